@@ -1,0 +1,141 @@
+package rebound
+
+import (
+	"context"
+	"time"
+
+	"github.com/rebound-go/rebound/breaker"
+	"github.com/rebound-go/rebound/internal/adapter"
+)
+
+// Attempt returns the number of the attempt that ctx belongs to, counted from 1,
+// in the innermost policy. Outside any policy it is 1.
+func Attempt(ctx context.Context) int {
+	if numbered, ok := ctx.Value(attemptKey{}).(*numberedContext); ok {
+		return numbered.n
+	}
+	return 1
+}
+
+type attemptKey struct{}
+
+type numberedContext struct {
+	context.Context
+	n int
+}
+
+func (c *numberedContext) Value(key any) any {
+	if key == (attemptKey{}) {
+		return c
+	}
+	return c.Context.Value(key)
+}
+
+// attempt calls the function once, and judges the result.
+func (c *call) attempt(ctx context.Context, fn action) bool {
+	c.attempts++
+	// A first attempt needs a context of its own only to hide an outer policy's number.
+	if c.attempts > 1 || ctx.Value(attemptKey{}) != nil {
+		ctx = &numberedContext{ctx, c.attempts}
+	}
+	if c.def.timed || c.opts.observers != nil {
+		return c.timedAttempt(ctx, fn)
+	}
+	verdict, err := c.invoke(ctx, fn)
+	if err == nil {
+		return true
+	}
+	c.judge(ctx, err, verdict, false)
+	return false
+}
+
+func (c *call) invoke(ctx context.Context, fn action) (*adapter.Verdict, error) {
+	if fn == nil {
+		return c.guest.attempt(ctx, c.attempts, c.def)
+	}
+	return nil, fn(ctx)
+}
+
+// timedAttempt is an attempt that needs the clock, for TIMEOUT, resetAfter or an
+// observer.
+func (c *call) timedAttempt(ctx context.Context, fn action) bool {
+	var (
+		began   = c.opts.world.Now()
+		limit   = c.def.timeout
+		verdict *adapter.Verdict
+		err     error
+	)
+	limited := limit != 0 && !c.guest.mode.OwnTimeout
+	if limited {
+		verdict, err = c.invokeUntil(ctx, began.Add(limit), fn)
+	} else {
+		verdict, err = c.invoke(ctx, fn)
+	}
+	if err == nil && c.opts.observers == nil {
+		return true
+	}
+	took := c.opts.world.Now().Sub(began)
+	event := Event{Kind: EventAttempt, Attempt: c.attempts, Duration: took, Status: c.guest.status}
+	if err == nil {
+		c.emit(ctx, event)
+		return true
+	}
+	timedOut := verdict != nil && verdict.TimedOut || limited && took >= limit && ownsEnd(ctx, began.Add(limit))
+	if timedOut {
+		err = &timeoutError{limit, err}
+	}
+	c.judge(ctx, err, verdict, timedOut)
+	c.lasted, event.Err = took, err
+	c.emit(ctx, event)
+	if timedOut {
+		c.emit(ctx, Event{Kind: EventTimeout, Attempt: c.attempts, Duration: limit, Err: err})
+	}
+	return false
+}
+
+func (c *call) invokeUntil(ctx context.Context, at time.Time, fn action) (*adapter.Verdict, error) {
+	bounded := c.opts.world.WithDeadline(ctx, at)
+	defer bounded.End()
+	return c.invoke(bounded, fn)
+}
+
+// ownsEnd reports whether a time limit at the given time comes before anything
+// else that could end ctx.
+func ownsEnd(ctx context.Context, at time.Time) bool {
+	outer, bounded := ctx.Deadline()
+	return (!bounded || outer.After(at)) && !isCancelled(ctx.Err())
+}
+
+// judge records a failed attempt, with what RETRY and CB are to make of it.
+func (c *call) judge(ctx context.Context, err error, verdict *adapter.Verdict, timedOut bool) {
+	marks := marksOf(err)
+	c.err, c.verdict, c.asked = err, verdict, marks.wait
+	c.advice, c.counts = adapter.Again, breaker.Failure
+	if verdict != nil {
+		c.asked, c.counts = max(c.asked, verdict.Wait), verdict.Counts
+	}
+	switch {
+	case marks.permanent || !c.opts.permits(err):
+		c.advice = adapter.Stop
+		if verdict == nil {
+			c.counts = breaker.Neither
+		}
+	case marks.unrepeatable && verdict == nil:
+		c.advice = adapter.Unsafe
+	}
+	if !c.def.hasBreaker {
+		return
+	}
+	if ended := c.contextErr(ctx); isCancelled(ended) {
+		c.counts = breaker.Neither
+	} else if timedOut || ended != nil {
+		c.counts = breaker.Failure
+	}
+	if counted := c.opts.failureIf; counted != nil {
+		if counted(err) {
+			c.counts = breaker.Failure
+		} else if c.counts == breaker.Failure {
+			c.counts = breaker.Neither
+		}
+	}
+}

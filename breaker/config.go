@@ -1,0 +1,65 @@
+package breaker
+
+import (
+	"cmp"
+	"errors"
+	"time"
+)
+
+// Limits on the settings that take memory.
+const (
+	MaxWindow   = 1_000_000 // calls
+	MaxHalfOpen = 10_000    // probes
+)
+
+// Config holds a breaker's settings. Zero values are the defaults.
+type Config struct {
+	// FailureRate is the share of failures that opens the breaker: above 0 and
+	// at most 1. The default is 0.5.
+	FailureRate float64
+	// MinCalls is how many calls the window must hold before it can open. The
+	// default is 5.
+	MinCalls int
+	// Window is how many of the latest calls are judged. The default is 100, or
+	// MinCalls if that is more.
+	Window int
+	// TimeWindow, in place of Window, judges the calls that ended in the latest
+	// stretch of time. Calls leave it in ten steps, so it reaches back between
+	// 90% and 100% of this duration.
+	TimeWindow time.Duration
+	// Wait is how long the breaker stays open. The default is 10 seconds.
+	Wait time.Duration
+	// HalfOpen is how many probes must succeed to close it. The default is 3.
+	HalfOpen int
+	// SlowCall, if set, makes a success that took longer count as a failure.
+	SlowCall time.Duration
+}
+
+// resolved checks the settings and fills in the defaults.
+func (c Config) resolved() (Config, error) {
+	c.FailureRate = cmp.Or(c.FailureRate, 0.5)
+	c.MinCalls = cmp.Or(c.MinCalls, 5)
+	c.Wait = cmp.Or(c.Wait, 10*time.Second)
+	c.HalfOpen = cmp.Or(c.HalfOpen, 3)
+	if c.TimeWindow == 0 && c.Window == 0 {
+		c.Window = max(100, c.MinCalls)
+	}
+	var problem string
+	switch {
+	case !(c.FailureRate > 0 && c.FailureRate <= 1):
+		problem = "FailureRate must be above 0 and at most 1; 50% is 0.5"
+	case c.MinCalls < 0 || c.Window < 0 || c.HalfOpen < 0:
+		problem = "MinCalls, Window and HalfOpen must not be negative"
+	case c.TimeWindow < 0 || c.Wait < 0 || c.SlowCall < 0:
+		problem = "TimeWindow, Wait and SlowCall must not be negative"
+	case c.Window > MaxWindow || c.HalfOpen > MaxHalfOpen:
+		problem = "Window or HalfOpen is past its limit, MaxWindow or MaxHalfOpen"
+	case c.Window != 0 && c.TimeWindow != 0:
+		problem = "give Window or TimeWindow, not both"
+	case c.Window != 0 && c.Window < c.MinCalls:
+		problem = "Window holds fewer calls than MinCalls, so the breaker could never open"
+	default:
+		return c, nil
+	}
+	return c, errors.New("breaker: " + problem)
+}

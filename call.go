@@ -1,0 +1,134 @@
+package rebound
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/rebound-go/rebound/breaker"
+	"github.com/rebound-go/rebound/internal/adapter"
+	"github.com/rebound-go/rebound/internal/spec"
+)
+
+// A call is one trip through a policy's steps.
+//
+// It lives on the stack, and so does the user's function. That holds only while
+// the function travels as an argument of its own, to functions known at compile
+// time: stored in the call, or given to an interface method or a go statement,
+// it would cost every caller an allocation.
+type call struct {
+	family *family
+	opts   *options
+	key    Key
+	state  *keyState
+	def    *definition
+	guest  guest // set when an adapter makes the attempts
+
+	attempts int
+	outcome
+}
+
+// outcome is what the steps know of a failure, on its way out.
+type outcome struct {
+	// From the latest attempt:
+	err     error
+	verdict *adapter.Verdict
+	asked   time.Duration  // the wait that the other side asked for
+	lasted  time.Duration  // how long it took, if the definition is timed
+	advice  adapter.Advice // whether the error's marks and the filters allow a retry
+	counts  breaker.Outcome
+
+	// From the steps:
+	reason      Reason // why RETRY gave up
+	interrupted bool   // the context had ended by then
+	refusal     *RejectedError
+	ended       error // the context's error, if it ended the call or was about to
+}
+
+// An action is the user's function. It is nil when an adapter makes the attempts.
+type action = func(context.Context) error
+
+// start runs the call and reports whether it succeeded. If not, finish says why.
+func (c *call) start(ctx context.Context, fn action) bool {
+	if err := ctx.Err(); err != nil {
+		c.ended = err
+		return false
+	}
+	c.state = &c.family.root
+	plan := c.state.plan.Load()
+	if plan.stateful && c.key != (Key{}) {
+		return c.startKeyed(ctx, fn)
+	}
+	c.def = plan.definition
+	return c.run(ctx, plan.chain, fn)
+}
+
+func (c *call) startKeyed(ctx context.Context, fn action) bool {
+	state, announce := c.family.acquire(c.key, &c.opts.world)
+	defer state.release(&c.opts.world)
+	if announce {
+		c.emit(ctx, Event{Kind: EventKeyOverflow})
+	}
+	plan := state.plan.Load()
+	c.state, c.def = state, plan.definition
+	return c.run(ctx, plan.chain, fn)
+}
+
+// run passes the call through a chain of steps, each of which runs the rest.
+func (c *call) run(ctx context.Context, chain []step, fn action) bool {
+	if len(chain) == 0 {
+		return c.attempt(ctx, fn)
+	}
+	switch s, inner := &chain[0], chain[1:]; s.kind {
+	case spec.Retry:
+		if c.run(ctx, inner, fn) {
+			s.budget.earn()
+			return true
+		}
+		return c.retry(ctx, s, inner, fn)
+	case spec.CB:
+		return c.guard(ctx, s, inner, fn)
+	default:
+		return c.deadline(ctx, s, inner, fn)
+	}
+}
+
+// refuse ends this trip through the steps without an attempt.
+func (c *call) refuse(ctx context.Context, refusal *RejectedError) bool {
+	c.refusal = refusal
+	if c.opts.observers != nil {
+		c.emit(ctx, Event{Kind: EventRefusal, Attempt: c.attempts + 1, Err: refusal})
+	}
+	return false
+}
+
+// finish returns the error of a call that failed.
+func (c *call) finish(ctx context.Context) error {
+	switch {
+	case c.attempts > 0 && c.reason == 0:
+		return withoutRefusals(c.err)
+	case c.attempts > 0:
+		err := &ExhaustedError{Attempts: c.attempts, Reason: c.reason, Err: c.err, ended: c.ended, refusal: c.refusal, asked: c.asked}
+		c.emit(ctx, Event{Kind: EventGiveUp, Attempt: c.attempts, Err: err, Reason: c.reason, Status: c.guest.status})
+		return err
+	case c.refusal == nil:
+		return c.ended
+	case c.ended == nil:
+		return c.refusal
+	}
+	return &RejectedError{Err: c.refusal.Err, RetryAt: c.refusal.RetryAt, ended: c.ended}
+}
+
+// contextErr is ctx.Err, but does not wait for a deadline's timer to fire: a dial
+// can fail on that deadline a moment before the context does.
+func (c *call) contextErr(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if at, ok := ctx.Deadline(); ok && !c.opts.world.Now().Before(at) {
+		return context.DeadlineExceeded
+	}
+	return nil
+}
+
+func isCancelled(err error) bool { return err != nil && errors.Is(err, context.Canceled) }

@@ -1,0 +1,67 @@
+package rebound
+
+import (
+	"context"
+	"errors"
+)
+
+// Do calls fn under the policy, on the caller's goroutine, and returns the last
+// attempt's value. A nil policy means [Default], with state for this call alone.
+//
+// Time limits end the context that fn gets, so fn must honour it. That context
+// also ends when fn returns: do not return something that still reads from it. A
+// panic in fn releases what the call held and goes on up, unretried.
+func Do[T any](ctx context.Context, p *Policy, fn func(context.Context) (T, error), opts ...CallOption[T]) (T, error) {
+	var value T
+	err := p.Run(ctx, func(ctx context.Context) (err error) {
+		value, err = fn(ctx)
+		return err
+	})
+	if err != nil && len(opts) > 0 {
+		return fallBack(ctx, p, value, err, opts)
+	}
+	return value, err
+}
+
+// Run is [Do] for a function that returns only an error.
+func (p *Policy) Run(ctx context.Context, fn func(context.Context) error) error {
+	if p == nil {
+		p = Default()
+	}
+	c := call{family: p.family, opts: p.opts, key: p.key}
+	if c.start(ctx, fn) {
+		return nil
+	}
+	return c.finish(ctx)
+}
+
+// A CallOption adjusts one call of Do.
+type CallOption[T any] struct {
+	fallback func(context.Context, error) (T, error)
+}
+
+// Fallback has f supply the result when the call fails for any reason but the
+// caller's own cancellation. It gets the caller's context and the error that Do
+// would have returned. Several fallbacks are tried in order.
+func Fallback[T any](f func(ctx context.Context, err error) (T, error)) CallOption[T] {
+	return CallOption[T]{fallback: f}
+}
+
+func fallBack[T any](ctx context.Context, p *Policy, value T, err error, opts []CallOption[T]) (T, error) {
+	refused := errors.Is(err, ErrRejected)
+	for _, opt := range opts {
+		if err == nil || errors.Is(ctx.Err(), context.Canceled) {
+			break
+		}
+		if opt.fallback == nil {
+			continue
+		}
+		if p != nil {
+			p.opts.emit(ctx, Event{Kind: EventFallback, Key: p.key, Err: err})
+		}
+		if value, err = opt.fallback(ctx, err); !refused {
+			err = withoutRefusals(err)
+		}
+	}
+	return value, err
+}

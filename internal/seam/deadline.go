@@ -1,0 +1,129 @@
+package seam
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+)
+
+// ErrTimeout is the cause of a context that one of a policy's time limits ended.
+var ErrTimeout error = timedOut{}
+
+type timedOut struct{}
+
+func (timedOut) Error() string   { return "timed out" }
+func (timedOut) Timeout() bool   { return true }
+func (timedOut) Temporary() bool { return true }
+func (timedOut) Unwrap() error   { return context.DeadlineExceeded }
+
+// standard is a context from the standard library, with its cancel function.
+type standard struct {
+	context.Context
+	cancel context.CancelFunc
+}
+
+func (s *standard) End() { s.cancel() }
+
+// The endings of a lazyDeadline that nobody waited on. They hold no values, and
+// cancelling them again does nothing.
+var cancelled, expired = ended(context.WithCancel(context.Background())),
+	ended(context.WithDeadlineCause(context.Background(), time.Time{}, ErrTimeout))
+
+func ended(ctx context.Context, cancel context.CancelFunc) *standard {
+	cancel()
+	return &standard{ctx, func() {}}
+}
+
+// lazyDeadline behaves as context.WithDeadline does, but arms the timer and
+// registers with its parent only when Done is first called. Until then it works
+// out its state from the clock.
+//
+// One thing cannot be worked out afterwards. If the parent was cancelled and the
+// deadline passed, both while nobody looked, the cancellation is what it reports.
+type lazyDeadline struct {
+	parent context.Context
+	at     time.Time
+	real   atomic.Pointer[standard] // set once, and from then on the whole truth
+}
+
+func (c *lazyDeadline) Deadline() (time.Time, bool) {
+	if at, ok := c.parent.Deadline(); ok && at.Before(c.at) {
+		return at, true
+	}
+	return c.at, true
+}
+
+func (c *lazyDeadline) Done() <-chan struct{} {
+	real := c.real.Load()
+	switch {
+	case real != nil:
+	case c.parent.Err() != nil:
+		real = c.settle()
+	default:
+		real = c.arm()
+	}
+	return real.Done()
+}
+
+func (c *lazyDeadline) Err() error {
+	if real := c.settle(); real != nil {
+		return real.Err()
+	}
+	return nil
+}
+
+// Value asks the real context first, because that is how the context package
+// finds a parent's cause and attaches children without a goroutine.
+func (c *lazyDeadline) Value(key any) any {
+	real := c.real.Load()
+	if real == nil {
+		return c.parent.Value(key)
+	}
+	if value := real.Value(key); value != nil || real != cancelled && real != expired {
+		return value
+	}
+	return c.parent.Value(key)
+}
+
+func (c *lazyDeadline) End() {
+	real := c.settle()
+	if real == nil {
+		real = c.become(cancelled)
+	}
+	real.cancel()
+}
+
+// settle returns the real context, which it sets if the context has ended
+// unseen. It returns nil while the context is live and unarmed.
+func (c *lazyDeadline) settle() *standard {
+	if real := c.real.Load(); real != nil {
+		return real
+	}
+	if err := c.parent.Err(); err != nil {
+		if at, ok := c.parent.Deadline(); ok && !at.Before(c.at) && errors.Is(err, context.DeadlineExceeded) {
+			return c.become(expired)
+		}
+		return c.arm()
+	}
+	if time.Until(c.at) > 0 {
+		return nil
+	}
+	if at, ok := c.parent.Deadline(); ok && at.Before(c.at) {
+		return c.arm() // the parent is about to end, and with its own cause
+	}
+	return c.become(expired)
+}
+
+func (c *lazyDeadline) arm() *standard {
+	ctx, cancel := context.WithDeadlineCause(c.parent, c.at, ErrTimeout)
+	return c.become(&standard{ctx, cancel})
+}
+
+func (c *lazyDeadline) become(real *standard) *standard {
+	if c.real.CompareAndSwap(nil, real) {
+		return real
+	}
+	real.cancel()
+	return c.real.Load()
+}

@@ -1,0 +1,81 @@
+package spec
+
+import (
+	"errors"
+	"strings"
+	"time"
+)
+
+// ParseDuration reads a duration as the policy language spells it: Go's, with
+// "min" as well as "m", or ISO 8601.
+func ParseDuration(text string) (time.Duration, error) {
+	key := Key{Form: Duration | Zero, Example: "500ms"}
+	v, problem := key.read(text)
+	if problem != "" {
+		return 0, errors.New(Quote(text) + " " + problem)
+	}
+	return v.Duration, nil
+}
+
+func looksLikeDuration(lower string) bool { return isNumeric(lower[0]) || lower[0] == 'p' }
+
+const tooLong = "is longer than the limit of 365 days"
+
+func readDuration(lower string) (d time.Duration, problem string) {
+	if n, bare := decimal(lower); bare {
+		if n != 0 {
+			problem = "has no unit; write " + lower + "ms or " + lower + "s"
+		}
+		return 0, problem
+	}
+	if iso, ok := strings.CutPrefix(lower, "p"); ok {
+		return readISO(iso)
+	}
+	d, err := time.ParseDuration(strings.ReplaceAll(lower, "min", "m"))
+	switch {
+	case err != nil:
+		return 0, "is not a duration of at most 365 days; write, say, 500ms, 1.5s, 2min, 24h or PT1S"
+	case d > MaxDuration:
+		return 0, tooLong
+	}
+	return d, ""
+}
+
+// readISO reads what follows the P of an ISO 8601 duration. Years and months
+// have no fixed length, so they are refused.
+func readISO(text string) (total time.Duration, problem string) {
+	const malformed = "is not an ISO 8601 duration in weeks, days, hours, minutes and seconds; write, say, PT30S or PT1M"
+	if text == "" || strings.HasSuffix(text, "t") {
+		return 0, malformed
+	}
+	date, clock, _ := strings.Cut(text, "t")
+	for i, seconds := range [...]int64{7 * 86400, 86400, 3600, 60, 1} {
+		part := &clock
+		if i < 2 {
+			part = &date
+		}
+		digits, rest, found := strings.Cut(*part, "wdhms"[i:i+1])
+		if !found {
+			continue
+		}
+		n, ok := decimal(digits)
+		if !ok {
+			return 0, malformed
+		}
+		if n > int64(MaxDuration-total)/seconds {
+			return 0, tooLong
+		}
+		total += time.Duration(n * seconds)
+		*part = rest
+	}
+	if date+clock != "" {
+		return 0, malformed
+	}
+	return total, ""
+}
+
+// FormatDuration prints a duration as Go does, less the units that are zero.
+func FormatDuration(d time.Duration) string {
+	text := strings.Replace(d.String(), "m0s", "m", 1)
+	return strings.Replace(strings.Replace(text, "h0m", "h", 1), "µ", "u", 1)
+}

@@ -1,0 +1,32 @@
+// Package status holds the rules for HTTP statuses, methods and wait headers. It
+// does not import net/http, so the checker and the generators can share it.
+package status
+
+import (
+	"slices"
+	"strconv"
+)
+
+// TooManyRequests is 429.
+const TooManyRequests = 429
+
+// NotActed lists the statuses by which a server says that it did not carry out
+// the request, so that even a write may be sent again.
+var NotActed = []int{408, 425, TooManyRequests, 529}
+
+// Listed reports whether a RETRY step's status list holds a code.
+func Listed(list []string, code int) bool {
+	text := strconv.Itoa(code)
+	return slices.Contains(list, text) || slices.Contains(list, text[:1]+"xx")
+}
+
+// Failure reports whether a breaker counts a status as a failure.
+func Failure(code int) bool { return code == 408 || code == TooManyRequests || code >= 500 }
+
+// ReadOnly reports whether a method is safe, in the sense of RFC 9110.
+func ReadOnly(method string) bool {
+	return method == "GET" || method == "HEAD" || method == "OPTIONS" || method == "TRACE"
+}
+
+// Idempotent reports whether RFC 9110 allows a method to be sent twice.
+func Idempotent(method string) bool { return ReadOnly(method) || method == "PUT" || method == "DELETE" }

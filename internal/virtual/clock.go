@@ -1,0 +1,155 @@
+// Package virtual runs the engine in virtual time. Its [Clock] plugs into the
+// seam: tasks take turns on one thread, and time jumps to the next event
+// whenever all of them are blocked. The same inputs give the same run.
+package virtual
+
+import (
+	"container/heap"
+	"context"
+	"iter"
+	"time"
+
+	"github.com/rebound-go/rebound/internal/seam"
+)
+
+// Start is the time at which every Clock begins.
+var Start = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// A Clock schedules tasks in virtual time. Use it only from its own tasks, and
+// from the goroutine that calls Run.
+type Clock struct {
+	elapsed time.Duration
+	events  eventHeap
+	made    uint64
+	running *task
+	parked  map[seam.Signal]*event
+}
+
+var _ seam.Virtual = (*Clock)(nil)
+
+type task struct {
+	resume func() (struct{}, bool)
+	yield  func(struct{}) bool
+}
+
+// New returns a clock that stands at Start.
+func New() *Clock { return &Clock{parked: map[seam.Signal]*event{}} }
+
+// Now returns the virtual time.
+func (c *Clock) Now() time.Time { return Start.Add(c.elapsed) }
+
+// Elapsed returns the virtual time since Start.
+func (c *Clock) Elapsed() time.Duration { return c.elapsed }
+
+// Run runs f as a task, and returns once no task can make progress.
+func (c *Clock) Run(f func()) {
+	c.Go(f)
+	for len(c.events) > 0 && c.events[0].at != seam.Forever {
+		e := heap.Pop(&c.events).(*event)
+		c.elapsed = e.at
+		e.fire()
+	}
+}
+
+// Go starts a task, which runs once the tasks that are ready have blocked.
+func (c *Clock) Go(f func()) {
+	t := &task{}
+	t.resume, _ = iter.Pull(func(yield func(struct{}) bool) {
+		t.yield = yield
+		f()
+	})
+	c.after(0, func() { c.switchTo(t) })
+}
+
+func (c *Clock) switchTo(t *task) {
+	c.running = t
+	t.resume()
+	c.running = nil
+}
+
+// Wait blocks the running task for d, or until the signal is sent or the context
+// ends. Only a context made by this clock can end the wait early.
+func (c *Clock) Wait(ctx context.Context, d time.Duration, signal seam.Signal) error {
+	if len(signal) == 0 && ctx.Err() == nil {
+		t := c.running
+		wake := c.after(d, func() { c.switchTo(t) })
+		if signal != nil {
+			c.parked[signal] = wake
+			defer delete(c.parked, signal)
+		}
+		if b := boundedOf(ctx); b != nil {
+			defer b.watch(func() { c.hasten(wake) })()
+		}
+		t.yield(struct{}{})
+	}
+	select {
+	case <-signal:
+	default:
+	}
+	return ctx.Err()
+}
+
+// Notified wakes the task that waits for the signal, if there is one.
+func (c *Clock) Notified(signal seam.Signal) {
+	if wake := c.parked[signal]; wake != nil {
+		c.hasten(wake)
+	}
+}
+
+// An event is something due at a time. Ties go to the one scheduled first.
+type event struct {
+	at    time.Duration
+	order uint64
+	index int // in the heap, or -1
+	fire  func()
+}
+
+func (c *Clock) after(d time.Duration, fire func()) *event {
+	c.made++
+	e := &event{at: c.elapsed + min(max(d, 0), seam.Forever-c.elapsed), order: c.made, fire: fire}
+	heap.Push(&c.events, e)
+	return e
+}
+
+// hasten makes a pending event due now.
+func (c *Clock) hasten(e *event) {
+	if e.index >= 0 && e.at > c.elapsed {
+		c.made++
+		e.at, e.order = c.elapsed, c.made
+		heap.Fix(&c.events, e.index)
+	}
+}
+
+func (c *Clock) drop(e *event) {
+	if e != nil && e.index >= 0 {
+		heap.Remove(&c.events, e.index)
+	}
+}
+
+type eventHeap []*event
+
+func (h *eventHeap) Len() int { return len(*h) }
+
+func (h *eventHeap) Less(i, j int) bool {
+	a, b := (*h)[i], (*h)[j]
+	return a.at < b.at || a.at == b.at && a.order < b.order
+}
+
+func (h *eventHeap) Swap(i, j int) {
+	s := *h
+	s[i], s[j] = s[j], s[i]
+	s[i].index, s[j].index = i, j
+}
+
+func (h *eventHeap) Push(x any) {
+	e := x.(*event)
+	e.index = len(*h)
+	*h = append(*h, e)
+}
+
+func (h *eventHeap) Pop() any {
+	last := len(*h) - 1
+	e := (*h)[last]
+	(*h)[last], *h, e.index = nil, (*h)[:last], -1
+	return e
+}

@@ -1,0 +1,119 @@
+package rebound
+
+import (
+	"time"
+
+	"github.com/rebound-go/rebound/breaker"
+	"github.com/rebound-go/rebound/internal/spec"
+)
+
+// minKeepIdle is the least time that an idle key's breaker is remembered.
+const minKeepIdle = 10 * time.Minute
+
+// A definition is a list of steps, with what the engine works out from it once.
+type definition struct {
+	steps spec.Policy
+	ids   []int // for each step, a number that it keeps across updates
+
+	timeout, idle time.Duration
+	keepIdle      time.Duration
+	timed         bool // attempts need the clock
+	hasBreaker    bool
+	stateful      bool // keys need state of their own
+}
+
+func newDefinition(steps spec.Policy, ids []int) *definition {
+	d := &definition{steps: steps, ids: ids, keepIdle: minKeepIdle}
+	d.timeout, d.idle = steps.AttemptLimits()
+	d.timed = d.timeout != 0
+	for _, s := range steps {
+		switch s.Kind {
+		case spec.Retry:
+			d.timed = d.timed || s.ResetAfter != 0
+			// A loop without end holds its key, since an update may give it state.
+			d.stateful = d.stateful || s.Budget != 0 || s.Attempts == spec.Forever
+		case spec.CB:
+			d.hasBreaker, d.stateful = true, true
+			d.keepIdle = max(d.keepIdle, s.Breaker.Wait, s.Breaker.TimeWindow)
+		default:
+		}
+	}
+	return d
+}
+
+// A plan is a definition bound to one key's state. It never changes: a call
+// keeps the plan that it started with.
+type plan struct {
+	*definition
+	chain []step // without TIMEOUT, which acts on the attempt wherever it stands
+}
+
+// A step is one step's settings and its state.
+type step struct {
+	*spec.Step
+	kind spec.Kind
+	id   int
+	plan *plan
+
+	budget  *budget
+	circuit *circuit
+}
+
+func find(chain []step, id int) int {
+	for i := range chain {
+		if chain[i].id == id {
+			return i
+		}
+	}
+	return -1
+}
+
+// replan moves a key to a definition. Steps that it had before keep their state.
+// The caller holds the lock.
+func (f *family) replan(k *keyState, def *definition, now time.Time) {
+	var before []step
+	if old := k.plan.Load(); old != nil {
+		before = old.chain
+	}
+	next := &plan{def, make([]step, 0, len(def.steps))}
+	for i, settings := range def.steps {
+		if settings.Kind == spec.Timeout {
+			continue
+		}
+		var s step
+		if at := find(before, def.ids[i]); at >= 0 {
+			s = before[at]
+		}
+		s.Step, s.kind, s.id, s.plan = settings, settings.Kind, def.ids[i], next
+		f.equip(k, &s, now)
+		next.chain = append(next.chain, s)
+	}
+	k.plan.Store(next)
+}
+
+// equip gives a step its state, or applies its settings to the state that it has.
+// Package spec has checked the settings, so the algorithms accept them.
+func (f *family) equip(k *keyState, s *step, now time.Time) {
+	switch {
+	case s.kind == spec.Retry && s.Budget == 0:
+		s.budget = nil
+	case s.kind == spec.Retry:
+		if s.budget == nil {
+			s.budget = &budget{}
+		}
+		s.budget.configure(s.Step, now)
+	case s.circuit != nil:
+		_ = s.circuit.Update(now, s.Breaker)
+	case s.kind == spec.CB && k != f.overflow:
+		s.circuit = &circuit{}
+		s.circuit.Breaker, _ = breaker.New(s.Breaker)
+		if forced := f.ruleFor(k.key); forced != breaker.Closed {
+			s.circuit.announced = s.circuit.force(forced).Seq
+		}
+	}
+}
+
+// atRest reports whether fresh state would behave the same, the breaker aside.
+func (s *step) atRest(now time.Time) bool {
+	return s.budget == nil || s.budget.full(now)
+}

@@ -1,0 +1,82 @@
+// Package reboundhttp puts a rebound policy under an HTTP client.
+//
+//	client := reboundhttp.NewClient(rebound.MustParse("TIMEOUT(3s) > RETRY(3) > CB(50%)"))
+//
+// It retries transient network errors, timeouts and the statuses in RETRY's
+// status list, and obeys Retry-After. It never resends a write by accident: a POST
+// or PATCH goes out again only if it has an Idempotency-Key, is listed in RETRY's
+// methods, provably never left, or the server said that it did not act.
+//
+// Giving up on a status returns that last response, readable, with a nil error.
+// Each host has a breaker and a budget of its own. TIMEOUT limits silence, so a
+// transfer lives while it flows; DEADLINE bounds all of it.
+package reboundhttp
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/internal/adapter"
+)
+
+// A Transport is an http.RoundTripper that sends each request under a policy. It
+// is safe for concurrent use.
+type Transport struct {
+	base   http.RoundTripper
+	engine adapter.Engine
+	options
+}
+
+// NewTransport returns a Transport over base. A nil base means
+// http.DefaultTransport, and a nil policy means rebound.Default.
+func NewTransport(base http.RoundTripper, p *rebound.Policy, opts ...Option) *Transport {
+	if base == nil {
+		base = http.DefaultTransport
+	}
+	if p == nil {
+		p = rebound.Default()
+	}
+	t := &Transport{base: base, engine: adapter.Of(p), options: options{replayLimit: defaultReplayLimit, key: hostKey}}
+	for _, apply := range opts {
+		apply(&t.options)
+	}
+	return t
+}
+
+// NewClient returns a client whose transport is NewTransport(nil, p, opts...).
+func NewClient(p *rebound.Policy, opts ...Option) *http.Client {
+	return &http.Client{Transport: NewTransport(nil, p, opts...)}
+}
+
+// RoundTrip implements http.RoundTripper. It leaves the request unchanged, and
+// closes its body.
+func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.URL == nil {
+		closeBody(req.Body)
+		return nil, errors.New("reboundhttp: the request has no URL")
+	}
+	e := &exchange{transport: t, req: req}
+	e.prepare()
+	defer e.finish()
+	outcome := t.engine.Call(req.Context(), e, adapter.Mode{OwnTimeout: true})
+	resp, _ := outcome.Value.(*http.Response)
+	if resp != nil && !outcome.Interrupted {
+		return resp, nil
+	}
+	if resp != nil {
+		closeBody(resp.Body)
+	}
+	if e.ownKey && e.mayHaveActed.Load() {
+		// The key ends with this call, so whoever tries again would send another.
+		return nil, &unknownOutcome{err: outcome.Err, method: e.method()}
+	}
+	return nil, outcome.Err
+}
+
+// CloseIdleConnections passes http.Client's method of that name on to the base.
+func (t *Transport) CloseIdleConnections() {
+	if base, ok := t.base.(interface{ CloseIdleConnections() }); ok {
+		base.CloseIdleConnections()
+	}
+}

@@ -1,0 +1,128 @@
+package reboundhttp
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/rebound-go/rebound"
+)
+
+// smallBody is a size that goes into the socket at once, so that there is no
+// progress to follow. Left unwrapped, it shares a packet with the headers.
+const smallBody = 16 << 10
+
+// A watchdog owns an attempt's context, and ends it after too long a silence. A
+// nil one does nothing.
+type watchdog struct {
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	limit  time.Duration
+	kept   bool // the response body has taken over the context
+
+	mu       sync.Mutex
+	timer    *time.Timer
+	answered bool
+	fired    bool
+}
+
+func watch(ctx context.Context, limit time.Duration) (context.Context, *watchdog) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	w := &watchdog{ctx: ctx, cancel: cancel, limit: limit}
+	if limit > 0 {
+		w.timer = time.AfterFunc(limit, func() {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			w.fired = ctx.Err() == nil
+			cancel(rebound.ErrTimeout)
+		})
+	}
+	return ctx, w
+}
+
+// followUpload restarts the clock whenever the request's body moves.
+func (w *watchdog) followUpload(out *http.Request) {
+	if w == nil || w.timer == nil || out.GetBody != nil && out.ContentLength > 0 && out.ContentLength <= smallBody {
+		return
+	}
+	out.Body = &upload{out.Body, w}
+	if get := out.GetBody; get != nil {
+		out.GetBody = func() (io.ReadCloser, error) {
+			body, err := get()
+			if err != nil {
+				return nil, err
+			}
+			return &upload{body, w}, nil
+		}
+	}
+}
+
+type upload struct {
+	io.ReadCloser
+	watchdog *watchdog
+}
+
+// Read keeps its reads small, since HTTP/2 would take half a megabyte at a time
+// and then seem silent while it sends them.
+func (u *upload) Read(p []byte) (int, error) {
+	u.watchdog.progress() // the last chunk has gone
+	n, err := u.ReadCloser.Read(p[:min(len(p), chunkSize)])
+	u.watchdog.progress()
+	return n, err
+}
+
+func (w *watchdog) progress() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.answered && w.timer.Stop() {
+		w.timer.Reset(w.limit)
+	}
+}
+
+// headersArrived stops the clock, and reports whether time had run out.
+func (w *watchdog) headersArrived() (timedOut bool) {
+	if w == nil || w.timer == nil {
+		return false
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	running := !w.answered && w.timer.Stop()
+	w.answered = true
+	return !running && (w.fired || w.ctx.Err() == nil)
+}
+
+// keepFor keeps the context alive until the response's body ends, and bounds
+// each read of it.
+func (w *watchdog) keepFor(resp *http.Response, idle time.Duration) {
+	if w == nil {
+		return
+	}
+	w.kept = true
+	if idle > 0 && hasBody(resp.Body) && resp.StatusCode != http.StatusSwitchingProtocols {
+		resp.Body = &download{resp.Body, w.timer, idle}
+	}
+	hold(resp, w.end)
+}
+
+type download struct {
+	io.ReadCloser
+	timer *time.Timer
+	idle  time.Duration
+}
+
+func (d *download) Read(p []byte) (int, error) {
+	d.timer.Reset(d.idle)
+	defer d.timer.Stop()
+	return d.ReadCloser.Read(p)
+}
+
+func (w *watchdog) end() { w.cancel(nil) }
+
+func (w *watchdog) endUnlessKept() {
+	if !w.kept {
+		w.headersArrived()
+		w.end()
+	}
+}

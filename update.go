@@ -1,0 +1,96 @@
+package rebound
+
+import (
+	"context"
+
+	"github.com/rebound-go/rebound/internal/seam"
+	"github.com/rebound-go/rebound/internal/spec"
+)
+
+// Update replaces the definition, for the policy and all its keys. On an error
+// nothing changes.
+//
+// Steps keep their state, with the new settings applied: an open breaker stays
+// open. Unchanged steps are matched first, and the rest by kind and order.
+// Running calls finish on the old definition, except that RETRY(forever) takes up
+// the new one at its next attempt.
+func (p *Policy) Update(line string) error {
+	steps, err := parse(line)
+	if err != nil {
+		return err
+	}
+	if p.family.define(steps, &p.opts.world) {
+		p.opts.emit(context.Background(), Event{Kind: EventUpdate, Line: steps.String()})
+	}
+	return nil
+}
+
+// define installs a definition, and reports whether it differs from the last.
+func (f *family) define(steps spec.Policy, world *seam.World) bool {
+	now := world.Now()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	old := &definition{}
+	if plan := f.root.plan.Load(); plan == nil {
+		f.born = now
+	} else if old = plan.definition; old.steps.String() == steps.String() {
+		return false
+	}
+	def := newDefinition(steps, f.identify(old, steps))
+	for _, state := range f.ring {
+		f.replan(state, def, now)
+	}
+	if f.overflow != nil {
+		f.replan(f.overflow, def, now)
+	}
+	f.replan(&f.root, def, now)
+	return true
+}
+
+// identify gives each step the id of the old step that it continues, or a new one.
+func (f *family) identify(old *definition, steps spec.Policy) []int {
+	ids, taken := make([]int, len(steps)), make([]bool, len(old.steps))
+	for _, exact := range [...]bool{true, false} {
+		for i, s := range steps {
+			for j, was := range old.steps {
+				if ids[i] == 0 && !taken[j] && s.Kind == was.Kind && (!exact || s.String() == was.String()) {
+					ids[i], taken[j] = old.ids[j], true
+				}
+			}
+		}
+	}
+	for i := range ids {
+		if ids[i] == 0 {
+			f.lastID++
+			ids[i] = f.lastID
+		}
+	}
+	return ids
+}
+
+// takeUpUpdate moves a RETRY(forever) loop to the current definition. The call is
+// still inside the steps that it passed on its way in, so those stay as they
+// were and are not entered again.
+func (c *call) takeUpUpdate(r *retrier) {
+	next := c.state.plan.Load()
+	if next == r.plan {
+		return
+	}
+	if r.passed == nil {
+		r.passed = r.plan.chain[:find(r.plan.chain, r.id)]
+	}
+	at := find(next.chain, r.id)
+	if at >= 0 {
+		r.step = &next.chain[at]
+	} else { // the step is gone: the next attempt is this loop's last
+		last := *r.Step
+		last.Attempts, last.ResetAfter = 1, 0
+		r.step = &step{Step: &last, plan: next}
+	}
+	c.def, r.inner = next.definition, nil
+	for _, s := range next.chain[at+1:] {
+		if find(r.passed, s.id) < 0 {
+			r.inner = append(r.inner, s)
+		}
+	}
+}
