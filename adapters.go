@@ -15,13 +15,19 @@ func init() {
 // engine is a Policy as adapters see it.
 type engine Policy
 
-func (e *engine) Steps() spec.Policy { return e.family.current().steps }
+func (e *engine) Steps() spec.Policy { return e.family.current().Steps }
 func (e *engine) World() *seam.World { return &e.opts.world }
 
-func (e *engine) Call(ctx context.Context, request adapter.Call, mode adapter.Mode) adapter.Outcome {
-	c := call{family: e.family, opts: e.opts, key: e.key, guest: guest{Call: request, mode: mode}}
-	if e.opts.observers != nil || e.opts.onRetry != nil || e.family.current().stateful {
-		if name := request.Key(); name != "" {
+func (e *engine) Call(ctx context.Context, a adapter.Adapter, request any, mode adapter.Mode) (any, bool, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, true, err
+	}
+	var c call
+	plan := e.family.root.plan.Load()
+	c.begin((*Policy)(e), plan)
+	c.guest.Adapter, c.guest.request, c.guest.mode = a, request, mode
+	if plan.stateful || e.opts.observers != nil || e.opts.onRetry != nil {
+		if name := a.Key(request); name != "" {
 			c.key = c.key.child(name)
 		}
 	}
@@ -32,26 +38,33 @@ func (e *engine) Call(ctx context.Context, request adapter.Call, mode adapter.Mo
 		}
 	}()
 	var err error
-	if !c.start(ctx, nil) {
+	if !c.enter(ctx, plan, nil) {
 		err = c.finish(ctx)
 	}
 	returned = true
-	return adapter.Outcome{Value: c.guest.value, Err: err, Interrupted: c.interrupted}
+	return c.guest.value, c.interrupted, err
 }
 
 // A guest is an adapter's call, with the value of its latest attempt.
 type guest struct {
-	adapter.Call
-	mode   adapter.Mode
-	value  any
-	status int
-	open   bool // the value has not been discarded
+	adapter.Adapter
+	request any
+	mode    adapter.Mode
+	value   any
+	status  int
+	open    bool // the value has not been discarded
 }
 
-func (g *guest) attempt(ctx context.Context, n int, def *definition) (*adapter.Verdict, error) {
-	result := g.Attempt(ctx, adapter.Attempt{N: n, Timeout: def.timeout, Idle: def.idle, Steps: def.steps})
-	g.value, g.status, g.open = result.Value, result.Status, result.Value != nil
-	return result.Verdict, result.Err
+func (g *guest) attempt(ctx context.Context, rules *adapter.Rules) (*adapter.Verdict, error) {
+	var verdict *adapter.Verdict
+	g.value, g.status, verdict = g.Attempt(ctx, g.request, rules)
+	switch g.open = g.value != nil; {
+	case verdict == nil:
+		return nil, nil
+	case verdict.Retry == nil:
+		return nil, verdict.Err
+	}
+	return verdict, verdict.Err
 }
 
 // hold keeps what a step holds until the latest value comes to its end.
@@ -62,6 +75,6 @@ func (g *guest) hold(release func()) {
 func (g *guest) discard() {
 	if g.open {
 		g.open = false
-		g.Discard(g.value)
+		g.Discard(g.request, g.value)
 	}
 }

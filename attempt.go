@@ -34,24 +34,36 @@ func (c *numberedContext) Value(key any) any {
 // attempt calls the function once, and judges the result.
 func (c *call) attempt(ctx context.Context, fn action) bool {
 	c.attempts++
+	if c.headStart {
+		c.headStart = false
+		return c.err == nil || c.judge(ctx, c.err, nil, false)
+	}
 	// A first attempt needs a context of its own only to hide an outer policy's number.
 	if c.attempts > 1 || ctx.Value(attemptKey{}) != nil {
-		ctx = &numberedContext{ctx, c.attempts}
+		ctx = c.numbered(ctx)
 	}
 	if c.def.timed || c.opts.observers != nil {
 		return c.timedAttempt(ctx, fn)
 	}
 	verdict, err := c.invoke(ctx, fn)
-	if err == nil {
-		return true
+	return err == nil || c.judge(ctx, err, verdict, false)
+}
+
+// numbered returns ctx with the attempt's number. One retry is often followed by
+// another, so it allocates for two.
+func (c *call) numbered(ctx context.Context) context.Context {
+	next := c.spare
+	if c.spare = nil; next == nil {
+		pair := new([2]numberedContext)
+		next, c.spare = &pair[0], &pair[1]
 	}
-	c.judge(ctx, err, verdict, false)
-	return false
+	next.Context, next.n = ctx, c.attempts
+	return next
 }
 
 func (c *call) invoke(ctx context.Context, fn action) (*adapter.Verdict, error) {
 	if fn == nil {
-		return c.guest.attempt(ctx, c.attempts, c.def)
+		return c.guest.attempt(ctx, &c.def.Rules)
 	}
 	return nil, fn(ctx)
 }
@@ -61,7 +73,7 @@ func (c *call) invoke(ctx context.Context, fn action) (*adapter.Verdict, error) 
 func (c *call) timedAttempt(ctx context.Context, fn action) bool {
 	var (
 		began   = c.opts.world.Now()
-		limit   = c.def.timeout
+		limit   = c.def.Timeout
 		verdict *adapter.Verdict
 		err     error
 	)
@@ -106,9 +118,11 @@ func ownsEnd(ctx context.Context, at time.Time) bool {
 	return (!bounded || outer.After(at)) && !isCancelled(ctx.Err())
 }
 
-// judge records a failed attempt, with what RETRY and CB are to make of it.
-func (c *call) judge(ctx context.Context, err error, verdict *adapter.Verdict, timedOut bool) {
-	marks := marksOf(err)
+// judge records a failed attempt, with what RETRY and CB are to make of it. It
+// returns false, as a step that failed does.
+func (c *call) judge(ctx context.Context, err error, verdict *adapter.Verdict, timedOut bool) bool {
+	var marks marks
+	marks.gather(err)
 	c.err, c.verdict, c.asked = err, verdict, marks.wait
 	c.advice, c.counts = adapter.Again, breaker.Failure
 	if verdict != nil {
@@ -124,7 +138,7 @@ func (c *call) judge(ctx context.Context, err error, verdict *adapter.Verdict, t
 		c.advice = adapter.Unsafe
 	}
 	if !c.def.hasBreaker {
-		return
+		return false
 	}
 	if ended := c.contextErr(ctx); isCancelled(ended) {
 		c.counts = breaker.Neither
@@ -138,4 +152,5 @@ func (c *call) judge(ctx context.Context, err error, verdict *adapter.Verdict, t
 			c.counts = breaker.Neither
 		}
 	}
+	return false
 }

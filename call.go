@@ -25,7 +25,11 @@ type call struct {
 	guest  guest // set when an adapter makes the attempts
 
 	attempts int
+	spare    *numberedContext // allocated with the last one, for the next attempt
 	outcome
+
+	headStart bool           // the first attempt is made already, and err is its result
+	permit    breaker.Permit // what admitted that attempt
 }
 
 // outcome is what the steps know of a failure, on its way out.
@@ -48,22 +52,22 @@ type outcome struct {
 // An action is the user's function. It is nil when an adapter makes the attempts.
 type action = func(context.Context) error
 
-// start runs the call and reports whether it succeeded. If not, finish says why.
-func (c *call) start(ctx context.Context, fn action) bool {
-	if err := ctx.Err(); err != nil {
-		c.ended = err
-		return false
-	}
-	c.state = &c.family.root
-	plan := c.state.plan.Load()
-	if plan.stateful && c.key != (Key{}) {
-		return c.startKeyed(ctx, fn)
-	}
-	c.def = plan.definition
-	return c.run(ctx, plan.chain, fn)
+// begin points a zero call at a policy. It sets fields one by one, because a
+// composite literal of this size is built aside and then copied.
+func (c *call) begin(p *Policy, root *plan) {
+	c.family, c.opts, c.key = p.family, p.opts, p.key
+	c.state, c.def = &p.family.root, root.definition
 }
 
-func (c *call) startKeyed(ctx context.Context, fn action) bool {
+// enter runs the call on the policy's own plan, or on its key's if that has state.
+func (c *call) enter(ctx context.Context, root *plan, fn action) bool {
+	if root.stateful && c.key.parent != "" {
+		return c.runKeyed(ctx, fn)
+	}
+	return c.run(ctx, root.chain, fn)
+}
+
+func (c *call) runKeyed(ctx context.Context, fn action) bool {
 	state, announce := c.family.acquire(c.key, &c.opts.world)
 	defer state.release(&c.opts.world)
 	if announce {
@@ -74,7 +78,8 @@ func (c *call) startKeyed(ctx context.Context, fn action) bool {
 	return c.run(ctx, plan.chain, fn)
 }
 
-// run passes the call through a chain of steps, each of which runs the rest.
+// run passes the call through a chain of steps, each of which runs the rest. It
+// reports whether the call succeeded; if not, finish says why.
 func (c *call) run(ctx context.Context, chain []step, fn action) bool {
 	if len(chain) == 0 {
 		return c.attempt(ctx, fn)
@@ -111,8 +116,6 @@ func (c *call) finish(ctx context.Context) error {
 		err := &ExhaustedError{Attempts: c.attempts, Reason: c.reason, Err: c.err, ended: c.ended, refusal: c.refusal, asked: c.asked}
 		c.emit(ctx, Event{Kind: EventGiveUp, Attempt: c.attempts, Err: err, Reason: c.reason, Status: c.guest.status})
 		return err
-	case c.refusal == nil:
-		return c.ended
 	case c.ended == nil:
 		return c.refusal
 	}
@@ -125,7 +128,7 @@ func (c *call) contextErr(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if at, ok := ctx.Deadline(); ok && !c.opts.world.Now().Before(at) {
+	if at, ok := ctx.Deadline(); ok && c.opts.world.Until(at) <= 0 {
 		return context.DeadlineExceeded
 	}
 	return nil

@@ -36,7 +36,12 @@ func (c *call) guard(ctx context.Context, s *step, inner []step, fn action) bool
 		return c.run(ctx, inner, fn)
 	}
 	permit, closed := b.TryAllow()
-	if !closed {
+	if c.headStart {
+		permit = c.permit
+	} else if !closed {
+		if until := permit.RetryAt(); !until.IsZero() && c.opts.world.Until(until) > 0 {
+			return c.refuse(ctx, b.refusalUntil(until))
+		}
 		return c.guardByClock(ctx, b, inner, fn)
 	}
 	before := c.attempts
@@ -81,7 +86,7 @@ func (c *call) countsAs(ok bool, before int) breaker.Outcome {
 
 func (b *circuit) refusalUntil(at time.Time) *RejectedError {
 	refusal := b.refusal.Load()
-	if refusal == nil || !refusal.RetryAt.Equal(at) {
+	if refusal == nil || refusal.RetryAt != at {
 		refusal = &RejectedError{Err: ErrOpen, RetryAt: at}
 		b.refusal.Store(refusal)
 	}
@@ -90,8 +95,12 @@ func (b *circuit) refusalUntil(at time.Time) *RejectedError {
 
 func (c *call) announce(ctx context.Context, b *circuit, change breaker.Change) {
 	if change.Happened() {
-		b.announce(ctx, c.opts, c.describe(Event{}), change)
+		c.announceChange(ctx, b, change)
 	}
+}
+
+func (c *call) announceChange(ctx context.Context, b *circuit, change breaker.Change) {
+	b.announce(ctx, c.opts, c.describe(Event{}), change)
 }
 
 // announce tells the hooks of a change, in order and with no lock held. If an

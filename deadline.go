@@ -18,7 +18,7 @@ func (c *call) deadline(ctx context.Context, s *step, inner []step, fn action) b
 		case c.ended == context.DeadlineExceeded: //nolint:errorlint // a step inside ran out of time, and no DEADLINE has claimed it
 			c.ended = &timeoutError{limit: s.Duration}
 			c.emit(ctx, Event{Kind: EventTimeout, Attempt: c.attempts, Duration: s.Duration, Err: c.ended})
-		case c.refusal == nil && !c.opts.world.Now().Before(at):
+		case c.refusal == nil && c.opts.world.Until(at) <= 0:
 			c.judge(ctx, &timeoutError{s.Duration, c.err}, c.verdict, true)
 			c.emit(ctx, Event{Kind: EventTimeout, Attempt: c.attempts, Duration: s.Duration, Err: c.err})
 		}

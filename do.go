@@ -3,6 +3,8 @@ package rebound
 import (
 	"context"
 	"errors"
+
+	"github.com/rebound-go/rebound/breaker"
 )
 
 // Do calls fn under the policy, on the caller's goroutine, and returns the last
@@ -28,11 +30,46 @@ func (p *Policy) Run(ctx context.Context, fn func(context.Context) error) error 
 	if p == nil {
 		p = Default()
 	}
-	c := call{family: p.family, opts: p.opts, key: p.key}
-	if c.start(ctx, fn) {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	plan := p.family.root.plan.Load()
+	if !plan.direct || p.opts.observers != nil || p.key.parent != "" && plan.stateful || ctx.Value(attemptKey{}) != nil {
+		return p.runSteps(ctx, plan, fn, nil)
+	}
+	// Most calls succeed at once under a closed breaker, and RETRY and CB then have
+	// next to nothing to do. So make the first attempt here, and enter the steps
+	// only if its result needs them.
+	var first headStart
+	if b := plan.circuit; b != nil {
+		var closed bool
+		if first.permit, closed = b.TryAllow(); !closed {
+			return p.runSteps(ctx, plan, fn, nil)
+		}
+	}
+	if first.err = fn(ctx); first.err == nil && (plan.circuit == nil || plan.circuit.TrySuccess(first.permit)) {
+		plan.budget.earn()
+		return nil
+	}
+	return p.runSteps(ctx, plan, fn, &first)
+}
+
+func (p *Policy) runSteps(ctx context.Context, plan *plan, fn action, first *headStart) error {
+	var c call
+	c.begin(p, plan)
+	if first != nil {
+		c.headStart, c.permit, c.err = true, first.permit, first.err
+	}
+	if c.enter(ctx, plan, fn) {
 		return nil
 	}
 	return c.finish(ctx)
+}
+
+// A headStart is a first attempt that was made before the steps were entered.
+type headStart struct {
+	permit breaker.Permit
+	err    error
 }
 
 // A CallOption adjusts one call of Do.

@@ -92,7 +92,7 @@ func (e *ExhaustedError) Unwrap() []error {
 
 // Timeout reports whether time ran out. It is what net.Error and os.IsTimeout ask.
 func (e *ExhaustedError) Timeout() bool {
-	last, ok := e.Err.(interface{ Timeout() bool }) //nolint:errorlint // as net and os do it
+	last, ok := e.Err.(interface{ Timeout() bool })
 	return ok && last.Timeout() || errors.Is(e, context.DeadlineExceeded)
 }
 

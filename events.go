@@ -62,8 +62,8 @@ func (c *call) emit(ctx context.Context, event Event) {
 
 func (c *call) describe(event Event) Event {
 	event.Key = c.key
-	if c.guest.Call != nil {
-		target := c.guest.Target()
+	if c.guest.Adapter != nil {
+		target := c.guest.Target(c.guest.request)
 		event.Method, event.Host, event.Path = target.Method, target.Host, target.Path
 	}
 	return event

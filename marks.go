@@ -39,13 +39,8 @@ type markedError struct {
 
 func (e *markedError) Unwrap() error { return e.error }
 
-// marksOf gathers every mark in an error's tree. It walks the tree itself because
+// gather adds every mark in an error's tree. It walks the tree itself because
 // errors.As allocates, and stops at the first.
-func marksOf(err error) (found marks) {
-	found.gather(err)
-	return found
-}
-
 func (m *marks) gather(err error) {
 	for err != nil {
 		switch e := err.(type) { //nolint:errorlint // this is the unwrapping

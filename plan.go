@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/rebound-go/rebound/breaker"
+	"github.com/rebound-go/rebound/internal/adapter"
 	"github.com/rebound-go/rebound/internal/spec"
 )
 
@@ -12,20 +13,20 @@ const minKeepIdle = 10 * time.Minute
 
 // A definition is a list of steps, with what the engine works out from it once.
 type definition struct {
-	steps spec.Policy
-	ids   []int // for each step, a number that it keeps across updates
+	adapter.Rules
+	ids []int // for each step, a number that it keeps across updates
 
-	timeout, idle time.Duration
-	keepIdle      time.Duration
-	timed         bool // attempts need the clock
-	hasBreaker    bool
-	stateful      bool // keys need state of their own
+	keepIdle   time.Duration
+	timed      bool // attempts need the clock
+	hasBreaker bool
+	stateful   bool // keys need state of their own
 }
 
 func newDefinition(steps spec.Policy, ids []int) *definition {
-	d := &definition{steps: steps, ids: ids, keepIdle: minKeepIdle}
-	d.timeout, d.idle = steps.AttemptLimits()
-	d.timed = d.timeout != 0
+	d := &definition{ids: ids, keepIdle: minKeepIdle}
+	d.Steps = steps
+	d.Timeout, d.Idle = steps.AttemptLimits()
+	d.timed = d.Timeout != 0
 	for _, s := range steps {
 		switch s.Kind {
 		case spec.Retry:
@@ -46,6 +47,12 @@ func newDefinition(steps spec.Policy, ids []int) *definition {
 type plan struct {
 	*definition
 	chain []step // without TIMEOUT, which acts on the attempt wherever it stands
+
+	// A direct plan has only RETRY and CB steps, needs no clock, and has at most
+	// one budget and one breaker, which are here too.
+	direct  bool
+	budget  *budget
+	circuit *circuit
 }
 
 // A step is one step's settings and its state.
@@ -75,8 +82,8 @@ func (f *family) replan(k *keyState, def *definition, now time.Time) {
 	if old := k.plan.Load(); old != nil {
 		before = old.chain
 	}
-	next := &plan{def, make([]step, 0, len(def.steps))}
-	for i, settings := range def.steps {
+	next := &plan{definition: def, chain: make([]step, 0, len(def.Steps)), direct: !def.timed}
+	for i, settings := range def.Steps {
 		if settings.Kind == spec.Timeout {
 			continue
 		}
@@ -87,6 +94,14 @@ func (f *family) replan(k *keyState, def *definition, now time.Time) {
 		s.Step, s.kind, s.id, s.plan = settings, settings.Kind, def.ids[i], next
 		f.equip(k, &s, now)
 		next.chain = append(next.chain, s)
+		switch {
+		case s.kind == spec.Retry && next.budget == nil:
+			next.budget = s.budget
+		case s.kind == spec.CB && next.circuit == nil:
+			next.circuit = s.circuit
+		default:
+			next.direct = false
+		}
 	}
 	k.plan.Store(next)
 }

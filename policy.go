@@ -64,7 +64,7 @@ func build(steps spec.Policy, opts []Option) (*Policy, error) {
 
 // String returns the policy as a line, with the keys that were given in one
 // canonical spelling. The line parses to the same policy.
-func (p *Policy) String() string { return p.family.current().steps.String() }
+func (p *Policy) String() string { return p.family.current().Steps.String() }
 
 // Name returns the name given by [WithName].
 func (p *Policy) Name() string { return p.opts.name }

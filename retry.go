@@ -27,7 +27,8 @@ type retrier struct {
 
 // retry is the RETRY step from its first failure on.
 func (c *call) retry(ctx context.Context, s *step, inner []step, fn action) bool {
-	r := retrier{step: s, inner: inner}
+	var r retrier
+	r.step, r.inner = s, inner
 	for {
 		wait, again := c.decide(ctx, &r)
 		if !again || !c.pause(ctx, &r, wait) {
@@ -51,7 +52,7 @@ func (c *call) decide(ctx context.Context, r *retrier) (wait time.Duration, agai
 		if !forever && c.ended == nil {
 			return c.giveUp(ReasonRefused)
 		}
-		asked = max(refusalPause, c.refusal.RetryAt.Sub(c.opts.world.Now()))
+		asked = max(refusalPause, c.opts.world.Until(c.refusal.RetryAt))
 	} else if !c.worthRetrying(r.step) {
 		return 0, false
 	}
@@ -78,7 +79,7 @@ func (c *call) decide(ctx context.Context, r *retrier) (wait time.Duration, agai
 		return c.giveUp(ReasonWaitTooLong)
 	}
 	wait = c.nextWait(ctx, r, asked)
-	if !c.hasRoom(ctx, wait) {
+	if wait > 0 && !c.hasRoom(ctx, wait) {
 		return 0, false
 	}
 	if r.budget == nil || c.refusal != nil {
@@ -116,13 +117,15 @@ func (c *call) nextWait(ctx context.Context, r *retrier, asked time.Duration) ti
 	if own := c.guest.mode.Schedule; own != nil {
 		return max(own.Wait(ctx, r.failed), asked, 0)
 	}
+	asked = min(asked, r.Schedule.Max)
 	var draw float64
 	if r.Schedule.Jitter.Kind != backoff.NoJitter {
 		draw = c.opts.world.Draw()
+	} else if r.Schedule.Growth == backoff.Fixed {
+		return max(min(r.FirstWait(), r.Schedule.Max), asked)
 	}
 	r.last = r.Schedule.Wait(r.failed, r.last, draw)
 	// Clients that were all told the same time must not all come back at it.
-	asked = min(asked, r.Schedule.Max)
 	asked += min(time.Duration(draw*float64(asked/10)), r.Schedule.Max-asked)
 	return max(r.last, asked)
 }
@@ -130,7 +133,7 @@ func (c *call) nextWait(ctx context.Context, r *retrier, asked time.Duration) ti
 // hasRoom reports whether a wait would end before the context does, and gives
 // up if not.
 func (c *call) hasRoom(ctx context.Context, wait time.Duration) bool {
-	if at, ok := ctx.Deadline(); ok && wait >= at.Sub(c.opts.world.Now()) {
+	if at, ok := ctx.Deadline(); ok && wait >= c.opts.world.Until(at) {
 		c.reason, c.ended = ReasonDeadline, context.DeadlineExceeded
 		return false
 	}

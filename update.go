@@ -33,7 +33,7 @@ func (f *family) define(steps spec.Policy, world *seam.World) bool {
 	old := &definition{}
 	if plan := f.root.plan.Load(); plan == nil {
 		f.born = now
-	} else if old = plan.definition; old.steps.String() == steps.String() {
+	} else if old = plan.definition; old.Steps.String() == steps.String() {
 		return false
 	}
 	def := newDefinition(steps, f.identify(old, steps))
@@ -49,10 +49,10 @@ func (f *family) define(steps spec.Policy, world *seam.World) bool {
 
 // identify gives each step the id of the old step that it continues, or a new one.
 func (f *family) identify(old *definition, steps spec.Policy) []int {
-	ids, taken := make([]int, len(steps)), make([]bool, len(old.steps))
+	ids, taken := make([]int, len(steps)), make([]bool, len(old.Steps))
 	for _, exact := range [...]bool{true, false} {
 		for i, s := range steps {
-			for j, was := range old.steps {
+			for j, was := range old.Steps {
 				if ids[i] == 0 && !taken[j] && s.Kind == was.Kind && (!exact || s.String() == was.String()) {
 					ids[i], taken[j] = old.ids[j], true
 				}

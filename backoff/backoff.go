@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// None, as a Schedule's Initial, means no wait at all. Zero means the default.
+// None is the Initial of a Schedule with no wait at all, since zero means the default.
 const None = -1
 
 const (

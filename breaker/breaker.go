@@ -154,7 +154,7 @@ func (b *Breaker) trips(t tally) bool {
 
 // TryAllow is Allow for callers who would rather not read the clock. It succeeds
 // when the answer is yes at any time, and Record will not need the call's
-// duration. Otherwise call Allow.
+// duration. Otherwise call Allow, unless the permit's RetryAt is still to come.
 func (b *Breaker) TryAllow() (Permit, bool) {
 	s := b.spell.Load()
 	return Permit{spell: s}, s.state == Closed && !b.timed.Load()

@@ -52,7 +52,7 @@ func (b *heldBody) Read(p []byte) (int, error) {
 // read names a time limit as the cause, which HTTP/2 does not.
 func (b *heldBody) read(p []byte) (int, error) {
 	n, err := b.body.Read(p)
-	if err != nil && err != io.EOF && timedOut(b.ctx) { //nolint:errorlint // Read returns EOF bare
+	if err != nil && err != io.EOF && timedOut(b.ctx) {
 		err = rebound.ErrTimeout
 	}
 	return n, err

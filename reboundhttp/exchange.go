@@ -1,7 +1,6 @@
 package reboundhttp
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -14,69 +13,95 @@ import (
 	"github.com/rebound-go/rebound/internal/spec"
 )
 
-// An exchange is one request, over all of its attempts.
+// An exchange is what a request keeps from one attempt to the next.
 type exchange struct {
-	transport    *Transport
-	req          *http.Request
-	spool        *spool      // keeps a body that has no GetBody
-	bodyTaken    atomic.Bool // req.Body went to the base transport, which closes it
-	mayHaveActed atomic.Bool // an attempt with ownKey had no clear outcome
-	ownKey       bool        // the Idempotency-Key was added here
+	original     *http.Request // the caller's, or a copy with ownKey
+	spool        *spool        // keeps a body that has no GetBody
+	bodyTaken    atomic.Bool   // the body went to the base transport, which closes it
+	mayHaveActed atomic.Bool   // an attempt with ownKey had no clear outcome
+	ownKey       bool          // the Idempotency-Key was added here
 }
 
-func (e *exchange) prepare() {
-	if e.transport.keyedHosts != nil {
-		e.addKey()
+// bare is the exchange of every request that has nothing to keep. It is never written.
+var bare exchange
+
+func (t *Transport) newExchange(req *http.Request) *exchange {
+	e := &exchange{original: withKey(req, t.keyedHosts)}
+	e.ownKey = e.original != req
+	if hasBody(req.Body) && req.GetBody == nil {
+		e.spool = newSpool(req.Body, req.ContentLength, t.replayLimit)
 	}
-	if req := e.req; hasBody(req.Body) && req.GetBody == nil {
-		e.spool = newSpool(req.Body, req.ContentLength, e.transport.replayLimit)
-	}
+	return e
 }
 
 func (e *exchange) finish() {
 	if e.spool != nil {
 		e.spool.finish()
-	} else if e.req.Body != nil && !e.bodyTaken.Load() {
-		closeBody(e.req.Body)
+	} else if !e.bodyTaken.Load() {
+		closeBody(e.original.Body)
 	}
 }
 
-func (e *exchange) method() string { return cmp.Or(e.req.Method, http.MethodGet) }
-func (e *exchange) Key() string    { return e.transport.key(e.req) }
+// unpack reads what RoundTrip gave the engine: an exchange, or a bare request.
+func unpack(request any) (*http.Request, *exchange) {
+	if e, ok := request.(*exchange); ok {
+		return e.original, e
+	}
+	return request.(*http.Request), &bare
+}
 
-func (e *exchange) Target() adapter.Target {
-	target := adapter.Target{Method: e.method(), Host: e.req.URL.Host}
-	if e.transport.paths {
-		target.Path = e.req.URL.EscapedPath()
+func methodOf(req *http.Request) string {
+	if req.Method == "" {
+		return http.MethodGet
+	}
+	return req.Method
+}
+
+// sender is a Transport as the engine sees it.
+type sender Transport
+
+func (s *sender) Key(request any) string {
+	req, _ := unpack(request)
+	return s.key(req)
+}
+
+func (s *sender) Target(request any) adapter.Target {
+	req, _ := unpack(request)
+	target := adapter.Target{Method: methodOf(req), Host: req.URL.Host}
+	if s.paths {
+		target.Path = req.URL.EscapedPath()
 	}
 	return target
 }
 
-// An attempt is one sending of the request.
+// An attempt is one sending of a request.
 type attempt struct {
 	*exchange
+	req      *http.Request
 	steps    spec.Policy
 	watchdog *watchdog
 	trace    *sendTrace // set for a write that must not go out twice
 	upload   *spoolReader
 }
 
-func (e *exchange) Attempt(ctx context.Context, asked adapter.Attempt) adapter.Result {
-	a := attempt{exchange: e, steps: asked.Steps}
-	guarded := !e.repeatable() && !listedEverywhere(asked.Steps, e.method())
-	if guarded || asked.Timeout > 0 {
-		ctx, a.watchdog = watch(ctx, asked.Timeout)
+func (s *sender) Attempt(ctx context.Context, request any, rules *adapter.Rules) (any, int, *adapter.Verdict) {
+	var a attempt
+	a.req, a.exchange = unpack(request)
+	a.steps = rules.Steps
+	guarded := !repeatable(a.req) && !listedEverywhere(rules.Steps, methodOf(a.req))
+	if guarded || rules.Timeout > 0 {
+		ctx, a.watchdog = watch(ctx, rules.Timeout)
 		defer a.watchdog.endUnlessKept()
 	}
-	if guarded || e.ownKey {
+	if guarded || a.ownKey {
 		ctx, a.trace = traceSend(ctx, a.watchdog, guarded)
 	}
 	out, err := a.request(ctx, guarded)
 	if err != nil {
-		return adapter.Result{Err: rebound.Permanent(err), Verdict: &adapter.Verdict{Counts: breaker.Neither}}
+		return nil, 0, &adapter.Verdict{Err: err, Retry: adapter.Never, Counts: breaker.Neither}
 	}
 
-	resp, err := e.transport.base.RoundTrip(out)
+	resp, err := s.base.RoundTrip(out) //nolint:bodyclose // the engine returns or discards it
 	timedOut := a.watchdog.headersArrived()
 	if err == nil && timedOut && !guarded {
 		// The body is lost with the context. For a write, the status is still worth having.
@@ -84,16 +109,16 @@ func (e *exchange) Attempt(ctx context.Context, asked adapter.Attempt) adapter.R
 		err = rebound.ErrTimeout
 	}
 	if err != nil {
-		return a.failed(ctx, err, timedOut)
+		return nil, 0, a.failed(ctx, err, timedOut)
 	}
 	if resp.Request == nil {
 		resp.Request = out
 	}
-	a.watchdog.keepFor(resp, asked.Idle)
-	if resp.StatusCode < 400 && e.transport.classify == nil {
-		return adapter.Result{Value: resp, Status: resp.StatusCode}
+	a.watchdog.keepFor(resp, rules.Idle)
+	if resp.StatusCode < 400 && s.classify == nil {
+		return resp, resp.StatusCode, nil
 	}
-	return a.answered(resp)
+	return resp, resp.StatusCode, a.answered(resp, s.classify)
 }
 
 // request returns what to send. The caller's own request serves when nothing
@@ -125,11 +150,11 @@ func (a *attempt) request(ctx context.Context, guarded bool) (*http.Request, err
 	return out, nil
 }
 
-func (e *exchange) Hold(value any, release func()) { hold(value.(*http.Response), release) }
+func (*sender) Hold(value any, release func()) { hold(value.(*http.Response), release) }
 
-func (e *exchange) Discard(value any) {
+func (*sender) Discard(request, value any) {
 	keepCopy(value.(*http.Response))
-	if e.spool != nil {
+	if _, e := unpack(request); e.spool != nil {
 		e.spool.detach()
 	}
 }

@@ -56,12 +56,16 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		closeBody(req.Body)
 		return nil, errors.New("reboundhttp: the request has no URL")
 	}
-	e := &exchange{transport: t, req: req}
-	e.prepare()
-	defer e.finish()
-	outcome := t.engine.Call(req.Context(), e, adapter.Mode{OwnTimeout: true})
-	resp, _ := outcome.Value.(*http.Response)
-	if resp != nil && !outcome.Interrupted {
+	var request any = req
+	e := &bare
+	if req.Body != nil || t.keyedHosts != nil {
+		e = t.newExchange(req)
+		defer e.finish()
+		request = e
+	}
+	value, interrupted, err := t.engine.Call(req.Context(), (*sender)(t), request, adapter.Mode{OwnTimeout: true})
+	resp, _ := value.(*http.Response)
+	if resp != nil && !interrupted {
 		return resp, nil
 	}
 	if resp != nil {
@@ -69,9 +73,9 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	if e.ownKey && e.mayHaveActed.Load() {
 		// The key ends with this call, so whoever tries again would send another.
-		return nil, &unknownOutcome{err: outcome.Err, method: e.method()}
+		return nil, &unknownOutcome{err: err, method: methodOf(req)}
 	}
-	return nil, outcome.Err
+	return nil, err
 }
 
 // CloseIdleConnections passes http.Client's method of that name on to the base.

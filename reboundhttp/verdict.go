@@ -25,7 +25,7 @@ type failure struct {
 }
 
 // failed judges an attempt that brought no response.
-func (a *attempt) failed(ctx context.Context, err error, timedOut bool) adapter.Result {
+func (a *attempt) failed(ctx context.Context, err error, timedOut bool) *adapter.Verdict {
 	if a.upload != nil {
 		_ = a.upload.Close()
 	}
@@ -52,14 +52,14 @@ func (a *attempt) failed(ctx context.Context, err error, timedOut bool) adapter.
 	return a.result(f)
 }
 
-// answered judges a response.
-func (a *attempt) answered(resp *http.Response) adapter.Result {
+// answered judges a response. It returns nil for a success.
+func (a *attempt) answered(resp *http.Response, classify Classifier) *adapter.Verdict {
 	decision := Undecided
-	if classify := a.transport.classify; classify != nil {
+	if classify != nil {
 		decision = classify(resp, func() []byte { return peek(resp) })
 	}
 	if resp.StatusCode < 400 && decision != Retry {
-		return adapter.Result{Value: resp, Status: resp.StatusCode}
+		return nil
 	}
 	signal := status.Read(resp.StatusCode, status.Header(resp.Header), time.Now())
 	f := failure{
@@ -78,9 +78,7 @@ func (a *attempt) answered(resp *http.Response) adapter.Result {
 		wanted := signal.Retry || status.Listed(step.Status, signal.Code) || status.Listed(step.Status, resp.StatusCode)
 		return wanted && !signal.Stop && (signal.Code != status.TooManyRequests || !quotaSpent(peek(resp)))
 	}
-	result := a.result(f)
-	result.Value, result.Status = resp, resp.StatusCode
-	return result
+	return a.result(f)
 }
 
 // quotaSpent reports whether a 429 says that the account, and not the moment, is
@@ -91,9 +89,9 @@ func quotaSpent(body []byte) bool {
 
 // result applies the rules that stop a resend: never a write twice, and never a
 // body in part.
-func (a *attempt) result(f failure) adapter.Result {
-	method := a.method()
-	inDoubt := !f.notActed && !a.repeatable()
+func (a *attempt) result(f failure) *adapter.Verdict {
+	method := methodOf(a.req)
+	inDoubt := !f.notActed && !repeatable(a.req)
 	whole := a.spool == nil || a.spool.pin()
 	switch {
 	case inDoubt && a.trace != nil && (!f.answered || slices.ContainsFunc(a.steps, f.transient)):
@@ -114,5 +112,6 @@ func (a *attempt) result(f failure) adapter.Result {
 		}
 		return adapter.Again
 	}
-	return adapter.Result{Err: f.err, Verdict: &verdict}
+	verdict.Err = f.err
+	return &verdict
 }

@@ -18,7 +18,9 @@ import (
 const idempotencyKey = "Idempotency-Key"
 
 // repeatable reports whether the request may be sent twice under any policy.
-func (e *exchange) repeatable() bool { return status.Idempotent(e.method()) || hasKey(e.req.Header) }
+func repeatable(req *http.Request) bool {
+	return status.Idempotent(methodOf(req)) || hasKey(req.Header)
+}
 
 // listedEverywhere reports whether the policy has RETRY steps, and all of them
 // list the method.
@@ -43,19 +45,20 @@ func hasKey(h http.Header) bool {
 	return false
 }
 
-// addKey gives a write to a listed host an Idempotency-Key, on a copy of the request.
-func (e *exchange) addKey() {
-	req, hosts := e.req, e.transport.keyedHosts
-	if status.ReadOnly(e.method()) || req.Header == nil || hasKey(req.Header) ||
+// withKey returns a copy of the request with an Idempotency-Key, if it is a write
+// to one of the hosts and has none. Otherwise it returns the request.
+func withKey(req *http.Request, hosts []string) *http.Request {
+	if hosts == nil || status.ReadOnly(methodOf(req)) || req.Header == nil || hasKey(req.Header) ||
 		!slices.Contains(hosts, strings.ToLower(req.URL.Hostname())) && !slices.Contains(hosts, hostKey(req)) {
-		return
+		return req
 	}
 	var id [16]byte
 	_, _ = rand.Read(id[:])                         // it never fails
 	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80 // a version 4 UUID, which some servers insist on
-	e.req, e.ownKey = req.WithContext(req.Context()), true
-	e.req.Header = req.Header.Clone()
-	e.req.Header.Set(idempotencyKey, fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:]))
+	keyed := req.WithContext(req.Context())
+	keyed.Header = req.Header.Clone()
+	keyed.Header.Set(idempotencyKey, fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:]))
+	return keyed
 }
 
 var errResendStopped = errors.New("http2: the server dropped the stream")

@@ -12,9 +12,7 @@ import (
 	"time"
 
 	"github.com/rebound-go/rebound"
-	"github.com/rebound-go/rebound/breaker"
 	"github.com/rebound-go/rebound/internal/adapter"
-	"github.com/rebound-go/rebound/internal/spec"
 )
 
 // The defaults.
@@ -61,13 +59,13 @@ func (o Options) Retry(ctx context.Context, action Action) (any, error) {
 	if o.DelayProvider == nil {
 		o.DelayProvider = ConstantDelay(DefaultRetryDelay)
 	}
-	outcome := engine.Call(ctx, &call{options: o, action: action}, adapter.Mode{Schedule: &adapter.Schedule{
+	value, _, err := engine.Call(ctx, &call{options: o, action: action}, nil, adapter.Mode{Schedule: &adapter.Schedule{
 		Attempts: int(min(cmp.Or(o.MaxAttempts, DefaultMaxAttempts), math.MaxInt)),
 		Wait: func(ctx context.Context, retry int) time.Duration {
 			return o.DelayProvider(ctx, uint(retry-1))
 		},
 	}})
-	return outcome.Value, outcome.Err
+	return value, err
 }
 
 type call struct {
@@ -76,14 +74,16 @@ type call struct {
 	action  Action
 }
 
-var notToRetry = &adapter.Verdict{Counts: breaker.Neither, Retry: func(*spec.Step) adapter.Advice { return adapter.Stop }}
-
-func (c *call) Attempt(ctx context.Context, _ adapter.Attempt) (result adapter.Result) {
-	result.Value, result.Err = c.action(ctx)
-	if should := c.options.ShouldRetryProvider; result.Err != nil && should != nil && !should(result.Err) {
-		result.Verdict = notToRetry
+func (c *call) Attempt(ctx context.Context, _ any, _ *adapter.Rules) (any, int, *adapter.Verdict) {
+	value, err := c.action(ctx)
+	if err == nil {
+		return value, 0, nil
 	}
-	return result
+	verdict := &adapter.Verdict{Err: err}
+	if should := c.options.ShouldRetryProvider; should != nil && !should(err) {
+		verdict.Retry = adapter.Never
+	}
+	return value, 0, verdict
 }
 
 // DefaultOptions sets every field to its default.

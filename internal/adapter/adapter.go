@@ -18,53 +18,57 @@ var Of func(policy any) Engine
 
 // An Engine is a policy as adapters see it.
 type Engine interface {
-	// Call runs a call under the policy.
-	Call(ctx context.Context, call Call, mode Mode) Outcome
+	// Call sends a request under the policy. It returns the last attempt's value, and
+	// the error that rebound.Do would. interrupted is set if a context's end, and
+	// not the policy, stopped the retries.
+	Call(ctx context.Context, a Adapter, request any, mode Mode) (value any, interrupted bool, err error)
 	// Steps returns the current definition.
 	Steps() spec.Policy
 	// World returns the policy's seam.
 	World() *seam.World
 }
 
-// A Call is one request, which may be attempted several times. Embed [Plain] for
+// An Adapter sends one kind of request. The request comes apart from the adapter
+// so that one which is already a pointer costs no allocation. Embed [Plain] for
 // the methods that do not apply.
-type Call interface {
-	// Attempt sends the request once.
-	Attempt(ctx context.Context, a Attempt) Result
-	// Hold has release called when the value of a result, such as a response
-	// that is still being read, comes to its end.
+type Adapter interface {
+	// Attempt sends the request once. The status is for events, and a nil verdict
+	// is a success. The results are not a struct, which would be copied in memory.
+	Attempt(ctx context.Context, request any, rules *Rules) (value any, status int, failed *Verdict)
+	// Hold has release called when a value, such as a response that is still being
+	// read, comes to its end.
 	Hold(value any, release func())
 	// Discard ends a value that a later attempt will replace. It may still be
 	// returned if that attempt is refused.
-	Discard(value any)
-	// Key names the state that the call uses, as Policy.For does. An empty key
+	Discard(request, value any)
+	// Key names the state that the request uses, as Policy.For does. An empty key
 	// is the policy's own.
-	Key() string
+	Key(request any) string
 	// Target describes the request, for events.
-	Target() Target
+	Target(request any) Target
 }
 
-// Plain is a Call without a key, whose values hold nothing open.
+// Plain is an Adapter whose requests have no key, and whose values hold nothing open.
 type Plain struct{}
 
 // Hold releases at once.
 func (Plain) Hold(_ any, release func()) { release() }
 
 // Discard does nothing.
-func (Plain) Discard(any) {}
+func (Plain) Discard(_, _ any) {}
 
 // Key is empty.
-func (Plain) Key() string { return "" }
+func (Plain) Key(any) string { return "" }
 
 // Target is empty.
-func (Plain) Target() Target { return Target{} }
+func (Plain) Target(any) Target { return Target{} }
 
 // Target is what events say of a request.
 type Target struct{ Method, Host, Path string }
 
 // Mode adjusts the engine for one call.
 type Mode struct {
-	// OwnTimeout leaves it to the adapter to enforce Attempt.Timeout.
+	// OwnTimeout leaves it to the adapter to enforce Rules.Timeout.
 	OwnTimeout bool
 	// Schedule, if set, replaces RETRY's own.
 	Schedule *Schedule
@@ -76,25 +80,17 @@ type Schedule struct {
 	Wait     func(ctx context.Context, retry int) time.Duration // the first retry is 1
 }
 
-// Attempt is what the policy asks of one attempt.
-type Attempt struct {
-	N             int           // from 1
+// Rules are what the policy asks of each attempt. They must not be changed.
+type Rules struct {
 	Timeout, Idle time.Duration // zero for no limit
 	Steps         spec.Policy
 }
 
-// Result is how an attempt ended. A nil Err is a success.
-type Result struct {
-	Value  any
-	Err    error
-	Status int // for events
-	// Verdict says what Err means. If it is nil, Err is judged as in rebound.Do.
-	Verdict *Verdict
-}
-
-// A Verdict answers two separate questions about a failed attempt: whether to
-// retry it, and how a breaker counts it.
+// A Verdict is a failed attempt's error, with the answers to two separate
+// questions: whether to retry it, and how a breaker counts it.
 type Verdict struct {
+	Err error
+	// Retry gives the first answer. If it is nil, Err is judged as in rebound.Do.
 	Retry    func(step *spec.Step) Advice
 	Counts   breaker.Outcome
 	Wait     time.Duration // what the other side asked for
@@ -111,14 +107,9 @@ const (
 	Unsafe        // it might help, but could repeat a write
 )
 
+// Never is a Verdict's Retry for an attempt that no step is to repeat.
+func Never(*spec.Step) Advice { return Stop }
+
 // Unrepeatable marks an error whose call may have taken effect. No policy that
 // finds the mark in a function's error tries that function again.
 type Unrepeatable interface{ Unrepeatable() }
-
-// Outcome is how a call ended.
-type Outcome struct {
-	Value any   // the last attempt's
-	Err   error // as rebound.Do would return it
-	// Interrupted is set if a context's end, and not the policy, stopped the retries.
-	Interrupted bool
-}

@@ -44,7 +44,7 @@ func ended(ctx context.Context, cancel context.CancelFunc) *standard {
 type lazyDeadline struct {
 	parent context.Context
 	at     time.Time
-	real   atomic.Pointer[standard] // set once, and from then on the whole truth
+	actual atomic.Pointer[standard] // set once, and from then on the whole truth
 }
 
 func (c *lazyDeadline) Deadline() (time.Time, bool) {
@@ -55,20 +55,20 @@ func (c *lazyDeadline) Deadline() (time.Time, bool) {
 }
 
 func (c *lazyDeadline) Done() <-chan struct{} {
-	real := c.real.Load()
+	actual := c.actual.Load()
 	switch {
-	case real != nil:
+	case actual != nil:
 	case c.parent.Err() != nil:
-		real = c.settle()
+		actual = c.settle()
 	default:
-		real = c.arm()
+		actual = c.arm()
 	}
-	return real.Done()
+	return actual.Done()
 }
 
 func (c *lazyDeadline) Err() error {
-	if real := c.settle(); real != nil {
-		return real.Err()
+	if actual := c.settle(); actual != nil {
+		return actual.Err()
 	}
 	return nil
 }
@@ -76,29 +76,29 @@ func (c *lazyDeadline) Err() error {
 // Value asks the real context first, because that is how the context package
 // finds a parent's cause and attaches children without a goroutine.
 func (c *lazyDeadline) Value(key any) any {
-	real := c.real.Load()
-	if real == nil {
+	actual := c.actual.Load()
+	if actual == nil {
 		return c.parent.Value(key)
 	}
-	if value := real.Value(key); value != nil || real != cancelled && real != expired {
+	if value := actual.Value(key); value != nil || actual != cancelled && actual != expired {
 		return value
 	}
 	return c.parent.Value(key)
 }
 
 func (c *lazyDeadline) End() {
-	real := c.settle()
-	if real == nil {
-		real = c.become(cancelled)
+	actual := c.settle()
+	if actual == nil {
+		actual = c.become(cancelled)
 	}
-	real.cancel()
+	actual.cancel()
 }
 
 // settle returns the real context, which it sets if the context has ended
 // unseen. It returns nil while the context is live and unarmed.
 func (c *lazyDeadline) settle() *standard {
-	if real := c.real.Load(); real != nil {
-		return real
+	if actual := c.actual.Load(); actual != nil {
+		return actual
 	}
 	if err := c.parent.Err(); err != nil {
 		if at, ok := c.parent.Deadline(); ok && !at.Before(c.at) && errors.Is(err, context.DeadlineExceeded) {
@@ -120,10 +120,10 @@ func (c *lazyDeadline) arm() *standard {
 	return c.become(&standard{ctx, cancel})
 }
 
-func (c *lazyDeadline) become(real *standard) *standard {
-	if c.real.CompareAndSwap(nil, real) {
-		return real
+func (c *lazyDeadline) become(actual *standard) *standard {
+	if c.actual.CompareAndSwap(nil, actual) {
+		return actual
 	}
-	real.cancel()
-	return c.real.Load()
+	actual.cancel()
+	return c.actual.Load()
 }

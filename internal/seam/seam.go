@@ -11,8 +11,7 @@ import (
 	"time"
 )
 
-// Forever, as the length of a wait, means that only a signal or the context
-// ends it.
+// Forever is the length of a wait that only a signal or the context ends.
 const Forever = time.Duration(math.MaxInt64)
 
 // A Virtual replaces real time. Its methods mean what World's do.
@@ -62,6 +61,14 @@ func (w *World) Now() time.Time {
 	now := time.Now()
 	w.recent.Store(&now)
 	return now
+}
+
+// Until returns the time left until t.
+func (w *World) Until(t time.Time) time.Duration {
+	if w.Virtual != nil {
+		return t.Sub(w.Virtual.Now())
+	}
+	return time.Until(t)
 }
 
 // Wait blocks until d has passed or the signal, which may be nil, is sent. If

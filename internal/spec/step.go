@@ -13,7 +13,7 @@ import (
 	"github.com/rebound-go/rebound/breaker"
 )
 
-// Forever, as a step's Attempts, means that there is no last one.
+// Forever is the Attempts of a step that has no last one.
 const Forever = -1
 
 // A Policy is a list of finished steps, outermost first. It is never changed.

@@ -1,0 +1,29 @@
+GOLANGCI_VERSION := v2.15.0
+
+# Tools live outside the checkout, so that every clone shares one build of them.
+TOOLS ?= $(shell go env GOPATH)/pkg/rebound-tools
+GOLANGCI := $(TOOLS)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+MODULES := . bench
+SYSTEMS := linux darwin windows
+
+.PHONY: test lint bench docs
+
+# Every module's tests, with the race detector.
+test:
+	@set -e; for m in $(MODULES); do echo "== test $$m"; (cd $$m && go test -race ./...); done
+
+lint: $(GOLANGCI)
+	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
+	@set -e; for m in $(MODULES); do for os in $(SYSTEMS); do echo "== lint $$m for $$os"; \
+		(cd $$m && export GOOS=$$os && go build ./... && go vet ./... && $(GOLANGCI) run ./...); done; done
+
+# Rebound and its peers, interleaved. Pass flags as in: make bench FLAGS='-only CB -cpu 2'
+bench:
+	cd bench && go run ./report $(FLAGS)
+
+# Rewrites the parts of the docs that are made from the code.
+docs:
+	go test ./docs -update
+
+$(GOLANGCI):
+	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)

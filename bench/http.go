@@ -1,0 +1,65 @@
+package bench
+
+import (
+	"net/http"
+	"net/url"
+	"testing"
+
+	"github.com/failsafe-go/failsafe-go/failsafehttp"
+	"github.com/hashicorp/go-retryablehttp"
+
+	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/reboundhttp"
+)
+
+// stub answers every request with one response, and no network.
+type stub struct {
+	resp  http.Response
+	calls int
+}
+
+func (s *stub) RoundTrip(req *http.Request) (*http.Response, error) {
+	s.calls++
+	s.resp.StatusCode, s.resp.Body, s.resp.Request = http.StatusOK, http.NoBody, req
+	return &s.resp, nil
+}
+
+// Each contender is an http.RoundTripper over the stub. That of retryablehttp has
+// an http.Client inside it, which is part of what it adds.
+func httpRows() []Row {
+	return []Row{{
+		Name:    "HTTP GET under RETRY(3), added",
+		Floor:   get(func(base http.RoundTripper) http.RoundTripper { return base }),
+		Targets: []Target{{"retryablehttp", 3}},
+		Contenders: []Contender{
+			{"rebound", get(func(base http.RoundTripper) http.RoundTripper {
+				return reboundhttp.NewTransport(base, rebound.MustParse("RETRY(3)"))
+			})},
+			{"retryablehttp", get(func(base http.RoundTripper) http.RoundTripper {
+				client := retryablehttp.NewClient()
+				client.HTTPClient, client.Logger, client.RetryMax = &http.Client{Transport: base}, nil, 2
+				return &retryablehttp.RoundTripper{Client: client}
+			})},
+			{"failsafe", get(func(base http.RoundTripper) http.RoundTripper {
+				return failsafehttp.NewRoundTripper(base, failsafehttp.NewRetryPolicyBuilder().Build()) //nolint:bodyclose // a policy, not a response
+			})},
+		},
+	}}
+}
+
+func get(wrap func(http.RoundTripper) http.RoundTripper) func(*testing.B) {
+	return func(b *testing.B) {
+		base := &stub{}
+		transport := wrap(base)
+		req := &http.Request{Method: http.MethodGet, URL: &url.URL{Scheme: "http", Host: "127.0.0.1:1"}, Header: http.Header{}}
+		b.ResetTimer()
+		for range b.N {
+			resp, err := transport.RoundTrip(req)
+			if err != nil {
+				b.Fatal(err)
+			}
+			_ = resp.Body.Close()
+		}
+		expect(b, base.calls, 1)
+	}
+}

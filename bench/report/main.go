@@ -1,0 +1,105 @@
+// Report runs every row, Rebound and its peers interleaved, and prints the medians
+// and the ratios as a Markdown table.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"math"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rebound-go/rebound/bench"
+)
+
+func main() {
+	testing.Init()
+	rounds := flag.Int("rounds", 7, "runs of each contender")
+	each := flag.String("each", "200ms", "length of one run")
+	cpu := flag.Int("cpu", 1, "GOMAXPROCS")
+	only := flag.String("only", "", "run the rows whose name holds this text")
+	flag.Parse()
+	if err := flag.Set("test.benchtime", *each); err != nil {
+		log.Fatal(err)
+	}
+	runtime.GOMAXPROCS(*cpu)
+
+	fmt.Println("| Work | Rebound | Peers | Peer's time ÷ Rebound's (target) |\n|---|---|---|---|")
+	for _, row := range bench.Rows() {
+		if strings.Contains(row.Name, *only) {
+			report(row, measure(row, *rounds))
+		}
+	}
+	const sizeRow = "Stripped binary, added"
+	if *only == "" || *only == "binary" {
+		ours, theirs, err := bench.AddedSize(context.Background())
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Printf("| %s | %d KiB | failsafe %d KiB | %s |\n",
+			sizeRow, ours>>10, theirs>>10, verdict(bench.Target{Peer: "failsafe", Ratio: 2}, float64(theirs)/float64(ours)))
+	}
+}
+
+type result struct {
+	ns     float64
+	allocs int64
+}
+
+func (r result) String() string { return fmt.Sprintf("%.0f ns [%d]", r.ns, r.allocs) }
+
+func once(run func(*testing.B)) result {
+	if run == nil {
+		return result{}
+	}
+	r := testing.Benchmark(run)
+	if r.N == 0 {
+		log.Fatal("a benchmark failed; run go test in bench to see why")
+	}
+	return result{float64(r.T) / float64(r.N), r.AllocsPerOp()}
+}
+
+// measure returns each contender's median. Taking turns spreads any drift of the
+// machine over all of them.
+func measure(row bench.Row, rounds int) []result {
+	runs := make([][]result, len(row.Contenders))
+	for range rounds {
+		floor := once(row.Floor)
+		for i, c := range row.Contenders {
+			r := once(c.Run)
+			runs[i] = append(runs[i], result{r.ns - floor.ns, r.allocs - floor.allocs})
+		}
+	}
+	medians := make([]result, len(runs))
+	for i, r := range runs {
+		slices.SortFunc(r, func(a, b result) int { return int(math.Copysign(1, a.ns-b.ns)) })
+		medians[i] = r[len(r)/2]
+	}
+	return medians
+}
+
+func report(row bench.Row, results []result) {
+	times := map[string]float64{bench.Fastest: math.Inf(1)}
+	var peers, verdicts []string
+	for i, c := range row.Contenders[1:] {
+		r := results[i+1]
+		times[c.Name], times[bench.Fastest] = r.ns, min(times[bench.Fastest], r.ns)
+		peers = append(peers, c.Name+" "+r.String())
+	}
+	for _, target := range row.Targets {
+		verdicts = append(verdicts, verdict(target, times[target.Peer]/results[0].ns))
+	}
+	fmt.Printf("| %s | %s | %s | %s |\n", row.Name, results[0], strings.Join(peers, ", "), strings.Join(verdicts, "; "))
+}
+
+func verdict(target bench.Target, ratio float64) string {
+	text := fmt.Sprintf("%s %.2f× (%.2g)", target.Peer, ratio, target.Ratio)
+	if ratio < target.Ratio {
+		text += " **missed**"
+	}
+	return text
+}

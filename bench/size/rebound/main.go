@@ -1,0 +1,17 @@
+// Rebound is the baseline program with a timeout, a retry and a breaker added.
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/rebound-go/rebound"
+)
+
+func main() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	p := rebound.MustParse("TIMEOUT(3s) > RETRY(3) > CB(50%)")
+	fmt.Println(fmt.Errorf("result: %w", p.Run(ctx, context.Context.Err)))
+}

@@ -1,0 +1,149 @@
+// Package docs holds the manual, and the tests that keep it true.
+package docs
+
+import (
+	"flag"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/rebound-go/rebound/internal/spec"
+)
+
+var update = flag.Bool("update", false, "rewrite the generated parts")
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func pages(t *testing.T) map[string]string {
+	all := map[string]string{}
+	here, _ := filepath.Glob("*.md")
+	above, _ := filepath.Glob("../*.md")
+	for _, path := range append(here, above...) {
+		all[path] = read(t, path)
+	}
+	return all
+}
+
+func eachBlock(t *testing.T, language string, check func(page, block string)) {
+	fence, found := regexp.MustCompile("(?s)```"+language+"\n(.*?)```"), false
+	for page, text := range pages(t) {
+		for _, match := range fence.FindAllStringSubmatch(text, -1) {
+			check(page, match[1])
+			found = true
+		}
+	}
+	if !found {
+		t.Errorf("no %s block was found", language)
+	}
+}
+
+func TestGoSamplesComeFromCodeThatTestsRun(t *testing.T) {
+	squash := func(code string) string { return strings.Join(strings.Fields(code), " ") }
+	var sources strings.Builder
+	err := filepath.WalkDir("..", func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, "_test.go") || strings.HasSuffix(path, ".go") && strings.Contains(path, "examples") {
+			sources.WriteString(squash(read(t, path)))
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	eachBlock(t, "go", func(page, block string) {
+		for part := range strings.SplitSeq(block, "\n\n") {
+			if !strings.Contains(sources.String(), squash(part)) {
+				t.Errorf("%s: no test or example holds:\n%s", page, part)
+			}
+		}
+	})
+}
+
+func TestPolicyLinesParse(t *testing.T) {
+	eachBlock(t, "rebound", func(page, block string) {
+		for line := range strings.Lines(block) {
+			if _, err := spec.Parse(line); err != nil {
+				t.Errorf("%s: %s: %v", page, line, err)
+			}
+		}
+	})
+}
+
+func TestLinksLeadSomewhere(t *testing.T) {
+	link := regexp.MustCompile(`\]\(([^):#]*)(#[^)]*)?\)`)
+	for page, text := range pages(t) {
+		for _, match := range link.FindAllStringSubmatch(text, -1) {
+			target := page
+			if match[1] != "" {
+				target = filepath.Join(filepath.Dir(page), match[1])
+			}
+			if _, err := os.Stat(target); err != nil {
+				t.Errorf("%s: %v", page, err)
+			} else if anchor := match[2]; anchor != "" &&
+				!strings.Contains(strings.ReplaceAll(strings.ToLower(read(t, target)), " ", "-"), "#-"+anchor[1:]+"\n") {
+				t.Errorf("%s: %s has no heading %s", page, target, anchor)
+			}
+		}
+	}
+}
+
+func code(text string) string {
+	if text == "" {
+		return ""
+	}
+	return "`" + strings.ReplaceAll(text, "|", `\|`) + "`"
+}
+
+func generated() map[string]string {
+	parts := map[string]string{"presets": "| Name | Line |\n|---|---|\n"}
+	for _, preset := range spec.Presets {
+		parts["presets"] += fmt.Sprintf("| %s | %s |\n", code(preset.Name), code(preset.Line))
+	}
+	for _, key := range spec.Keys {
+		step, name, initial := key.Step.String(), code(key.Name), code(key.Default)
+		if parts[step] == "" {
+			parts[step] = "| Key | Value | Default | Meaning |\n|---|---|---|---|\n"
+		}
+		if key.Alias != "" {
+			name += " or " + code(key.Alias)
+		}
+		if key.Form&spec.Required != 0 {
+			initial = "required"
+		}
+		parts[step] += fmt.Sprintf("| %s | %s | %s | %s |\n", name, key.Accepts(), initial, key.Help)
+	}
+	return parts
+}
+
+func TestGeneratedPartsAreCurrent(t *testing.T) {
+	all := pages(t)
+	for name, want := range generated() {
+		begin, found := "<!-- generated: "+name+" -->\n", false
+		for page, text := range all {
+			before, rest, ok := strings.Cut(text, begin)
+			got, after, _ := strings.Cut(rest, "<!-- end -->")
+			if found = found || ok; !ok || got == want {
+				continue
+			}
+			all[page] = before + begin + want + "<!-- end -->" + after
+			if !*update {
+				t.Errorf("%s: %s is out of date; run make docs", page, name)
+			} else if err := os.WriteFile(page, []byte(all[page]), 0o644); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if !found {
+			t.Errorf("no page has a place for %s", name)
+		}
+	}
+}

@@ -1,0 +1,108 @@
+package rebound_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/backoff"
+)
+
+type Order struct{ State string }
+
+func fetchOrder(context.Context) (Order, error) { return Order{"shipped"}, nil }
+
+type Shop struct{}
+
+func (Shop) Order(ctx context.Context, _ int) (Order, error) { return fetchOrder(ctx) }
+
+var shop Shop
+
+func Example() {
+	ctx := context.Background()
+	p := rebound.MustParse("TIMEOUT(3s) > RETRY(3) > CB(50%)")
+
+	order, err := rebound.Do(ctx, p, func(ctx context.Context) (Order, error) {
+		return shop.Order(ctx, 42)
+	})
+	fmt.Println(order, err)
+	// Output: {shipped} <nil>
+}
+
+func ExampleNew() {
+	p, err := rebound.New([]rebound.Step{
+		rebound.Timeout{Duration: 3 * time.Second},
+		rebound.Retry{MaxAttempts: 4, Multiplier: 2, Jitter: backoff.Full()},
+		rebound.CircuitBreaker{FailureRate: 0.5},
+	}, rebound.WithName("orders"))
+	fmt.Println(p, err)
+	// Output: TIMEOUT(3s) > RETRY(4, backoff:2, jitter:full) > CB(50%) <nil>
+}
+
+func ExampleFallback() {
+	ctx, p := context.Background(), rebound.MustParse("CB")
+	p.ForceOpen()
+	order, err := rebound.Do(ctx, p, fetchOrder, rebound.Fallback(func(context.Context, error) (Order, error) {
+		return Order{State: "unknown"}, nil
+	}))
+	fmt.Println(order, err)
+	// Output: {unknown} <nil>
+}
+
+func ExamplePermanent() {
+	err := rebound.Default().Run(context.Background(), func(ctx context.Context) error {
+		fmt.Println("attempt", rebound.Attempt(ctx))
+		return rebound.Permanent(errors.New("card declined"))
+	})
+	fmt.Println(err)
+	// Output:
+	// attempt 1
+	// card declined
+}
+
+func ExampleOnRetry() {
+	p := rebound.MustParse("RETRY(3, waitDuration:1ms)", rebound.OnRetry(func(e rebound.Event) {
+		fmt.Printf("attempt %d: %v; waiting %v\n", e.Attempt, e.Err, e.Delay)
+	}))
+	fmt.Println(p.Run(context.Background(), func(ctx context.Context) error {
+		return rebound.RetryAfter(errors.New("busy"), time.Duration(rebound.Attempt(ctx))*5*time.Millisecond)
+	}))
+	// Output:
+	// attempt 1: busy; waiting 5ms
+	// attempt 2: busy; waiting 10ms
+	// failed after 3 attempts: busy
+}
+
+func ExamplePolicy_For() {
+	p := rebound.MustParse("CB(50%)")
+	p.For("eu").ForceOpen()
+	fmt.Println(p.For("eu").For("tenant-7").BreakerState()) // forced-open
+	fmt.Println(p.For("us").BreakerState())                 // closed
+	// Output:
+	// forced-open
+	// closed
+}
+
+func ExamplePolicy_Update() {
+	p := rebound.MustParse("RETRY(3) > CB(50%)")
+	fmt.Println(p.Update("RETRY(5) > CB(0.5)"))
+	fmt.Println(p)
+	// Output:
+	// rebound: column 15: CB's failureRate "0.5" is ambiguous; write 50% or 0.5%
+	// RETRY(3) > CB(50%)
+}
+
+func TestOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := rebound.MustParse("RETRY(3, waitDuration:1m)")
+		began := time.Now()
+		err := p.Run(t.Context(), func(context.Context) error { return errors.New("down") })
+		if err == nil || time.Since(began) != 2*time.Minute {
+			t.Errorf("%v after %v", err, time.Since(began))
+		}
+	})
+}

@@ -1,0 +1,45 @@
+package virtual
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/rebound-go/rebound/internal/seam"
+)
+
+func TestTasksWakeForTimeSignalsAndContexts(t *testing.T) {
+	clock := New()
+	world := seam.World{Virtual: clock}
+	var log []string
+	wait := func(ctx context.Context, name string, d time.Duration, signal seam.Signal) {
+		world.Go(func() {
+			err := world.Wait(ctx, d, signal)
+			log = append(log, fmt.Sprint(name, " ", clock.Elapsed(), " ", err))
+		})
+	}
+	clock.Run(func() {
+		background := context.Background()
+		outer := world.WithDeadline(background, clock.Now().Add(3*time.Second))
+		inner := world.WithDeadline(outer, clock.Now().Add(time.Hour))
+		manual := world.WithDeadline(background, time.Time{})
+		early, late := seam.NewSignal(), seam.NewSignal()
+		world.Notify(early)
+		wait(background, "slept", time.Second, nil)
+		wait(background, "early", time.Hour, early)
+		wait(background, "late", seam.Forever, late)
+		wait(inner, "inner", time.Hour, nil)
+		wait(manual, "manual", seam.Forever, nil)
+		_ = world.Wait(background, 2*time.Second, nil)
+		world.Notify(late)
+		manual.End()
+	})
+	want := []string{
+		"early 0s <nil>", "slept 1s <nil>", "late 2s <nil>", "manual 2s context canceled", "inner 3s context deadline exceeded",
+	}
+	if !slices.Equal(log, want) || clock.Elapsed() != 3*time.Second {
+		t.Errorf("ended at %v with %q", clock.Elapsed(), log)
+	}
+}

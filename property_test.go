@@ -1,0 +1,111 @@
+package rebound_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/internal/adapter"
+	"github.com/rebound-go/rebound/internal/seam"
+	"github.com/rebound-go/rebound/internal/spec/spectest"
+	"github.com/rebound-go/rebound/internal/virtual"
+)
+
+func inVirtualTime(line string, opts ...rebound.Option) (*rebound.Policy, *virtual.Clock, *seam.World) {
+	p, clock := rebound.MustParse(line, opts...), virtual.New()
+	world := adapter.Of(p).World()
+	world.Virtual = clock
+	return p, clock, world
+}
+
+func TestEveryStepRunsOnAVirtualClock(t *testing.T) {
+	var log []string
+	var clock *virtual.Clock
+	p, clock, world := inVirtualTime("DEADLINE(10h) > TIMEOUT(1h) > RETRY(9, waitDuration:1h, budget:10%) > CB(minCalls:2, wait:30m, halfOpen:1)",
+		rebound.WithObserver(func(_ context.Context, e rebound.Event) {
+			if e.Kind != rebound.EventAttempt && e.Kind != rebound.EventRetry && e.Kind != rebound.EventBreakerChange {
+				log = append(log, fmt.Sprint(clock.Elapsed().Hours(), " ", e.Kind))
+			}
+		}))
+	var err error
+	clock.Run(func() {
+		err = p.Run(context.Background(), func(ctx context.Context) error { return world.Wait(ctx, seam.Forever, nil) })
+		_ = p.Run(context.Background(), succeed)
+	})
+	wantGaveUp(t, err, 5, rebound.ReasonDeadline)
+	want := []string{"1 timeout", "3 timeout", "5 timeout", "7 timeout", "9 timeout", "9 timeout", "9 give-up", "9 refusal"}
+	if !slices.Equal(log, want) {
+		t.Errorf("%q", log)
+	}
+}
+
+// history runs overlapping calls with random endings under a random policy, checks
+// each error against what happened, and returns a transcript.
+func history(t *testing.T, seed uint64, opts ...rebound.Option) (transcript []string, rejected int) {
+	rng := rand.New(rand.NewPCG(seed, 0))
+	line := spectest.Line(rng)
+	p, clock, world := inVirtualTime(line, append(opts, rebound.WithSeed(seed))...)
+	endings := []error{
+		nil, nil, errBoom, errBoom, errBoom, rebound.Permanent(errBoom), rebound.RetryAfter(errBoom, 3*sec),
+		rebound.ErrOpen, fmt.Errorf("%w", &rebound.RejectedError{Err: rebound.ErrOpen}),
+	}
+	one := func() {
+		ctx := world.WithDeadline(context.Background(), clock.Now().Add(time.Duration(1+rng.IntN(60_000))*ms))
+		defer ctx.End()
+		if rng.IntN(5) == 0 {
+			world.Go(func() { _ = world.Wait(ctx, sec, nil); ctx.End() })
+		}
+		calls, last := 0, errBoom
+		err := p.Run(ctx, func(ctx context.Context) error {
+			if calls++; rebound.Attempt(ctx) != calls {
+				t.Errorf("%s: call %d is attempt %d", line, calls, rebound.Attempt(ctx))
+			}
+			if last = world.Wait(ctx, time.Duration(1+rng.IntN(900))*ms, nil); last == nil {
+				last = endings[rng.IntN(len(endings))]
+			}
+			return last
+		})
+		_, typed := errors.AsType[*rebound.RejectedError](err)
+		exhausted, gaveUp := errors.AsType[*rebound.ExhaustedError](err)
+		saysRejected := errors.Is(err, rebound.ErrRejected)
+		if saysRejected != (calls == 0) || typed != saysRejected || calls > 0 && errors.Is(err, rebound.ErrOpen) ||
+			(err == nil) != (last == nil) || gaveUp && exhausted.Attempts != calls {
+			t.Errorf("seed %d, %s: %v after %d calls, the last with %v", seed, line, err, calls, last)
+		}
+		if saysRejected {
+			rejected++
+		}
+		transcript = append(transcript, fmt.Sprint(clock.Elapsed(), calls, err))
+	}
+	clock.Run(func() {
+		for range 40 {
+			world.Go(one)
+			_ = world.Wait(context.Background(), time.Duration(rng.IntN(900))*ms, nil)
+		}
+	})
+	if len(transcript) != 40 {
+		t.Errorf("seed %d, %s: only %d calls ended", seed, line, len(transcript))
+	}
+	return transcript, rejected
+}
+
+// An observer takes a call off the engine's shortest path, so the two runs also
+// hold that path to the general one.
+func TestRejectedMeansNotCalledAndObserversChangeNothing(t *testing.T) {
+	total := 0
+	for seed := range uint64(300) {
+		plain, rejected := history(t, seed)
+		observed, _ := history(t, seed, rebound.WithObserver(func(context.Context, rebound.Event) {}))
+		if total += rejected; !slices.Equal(plain, observed) {
+			t.Fatalf("seed %d:\n%q\n%q", seed, plain, observed)
+		}
+	}
+	if total < 100 {
+		t.Errorf("only %d calls were rejected", total)
+	}
+}

@@ -1,0 +1,66 @@
+package reboundhttp_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/reboundhttp"
+	"github.com/rebound-go/rebound/reboundtest"
+)
+
+func ExampleNewClient() {
+	server := reboundtest.NewServer(
+		reboundtest.Reply{Status: 429, Header: http.Header{"Retry-After": {"0"}}},
+		reboundtest.Reply{Fault: reboundtest.Reset},
+		reboundtest.Reply{Body: "ok"},
+	)
+	defer server.Close()
+
+	policy := rebound.MustParse("TIMEOUT(3s) > RETRY(4, waitDuration:100ms, backoff:2, jitter:full) > CB(50%)")
+	client := reboundhttp.NewClient(policy)
+	resp, err := client.Get(server.URL)
+	if err != nil {
+		panic(err)
+	}
+	defer resp.Body.Close()
+	fmt.Println(resp.Status, "after", len(server.Requests()), "requests")
+	// Output: 200 OK after 3 requests
+}
+
+func Example_writes() {
+	server := reboundtest.NewServer(reboundtest.Reply{Fault: reboundtest.Reset})
+	defer server.Close()
+	client := reboundhttp.NewClient(nil)
+
+	resp, err := client.Post(server.URL, "text/plain", strings.NewReader("pay 10"))
+	switch {
+	case errors.Is(err, reboundhttp.ErrOutcomeUnknown):
+		fmt.Println("look the payment up before trying again")
+	case errors.Is(err, rebound.ErrRejected):
+		fmt.Println("nothing was sent")
+	case err == nil:
+		defer resp.Body.Close()
+	}
+	// Output: look the payment up before trying again
+}
+
+func ExampleWithClassifier() {
+	server := reboundtest.NewServer(reboundtest.Reply{Body: `{"error":"THROTTLED"}`}, reboundtest.Reply{})
+	defer server.Close()
+
+	client := reboundhttp.NewClient(nil, reboundhttp.WithClassifier(func(_ *http.Response, peek func() []byte) reboundhttp.Decision {
+		if bytes.Contains(peek(), []byte("THROTTLED")) {
+			return reboundhttp.Retry
+		}
+		return reboundhttp.Undecided
+	}))
+	if resp, err := client.Get(server.URL); err == nil {
+		defer resp.Body.Close()
+	}
+	fmt.Println(len(server.Requests()), "requests")
+	// Output: 2 requests
+}

@@ -1,0 +1,178 @@
+package reboundhttp_test
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/binary"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/reboundhttp"
+	"github.com/rebound-go/rebound/reboundtest"
+)
+
+func TestAWriteIsResentOnlyWhenThatIsSafe(t *testing.T) {
+	reset, stall := reply{Fault: reboundtest.Reset}, reply{Fault: reboundtest.Stall}
+	for _, c := range []struct {
+		method, keys string
+		header       http.Header
+		reply        reply
+		want         int
+	}{
+		{"POST", "", nil, reset, 1},
+		{"POST", "", nil, stall, 1},
+		{"POST", "", nil, reply{Status: 503}, 1},
+		{"POST", "", nil, reply{Status: 503, Header: header("Retry-After", "0")}, 1},
+		{"PATCH", ", methods:POST", nil, reply{Status: 502}, 1},
+		{"LOCK", "", nil, reply{Status: 504}, 1},
+		{"POST", "", http.Header{"Idempotency-Key": {" "}}, reply{Status: 503}, 1},
+		{"POST", "", http.Header{"Idempotency-Key": nil}, reply{Status: 503}, 1},
+		{"POST", "", header("Idempotency-Key", "k"), reset, 3},
+		{"POST", "", http.Header{"idempotency-key": {"k"}}, reply{Status: 503}, 3},
+		{"POST", ", methods:POST", nil, reset, 3},
+		{"PUT", "", nil, reset, 3},
+		{"DELETE", "", nil, reply{Status: 503}, 3},
+		{"POST", "", nil, reply{Status: 408}, 3},
+		{"POST", ", status:425", nil, reply{Status: 425}, 3},
+		{"POST", "", nil, reply{Status: 429}, 3},
+		{"POST", "", nil, reply{Status: 529}, 3},
+		{"POST", "", nil, reply{Status: 500, Header: header("Stripe-Should-Retry", "true")}, 3},
+	} {
+		limit := "TIMEOUT(1m)"
+		if c.reply.Fault == reboundtest.Stall {
+			limit = "TIMEOUT(500ms)"
+		}
+		server, client := scripted(t, c.reply), newClient(t, nil, limit+" > RETRY(3, waitDuration:1ms"+c.keys+")")
+		req := request(t, c.method, server.URL, strings.NewReader("pay 10"))
+		if c.header != nil {
+			req.Header = c.header
+		}
+		got := client.do(req)
+		if n := len(server.Requests()); n != c.want || string(server.Requests()[n-1].Body) != "pay 10" {
+			t.Errorf("%+v: sent %d times", c, n)
+		}
+		if c.want > 1 {
+			continue
+		}
+		if e := client.seen(rebound.EventGiveUp)[0]; e.Reason != rebound.ReasonUnsafe || !strings.Contains(e.Err.Error(), "RETRY's methods") {
+			t.Errorf("%+v: the event is %+v", c, e)
+		}
+		if got.status != c.reply.Status || got.status == 0 &&
+			(!errors.Is(got.err, reboundhttp.ErrOutcomeUnknown) || !strings.Contains(got.err.Error(), "outcome is unknown")) {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}
+
+func TestAWriteThatNeverLeftIsResent(t *testing.T) {
+	c := newClient(t, nil, quick)
+	if err := c.do(request(t, "POST", refusingURL(t), stream(strings.NewReader("pay")))).err; c.attempts() != 3 || errors.Is(err, reboundhttp.ErrOutcomeUnknown) {
+		t.Errorf("%d attempts: %v", c.attempts(), err)
+	}
+	// A TLS handshake that never ends: the request has no connection yet.
+	c = newClient(t, nil, "TIMEOUT(30ms) > "+quick)
+	silent := rawServer(t, func(net.Conn) { <-t.Context().Done() })
+	if err := c.do(request(t, "POST", "https://"+silent, nil)).err; !errors.Is(err, rebound.ErrTimeout) || c.attempts() != 3 {
+		t.Errorf("%d attempts: %v", c.attempts(), err)
+	}
+}
+
+func TestADialErrorDoesNotProveThatNoEarlierCopyLeft(t *testing.T) {
+	server, refusing, inner := scripted(t, reply{Fault: reboundtest.Reset}), refusingURL(t), &http.Transport{}
+	failover := roundTripFunc(func(r *http.Request) (*http.Response, error) {
+		if resp, err := inner.RoundTrip(r); err == nil {
+			return resp, nil
+		}
+		return inner.RoundTrip(request(t, r.Method, refusing, nil).WithContext(r.Context()))
+	})
+	if err := newClient(t, failover, quick).do(request(t, "POST", server.URL, nil)).err; len(server.Requests()) != 1 || !errors.Is(err, reboundhttp.ErrOutcomeUnknown) {
+		t.Errorf("sent %d times: %v", len(server.Requests()), err)
+	}
+}
+
+func TestAPolicyAroundTheCallDoesNotRepeatAnUnknownOutcome(t *testing.T) {
+	for name, c := range map[string]struct {
+		line string
+		opts []reboundhttp.Option
+		want int
+	}{
+		"with RETRY":    {quick, nil, 1},
+		"without":       {"CB", nil, 1},
+		"an added key":  {quick, []reboundhttp.Option{reboundhttp.WithIdempotencyKeys("127.0.0.1")}, 3},
+		"listed method": {"RETRY(1, methods:POST)", nil, 3},
+	} {
+		server, client := scripted(t, reply{Fault: reboundtest.Reset}), newClient(t, nil, c.line, c.opts...)
+		err := rebound.MustParse(quick).Run(t.Context(), func(ctx context.Context) error {
+			return client.do(request(t, "POST", server.URL, nil).WithContext(ctx)).err
+		})
+		if len(server.Requests()) != c.want {
+			t.Errorf("%s: sent %d times: %v", name, len(server.Requests()), err)
+		}
+	}
+}
+
+func TestAddedKeysAreOnePerCallAndOnlyForListedHosts(t *testing.T) {
+	listed, other := scripted(t, reply{Status: 503}), scripted(t, reply{Status: 503})
+	c := newClient(t, nil, "RETRY(2, waitDuration:0)", reboundhttp.WithIdempotencyKeys(strings.TrimPrefix(listed.URL, "http://")))
+	req, own := request(t, "POST", listed.URL, nil), request(t, "POST", listed.URL, nil)
+	own.Header.Set("Idempotency-Key", "mine")
+	for _, r := range []*http.Request{req, req, own, request(t, "GET", listed.URL, nil), request(t, "POST", other.URL, nil)} {
+		c.do(r)
+	}
+	var k []string
+	for _, r := range append(listed.Requests(), other.Requests()...) {
+		k = append(k, r.Header.Get("Idempotency-Key"))
+	}
+	if len(k) != 9 || len(k[0]) != 36 || k[0] != k[1] || k[1] == k[2] || k[2] != k[3] || strings.Join(k[4:], "") != "minemine" || len(req.Header) != 0 {
+		t.Errorf("keys %q; the caller's header is %v", k, req.Header)
+	}
+}
+
+// resettingHTTP2 speaks just enough HTTP/2 to reset each stream, once it has all
+// arrived, with the given error code.
+func resettingHTTP2(t *testing.T, code uint32) (url string, base http.RoundTripper, streams *atomic.Int32) {
+	const data, headers, reset, settings, endStream = 0, 1, 3, 4, 1
+	streams = new(atomic.Int32)
+	s := httptest.NewUnstartedServer(nil)
+	s.EnableHTTP2 = true
+	s.Config.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){"h2": func(_ *http.Server, conn *tls.Conn, _ http.Handler) {
+		_, _ = io.CopyN(io.Discard, conn, 24) // the preface
+		_, _ = conn.Write([]byte{0, 0, 0, settings, 0, 0, 0, 0, 0})
+		var frame [9]byte
+		for {
+			if _, err := io.ReadFull(conn, frame[:]); err != nil {
+				return
+			}
+			_, _ = io.CopyN(io.Discard, conn, int64(binary.BigEndian.Uint32(frame[:])>>8))
+			if (frame[3] == data || frame[3] == headers) && frame[4]&endStream != 0 {
+				streams.Add(1)
+				_, _ = conn.Write(binary.BigEndian.AppendUint32(append([]byte{0, 0, 4, reset, 0}, frame[5:]...), code))
+			}
+		}
+	}}
+	s.StartTLS()
+	t.Cleanup(func() { s.CloseClientConnections(); s.Close() })
+	return s.URL, s.Client().Transport, streams
+}
+
+func TestHTTP2DoesNotResendAWriteBehindThePolicysBack(t *testing.T) {
+	const protocolError, refusedStream = 1, 7
+	for _, c := range []struct {
+		code uint32
+		body string
+		want int32
+	}{{protocolError, "pay", 1}, {protocolError, "", 1}, {refusedStream, "pay", 3}} {
+		url, base, streams := resettingHTTP2(t, c.code)
+		err := newClient(t, base, quick).do(request(t, "POST", url, strings.NewReader(c.body))).err
+		if streams.Load() != c.want || errors.Is(err, reboundhttp.ErrOutcomeUnknown) != (c.want == 1) {
+			t.Errorf("%+v: sent %d times: %v", c, streams.Load(), err)
+		}
+	}
+}
