@@ -18,6 +18,17 @@ type engine Policy
 func (e *engine) Steps() spec.Policy { return e.family.current().Steps }
 func (e *engine) World() *seam.World { return &e.opts.world }
 
+func (e *engine) Define(steps spec.Policy) func() { return (*Policy)(e).redefine(steps) }
+
+func (e *engine) With(opts any) (any, error) {
+	o, err := newOptions(opts.([]Option))
+	if err != nil {
+		return nil, err
+	}
+	e.family.join(o)
+	return &Policy{e.family, o, e.key}, nil
+}
+
 func (e *engine) Call(ctx context.Context, a adapter.Adapter, request any, mode adapter.Mode) (any, bool, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, true, err

@@ -94,3 +94,11 @@ func TestAPermanentErrorAfterATimeoutIsNotRetriedButIsAFailure(t *testing.T) {
 		wantState(t, r.Policy, breaker.Open)
 	})
 }
+
+func TestAnOuterRetryRemembersAnInnerDeadline(t *testing.T) {
+	inBubble(t, "RETRY(2) > DEADLINE(30ms) > RETRY(5)", func(t *testing.T, r *rig) {
+		err := r.run(hang)
+		wantGaveUp(t, err, 2, rebound.ReasonAttempts)
+		wantIs(t, err, rebound.ErrTimeout)
+	})
+}

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"weak"
 
 	"github.com/rebound-go/rebound/breaker"
 	"github.com/rebound-go/rebound/internal/seam"
@@ -32,6 +33,7 @@ type family struct {
 	rules      map[string]breaker.State // forced states, by key path
 	born       time.Time
 	lastID     int
+	listeners  []weak.Pointer[options] // those with observers, to be told of updates
 }
 
 // A keyState is the state of every step under one key.

@@ -62,6 +62,7 @@ func (m *marks) gather(err error) {
 			}
 			return
 		default:
+			m.unrepeatable = m.unrepeatable || adapter.LostItsMark(err)
 			return
 		}
 	}

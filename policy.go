@@ -57,7 +57,8 @@ func build(steps spec.Policy, opts []Option) (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Policy{family: &family{maxKeys: o.maxKeys}, opts: o}
+	p := &Policy{family: &family{maxKeys: defaultMaxKeys}, opts: o}
+	p.family.join(o)
 	p.family.define(steps, &o.world)
 	return p, nil
 }

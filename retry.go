@@ -106,7 +106,7 @@ func (c *call) worthRetrying(s *step) bool {
 		}
 		return false
 	}
-	c.reason, c.ended = 0, nil
+	c.reason = 0
 	if advice == adapter.Unsafe {
 		c.reason = ReasonUnsafe
 	}

@@ -2,6 +2,7 @@ package rebound
 
 import (
 	"context"
+	"weak"
 
 	"github.com/rebound-go/rebound/internal/seam"
 	"github.com/rebound-go/rebound/internal/spec"
@@ -19,10 +20,49 @@ func (p *Policy) Update(line string) error {
 	if err != nil {
 		return err
 	}
-	if p.family.define(steps, &p.opts.world) {
-		p.opts.emit(context.Background(), Event{Kind: EventUpdate, Line: steps.String()})
-	}
+	announce := p.redefine(steps)
+	announce()
 	return nil
+}
+
+func (p *Policy) redefine(steps spec.Policy) (announce func()) {
+	f := p.family
+	var listeners []weak.Pointer[options]
+	if f.define(steps, &p.opts.world) {
+		f.mu.RLock()
+		listeners = f.listeners
+		f.mu.RUnlock()
+	}
+	return func() {
+		for _, listener := range listeners {
+			if opts := listener.Value(); opts != nil {
+				opts.emit(context.Background(), Event{Kind: EventUpdate, Line: steps.String()})
+			}
+		}
+	}
+}
+
+// join adds a set of options to the family. A profile has one for each time that
+// it was asked for, so they are held weakly, and dropped as the list grows.
+func (f *family) join(o *options) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if o.maxKeys != defaultMaxKeys {
+		f.maxKeys = o.maxKeys
+	}
+	if o.observers == nil {
+		return
+	}
+	if len(f.listeners) == cap(f.listeners) {
+		var live []weak.Pointer[options]
+		for _, listener := range f.listeners {
+			if listener.Value() != nil {
+				live = append(live, listener)
+			}
+		}
+		f.listeners = append(make([]weak.Pointer[options], 0, 2*len(live)+1), live...)
+	}
+	f.listeners = append(f.listeners, weak.Make(o))
 }
 
 // define installs a definition, and reports whether it differs from the last.

@@ -52,8 +52,8 @@ func (b *heldBody) Read(p []byte) (int, error) {
 // read names a time limit as the cause, which HTTP/2 does not.
 func (b *heldBody) read(p []byte) (int, error) {
 	n, err := b.body.Read(p)
-	if err != nil && err != io.EOF && timedOut(b.ctx) {
-		err = rebound.ErrTimeout
+	if err != nil && !errors.Is(err, io.EOF) && timedOut(b.ctx) {
+		err = context.Cause(b.ctx)
 	}
 	return n, err
 }

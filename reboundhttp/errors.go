@@ -6,6 +6,9 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+
+	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/internal/adapter"
 )
 
 // A StatusError stands for a response in events and in a policy's filters. A
@@ -17,10 +20,16 @@ func (e *StatusError) Error() string {
 	return strings.TrimSpace("HTTP " + strconv.Itoa(e.StatusCode) + " " + http.StatusText(e.StatusCode))
 }
 
-// ErrOutcomeUnknown matches the error of a write that may have been carried out:
-// it left, and no answer came. A rebound policy around the call does not retry
-// such an error either.
-var ErrOutcomeUnknown = errors.New("the outcome is unknown")
+// OutcomeUnknown reports whether err is that of a write that may have been carried
+// out: it left, and no clear answer came. A rebound policy around the call does not
+// retry such an error either.
+//
+// It is a function, and not a value for errors.Is, because it also sees through
+// the error that http.Client substitutes when its Timeout strikes.
+func OutcomeUnknown(err error) bool {
+	timeout, ok := errors.AsType[timeoutError](err)
+	return is[*unknownOutcome](err) || ok && adapter.LostItsMark(timeout)
+}
 
 type unknownOutcome struct {
 	err    error
@@ -29,17 +38,23 @@ type unknownOutcome struct {
 }
 
 func (e *unknownOutcome) Error() string {
-	text := e.err.Error() + "; the outcome is unknown: the " + e.method + " may have been carried out"
+	text := e.err.Error() + adapter.OutcomeUnknown + "the " + e.method + " may have been carried out"
 	if e.advise {
 		text += " (to allow a resend, give it an Idempotency-Key or list " + e.method + " in RETRY's methods)"
 	}
 	return text
 }
 
-func (e *unknownOutcome) Is(target error) bool { return target == ErrOutcomeUnknown }
-func (e *unknownOutcome) Unwrap() error        { return e.err }
-func (e *unknownOutcome) Timeout() bool        { return isTimeout(e.err) }
-func (e *unknownOutcome) Unrepeatable()        {}
+// Unwrap hides a refusal, which would say that nothing was sent.
+func (e *unknownOutcome) Unwrap() error {
+	if errors.Is(e.err, rebound.ErrRejected) {
+		return nil
+	}
+	return e.err
+}
+
+func (e *unknownOutcome) Timeout() bool { return isTimeout(e.err) }
+func (e *unknownOutcome) Unrepeatable() {}
 
 // minSecret is the shortest header value that is taken out of an error's text.
 // Shorter ones, such as "1" or "gzip", would match by chance.
@@ -64,9 +79,16 @@ func redact(err error, req *http.Request) error {
 	}
 	original := err.Error()
 	text := original
+	// net/http quotes what it could not parse, which may be a response's header.
+	if at := strings.Index(text, "malformed "); at >= 0 {
+		if quote := strings.IndexAny(text[at:], `:"`); quote >= 0 {
+			text = strings.TrimSpace(text[:at+quote])
+		}
+	}
 	for _, secret := range secrets {
 		if len(secret) > 2 {
-			text = strings.ReplaceAll(text, secret, "…")
+			quoted := strconv.Quote(secret)
+			text = strings.NewReplacer(secret, "…", quoted[1:len(quoted)-1], "…").Replace(text)
 		}
 	}
 	if text == original {

@@ -38,7 +38,7 @@ func Example_writes() {
 
 	resp, err := client.Post(server.URL, "text/plain", strings.NewReader("pay 10"))
 	switch {
-	case errors.Is(err, reboundhttp.ErrOutcomeUnknown):
+	case reboundhttp.OutcomeUnknown(err):
 		fmt.Println("look the payment up before trying again")
 	case errors.Is(err, rebound.ErrRejected):
 		fmt.Println("nothing was sent")

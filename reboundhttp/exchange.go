@@ -19,6 +19,7 @@ type exchange struct {
 	spool        *spool        // keeps a body that has no GetBody
 	bodyTaken    atomic.Bool   // the body went to the base transport, which closes it
 	mayHaveActed atomic.Bool   // an attempt with ownKey had no clear outcome
+	lastNotActed atomic.Bool   // the latest one was not carried out
 	ownKey       bool          // the Idempotency-Key was added here
 }
 
@@ -125,14 +126,16 @@ func (s *sender) Attempt(ctx context.Context, request any, rules *adapter.Rules)
 // about it needs to change.
 func (a *attempt) request(ctx context.Context, guarded bool) (*http.Request, error) {
 	req := a.req
-	if !hasBody(req.Body) {
-		if ctx == req.Context() {
-			return req, nil
-		}
-		return req.WithContext(ctx), nil
+	if ctx == req.Context() && !hasBody(req.Body) {
+		return req, nil
 	}
 	out := req.WithContext(ctx)
+	if guarded {
+		out.Header = withoutReplayHints(out.Header)
+	}
 	switch {
+	case !hasBody(req.Body):
+		return out, nil
 	case a.spool != nil:
 		a.upload = a.spool.open(ctx)
 		out.Body = a.upload

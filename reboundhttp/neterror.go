@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"os"
 	"strings"
 	"syscall"
 )
@@ -26,7 +27,7 @@ var (
 		"unsupported protocol scheme", "net/http: invalid ", "http: no Host in request URL", "http: nil Request.",
 	}
 	transientTexts = []string{
-		"http: server closed idle connection", "transport connection broken", "stream error: stream ID",
+		"http: server closed idle connection", "transport connection broken: malformed", "stream error: stream ID",
 		"connection error: ", "http2: server sent GOAWAY", "http2: Transport received", "http2: Transport: cannot retry",
 		"http2: client connection lost", "http2: client conn ", "http2: no cached connection", "net/http: cannot rewind body",
 	}
@@ -37,6 +38,10 @@ var (
 func kindOf(err error) errorKind {
 	if isLasting(err) {
 		return lasting
+	}
+	// This is copying the body to the connection, and either side may have failed.
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "readfrom" && !is[*os.SyscallError](op.Err) {
+		return kindOf(op.Err)
 	}
 	text := err.Error()
 	switch {
@@ -64,11 +69,13 @@ func isLasting(err error) bool {
 	return is[*tls.CertificateVerificationError](err) || is[tls.RecordHeaderError](err) || is[*net.AddrError](err)
 }
 
+type timeoutError interface {
+	error
+	Timeout() bool
+}
+
 func isTimeout(err error) bool {
-	t, ok := errors.AsType[interface {
-		error
-		Timeout() bool
-	}](err)
+	t, ok := errors.AsType[timeoutError](err)
 	return ok && t.Timeout()
 }
 

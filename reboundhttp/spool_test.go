@@ -142,6 +142,15 @@ func TestABodyThatFailsIsNotRetriedOrCounted(t *testing.T) {
 		t.Errorf("%d attempts: %v", c.attempts(), err)
 	}
 
+	failing, short := request(t, "PUT", scripted(t).URL, iotest.ErrReader(errors.New("disk error"))), request(t, "PUT", scripted(t).URL, stream(strings.NewReader("x")))
+	failing.GetBody = func() (io.ReadCloser, error) { return failing.Body, nil }
+	for _, req := range []*http.Request{failing, short} {
+		req.ContentLength, c = 10, newClient(t, nil, quick+" > CB(minCalls:1)")
+		if err := c.do(req).err; err == nil || len(c.seen(rebound.EventRetry))+len(c.seen(rebound.EventBreakerChange)) != 0 {
+			t.Errorf("%d attempts: %v", c.attempts(), err)
+		}
+	}
+
 	server, errGone := scripted(t, reply{Status: 503}), errors.New("gone")
 	req := request(t, "PUT", server.URL, strings.NewReader("x"))
 	req.GetBody = func() (io.ReadCloser, error) { return nil, errGone }

@@ -65,15 +65,20 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	value, interrupted, err := t.engine.Call(req.Context(), (*sender)(t), request, adapter.Mode{OwnTimeout: true})
 	resp, _ := value.(*http.Response)
-	if resp != nil && !interrupted {
+	// An added key ends with this call, so whoever tries again would send another.
+	// They must not be told that the server did not act, if it may have done so before.
+	inDoubt := e.ownKey && e.mayHaveActed.Load()
+	if resp != nil && !interrupted && (!inDoubt || err == nil || !e.lastNotActed.Load()) {
 		return resp, nil
 	}
 	if resp != nil {
 		closeBody(resp.Body)
 	}
-	if e.ownKey && e.mayHaveActed.Load() {
-		// The key ends with this call, so whoever tries again would send another.
+	if inDoubt {
 		return nil, &unknownOutcome{err: err, method: methodOf(req)}
+	}
+	if method := redirectedWrite(req); method != "" {
+		return nil, &unknownOutcome{err: err, method: method}
 	}
 	return nil, err
 }

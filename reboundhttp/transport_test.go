@@ -225,17 +225,21 @@ func TestTokensStayOutOfLogsAndErrors(t *testing.T) {
 		line, _ := bufio.NewReader(c).ReadString('\n')
 		_, _ = io.WriteString(c, line+"\r\n")
 	})
+	badHeader := rawServer(t, func(c net.Conn) {
+		_, _ = http.ReadRequest(bufio.NewReader(c))
+		_, _ = io.WriteString(c, "HTTP/1.1 200 OK\r\nSet-Cookie: SECRET\x01\r\n\r\n")
+	})
 	quoting := roundTripFunc(func(r *http.Request) (*http.Response, error) {
 		return nil, fmt.Errorf("%s: %w", r.Header.Get("X-Token"), &url.Error{Op: "Get", URL: r.URL.String(), Err: io.EOF})
 	})
 	for host, base := range map[string]http.RoundTripper{
 		scripted(t, reply{Status: 503, Header: header("X-Token", "SECRET")}).URL[len("http://"):]: nil,
-		refusingURL(t)[len("http://"):]: nil, echo: nil, "quoting.test": quoting,
+		refusingURL(t)[len("http://"):]: nil, echo: nil, badHeader: nil, "quoting.test": quoting,
 	} {
 		var logged bytes.Buffer
 		logger := slog.New(slog.NewTextHandler(&logged, &slog.HandlerOptions{Level: slog.LevelDebug}))
 		transport := reboundhttp.NewTransport(base, rebound.MustParse(quick+" > CB(minCalls:3)", reboundslog.Option(logger)))
-		req := request(t, "GET", "http://SECRET:SECRET@"+host+"/bot/SECRET?key=SECRET#SECRET", nil)
+		req := request(t, "GET", "http://SECRET:SECRET@"+host+`/bot/SECRET?q="a"&key=SECRET#SECRET`, nil)
 		req.Header.Set("X-Token", "Bearer SECRET")
 		resp, err := transport.RoundTrip(req)
 		if err == nil {
@@ -244,6 +248,13 @@ func TestTokensStayOutOfLogsAndErrors(t *testing.T) {
 		if text := fmt.Sprint(&logged, err); strings.Contains(text, "SECRET") || strings.Count(text, "msg=retrying") != 2 {
 			t.Error(text)
 		}
+	}
+	var logged bytes.Buffer
+	_ = rebound.MustParse(quick, reboundslog.Option(slog.New(slog.NewTextHandler(&logged, nil)))).Run(t.Context(), func(context.Context) error {
+		return newClient(t, nil, "RETRY(1)").get(refusingURL(t) + "/SECRET?SECRET").err
+	})
+	if text := logged.String(); strings.Contains(text, "SECRET") || !strings.Contains(text, "refused") {
+		t.Errorf("from a policy around the client: %s", text)
 	}
 	c := newClient(t, nil, quick, reboundhttp.WithPaths())
 	if c.get(scripted(t).URL + "/orders?key=SECRET"); c.seen(rebound.EventAttempt)[0].Path != "/orders" {

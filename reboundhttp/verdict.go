@@ -99,8 +99,9 @@ func (a *attempt) result(f failure) *adapter.Verdict {
 	case !whole && !a.spool.broken():
 		f.err = fmt.Errorf("%w; the body is too long to keep, so it was sent once: set GetBody, or raise WithReplayLimit", f.err)
 	}
-	if a.ownKey && !f.notActed {
-		a.mayHaveActed.Store(true)
+	if a.ownKey {
+		a.mayHaveActed.CompareAndSwap(false, !f.notActed)
+		a.lastNotActed.Store(f.notActed)
 	}
 	verdict, transient := f.verdict, f.transient
 	verdict.Retry = func(step *spec.Step) adapter.Advice {

@@ -2,12 +2,14 @@ package reboundhttp
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"sync"
 	"time"
 
 	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/internal/spec"
 )
 
 // smallBody is a size that goes into the socket at once, so that there is no
@@ -24,6 +26,7 @@ type watchdog struct {
 
 	mu       sync.Mutex
 	timer    *time.Timer
+	idle     time.Duration // set once the timer serves the body
 	answered bool
 	fired    bool
 }
@@ -36,6 +39,9 @@ func watch(ctx context.Context, limit time.Duration) (context.Context, *watchdog
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			w.fired = ctx.Err() == nil
+			if w.idle > 0 {
+				cancel(fmt.Errorf("%w: the body was idle for %s", rebound.ErrTimeout, spec.FormatDuration(w.idle)))
+			}
 			cancel(rebound.ErrTimeout)
 		})
 	}
@@ -101,6 +107,9 @@ func (w *watchdog) keepFor(resp *http.Response, idle time.Duration) {
 	}
 	w.kept = true
 	if idle > 0 && hasBody(resp.Body) && resp.StatusCode != http.StatusSwitchingProtocols {
+		w.mu.Lock()
+		w.idle = idle
+		w.mu.Unlock()
 		resp.Body = &download{resp.Body, w.timer, idle}
 	}
 	hold(resp, w.end)

@@ -61,6 +61,31 @@ func withKey(req *http.Request, hosts []string) *http.Request {
 	return keyed
 }
 
+// withoutReplayHints keeps net/http from resending a write by itself, as it does if
+// it finds either of two headers, even a blank one. It looks only for their
+// canonical spelling, and servers ignore case.
+func withoutReplayHints(h http.Header) http.Header {
+	for _, name := range [...]string{idempotencyKey, "X-" + idempotencyKey} {
+		if values, found := h[name]; found {
+			h = h.Clone()
+			delete(h, name)
+			h[strings.ToLower(name)] = values
+		}
+	}
+	return h
+}
+
+// redirectedWrite returns the method of a write whose redirect led to this request,
+// if there was one. The server may have carried it out before redirecting.
+func redirectedWrite(req *http.Request) string {
+	for req.Response != nil && req.Response.Request != nil {
+		if req = req.Response.Request; !status.Idempotent(methodOf(req)) {
+			return req.Method
+		}
+	}
+	return ""
+}
+
 var errResendStopped = errors.New("http2: the server dropped the stream")
 
 // A sendTrace watches a write on its way out. A nil one has seen nothing.

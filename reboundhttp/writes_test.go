@@ -65,7 +65,7 @@ func TestAWriteIsResentOnlyWhenThatIsSafe(t *testing.T) {
 			t.Errorf("%+v: the event is %+v", c, e)
 		}
 		if got.status != c.reply.Status || got.status == 0 &&
-			(!errors.Is(got.err, reboundhttp.ErrOutcomeUnknown) || !strings.Contains(got.err.Error(), "outcome is unknown")) {
+			(!reboundhttp.OutcomeUnknown(got.err) || !strings.Contains(got.err.Error(), "outcome is unknown")) {
 			t.Errorf("%+v: got %v", c, got)
 		}
 	}
@@ -73,7 +73,7 @@ func TestAWriteIsResentOnlyWhenThatIsSafe(t *testing.T) {
 
 func TestAWriteThatNeverLeftIsResent(t *testing.T) {
 	c := newClient(t, nil, quick)
-	if err := c.do(request(t, "POST", refusingURL(t), stream(strings.NewReader("pay")))).err; c.attempts() != 3 || errors.Is(err, reboundhttp.ErrOutcomeUnknown) {
+	if err := c.do(request(t, "POST", refusingURL(t), stream(strings.NewReader("pay")))).err; c.attempts() != 3 || reboundhttp.OutcomeUnknown(err) {
 		t.Errorf("%d attempts: %v", c.attempts(), err)
 	}
 	// A TLS handshake that never ends: the request has no connection yet.
@@ -92,7 +92,7 @@ func TestADialErrorDoesNotProveThatNoEarlierCopyLeft(t *testing.T) {
 		}
 		return inner.RoundTrip(request(t, r.Method, refusing, nil).WithContext(r.Context()))
 	})
-	if err := newClient(t, failover, quick).do(request(t, "POST", server.URL, nil)).err; len(server.Requests()) != 1 || !errors.Is(err, reboundhttp.ErrOutcomeUnknown) {
+	if err := newClient(t, failover, quick).do(request(t, "POST", server.URL, nil)).err; len(server.Requests()) != 1 || !reboundhttp.OutcomeUnknown(err) {
 		t.Errorf("sent %d times: %v", len(server.Requests()), err)
 	}
 }
@@ -171,8 +171,55 @@ func TestHTTP2DoesNotResendAWriteBehindThePolicysBack(t *testing.T) {
 	}{{protocolError, "pay", 1}, {protocolError, "", 1}, {refusedStream, "pay", 3}} {
 		url, base, streams := resettingHTTP2(t, c.code)
 		err := newClient(t, base, quick).do(request(t, "POST", url, strings.NewReader(c.body))).err
-		if streams.Load() != c.want || errors.Is(err, reboundhttp.ErrOutcomeUnknown) != (c.want == 1) {
+		if streams.Load() != c.want || reboundhttp.OutcomeUnknown(err) != (c.want == 1) {
 			t.Errorf("%+v: sent %d times: %v", c, streams.Load(), err)
+		}
+	}
+}
+
+func TestAnUnknownOutcomeSurvivesRedirectsAndClientTimeout(t *testing.T) {
+	reset := scripted(t, reply{Fault: reboundtest.Reset})
+	seeOther := reply{Status: 303, Header: header("Location", reset.URL)}
+	for name, c := range map[string]struct {
+		reply   reply
+		prepare func(*client)
+	}{
+		"redirect fails":   {seeOther, func(*client) {}},
+		"redirect refused": {seeOther, func(c *client) { c.policy.For(strings.TrimPrefix(reset.URL, "http://")).ForceOpen() }},
+		"Client.Timeout":   {reply{Fault: reboundtest.Stall}, func(c *client) { c.Timeout = 500 * ms }},
+	} {
+		server, client := scripted(t, c.reply), newClient(t, nil, quick+" > CB")
+		c.prepare(client)
+		var last error
+		err := rebound.MustParse(quick).Run(t.Context(), func(ctx context.Context) error {
+			last = client.do(request(t, "POST", server.URL, nil).WithContext(ctx)).err
+			return last
+		})
+		if len(server.Requests()) != 1 || !reboundhttp.OutcomeUnknown(last) || !reboundhttp.OutcomeUnknown(err) || errors.Is(last, rebound.ErrRejected) {
+			t.Errorf("%s: sent %d times: %v", name, len(server.Requests()), err)
+		}
+	}
+}
+
+func TestHTTP1DoesNotResendAWriteBehindThePolicysBack(t *testing.T) {
+	for _, h := range []http.Header{header("Idempotency-Key", ""), header("X-Idempotency-Key", "k")} {
+		server, c := scripted(t, reply{}, reply{Fault: reboundtest.Reset}, reply{}), newClient(t, nil, quick)
+		c.get(server.URL) // net/http resends only on a connection that it has used
+		req := request(t, "POST", server.URL, strings.NewReader("pay"))
+		req.Header = h
+		err := c.do(req).err
+		if got := server.Requests(); len(got) != 2 || !reboundhttp.OutcomeUnknown(err) || got[1].Header.Get("X-Idempotency-Key") != h.Get("X-Idempotency-Key") {
+			t.Errorf("%v: %d requests: %v", h, len(got), err)
+		}
+	}
+}
+
+func TestALater429DoesNotHideThatAWriteWithAnAddedKeyMayHaveActed(t *testing.T) {
+	for first, unknown := range map[int]bool{503: true, 429: false} {
+		server := scripted(t, reply{Status: first}, reply{Status: 429})
+		got := newClient(t, nil, quick, reboundhttp.WithIdempotencyKeys("127.0.0.1")).do(request(t, "POST", server.URL, nil))
+		if reboundhttp.OutcomeUnknown(got.err) != unknown || (got.status == 429) == unknown {
+			t.Errorf("after %d: %v", first, got)
 		}
 	}
 }

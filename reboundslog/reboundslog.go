@@ -9,7 +9,11 @@ package reboundslog
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"net/url"
+	"strconv"
+	"strings"
 
 	"github.com/rebound-go/rebound"
 	"github.com/rebound-go/rebound/breaker"
@@ -73,7 +77,7 @@ func attrs(e *rebound.Event) []slog.Attr {
 	text("reason", e.Reason.String())
 	// A status says it all, except when the error explains why there is no retry.
 	if e.Err != nil && (e.Status == 0 || e.Kind == rebound.EventGiveUp) {
-		text("error", e.Err.Error())
+		text("error", withoutURL(e.Err))
 	}
 	add(e.Kind == rebound.EventRetry, slog.Duration("wait", e.Delay))
 	add(e.Duration != 0, slog.Duration("duration", e.Duration))
@@ -83,4 +87,18 @@ func attrs(e *rebound.Event) []slog.Attr {
 	}
 	text("line", e.Line)
 	return list
+}
+
+// withoutURL returns an error's text, with the URL that an http.Client put in it
+// cut down to its host. The rest can hold tokens.
+func withoutURL(err error) string {
+	text := err.Error()
+	for failed, ok := errors.AsType[*url.Error](err); ok; failed, ok = errors.AsType[*url.Error](failed.Err) {
+		short := "…"
+		if u, err := url.Parse(failed.URL); err == nil {
+			short = u.Scheme + "://" + u.Host
+		}
+		text = strings.ReplaceAll(text, strconv.Quote(failed.URL), strconv.Quote(short))
+	}
+	return text
 }

@@ -5,6 +5,7 @@ package adapter
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/rebound-go/rebound/breaker"
@@ -24,6 +25,12 @@ type Engine interface {
 	Call(ctx context.Context, a Adapter, request any, mode Mode) (value any, interrupted bool, err error)
 	// Steps returns the current definition.
 	Steps() spec.Policy
+	// Define is Policy.Update for steps that are already checked. It leaves the
+	// hooks to be called by announce, once the caller holds no lock.
+	Define(steps spec.Policy) (announce func())
+	// With returns a *rebound.Policy with the same definition and state, and with
+	// the given []rebound.Option in place of this one's.
+	With(opts any) (any, error)
 	// World returns the policy's seam.
 	World() *seam.World
 }
@@ -113,3 +120,13 @@ func Never(*spec.Step) Advice { return Stop }
 // Unrepeatable marks an error whose call may have taken effect. No policy that
 // finds the mark in a function's error tries that function again.
 type Unrepeatable interface{ Unrepeatable() }
+
+// OutcomeUnknown is in the text of every Unrepeatable error.
+const OutcomeUnknown = "; the outcome is unknown: "
+
+// LostItsMark reports whether a timeout was an Unrepeatable error. When the
+// Timeout of an http.Client strikes, it replaces the error and keeps only its text.
+func LostItsMark(err error) bool {
+	_, timeout := err.(interface{ Timeout() bool })
+	return timeout && strings.Contains(err.Error(), OutcomeUnknown)
+}

@@ -33,7 +33,7 @@ func readDuration(lower string) (d time.Duration, problem string) {
 	}
 	d, err := time.ParseDuration(strings.ReplaceAll(lower, "min", "m"))
 	switch {
-	case err != nil:
+	case err != nil || strings.Contains(lower, "mins"): // which would have become ms
 		return 0, "is not a duration of at most 365 days; write, say, 500ms, 1.5s, 2min, 24h or PT1S"
 	case d > MaxDuration:
 		return 0, tooLong

@@ -80,6 +80,7 @@ func TestMistakesAreNamedWithTheirPlace(t *testing.T) {
 		"TIMEOUT(^600)":                          "no unit; write 600ms or 600s",
 		"TIMEOUT(^0)":                            "longer than 0",
 		"TIMEOUT(^3 seconds)":                    "not a duration",
+		"TIMEOUT(^5mins)":                        "not a duration",
 		"TIMEOUT(^P1M)":                          "ISO 8601",
 		"TIMEOUT(^PT)":                           "ISO 8601",
 		"TIMEOUT(^P999999999999D)":               "365 days",
