@@ -3,7 +3,7 @@ GOLANGCI_VERSION := v2.15.0
 # Tools live outside the checkout, so that every clone shares one build of them.
 TOOLS ?= $(shell go env GOPATH)/pkg/rebound-tools
 GOLANGCI := $(TOOLS)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
-MODULES := . bench
+MODULES := . bench e2e
 SYSTEMS := linux darwin windows
 
 .PHONY: test lint bench docs

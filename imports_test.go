@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-const module = "github.com/rebound-go/rebound"
+const module, yaml = "github.com/rebound-go/rebound", "go.yaml.in/yaml"
 
 // An importRule says what a package may link, directly or not.
 type importRule struct {
@@ -24,7 +24,15 @@ var (
 			"", "/backoff", "/breaker", "/retry", "/internal/adapter", "/internal/seam", "/internal/spec", "/internal/status",
 			"/internal/spec/spectest", "/internal/virtual",
 		}, notStd: heavy},
-		{packages: []string{"/reboundhttp", "/reboundslog", "/reboundtest", "/examples/quickstart"}},
+		{packages: []string{"/reboundhttp", "/reboundslog", "/reboundtest", "/examples/quickstart", "/internal/flaky"}},
+		// These also run as WebAssembly, where net/http would double the download.
+		{packages: []string{
+			"/config", "/internal/yamlfile", "/internal/profile", "/internal/explain", "/internal/check",
+		}, notStd: []string{"net/http"}, thirdParty: []string{yaml}},
+		{packages: []string{"/examples/hotreload"}, thirdParty: []string{yaml}},
+		{packages: []string{"/cmd/rebound", "/internal/cli", "/internal/runner"}, thirdParty: []string{
+			yaml, "github.com/spf13/", "github.com/inconshreveable/mousetrap", "golang.org/x/term", "golang.org/x/sys",
+		}},
 	}
 )
 

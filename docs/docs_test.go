@@ -11,6 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rebound-go/rebound/internal/check"
+	"github.com/rebound-go/rebound/internal/cli"
+	"github.com/rebound-go/rebound/internal/profile"
 	"github.com/rebound-go/rebound/internal/spec"
 )
 
@@ -35,11 +38,11 @@ func pages(t *testing.T) map[string]string {
 	return all
 }
 
-func eachBlock(t *testing.T, language string, check func(page, block string)) {
+func eachBlock(t *testing.T, language string, visit func(page, block string)) {
 	fence, found := regexp.MustCompile("(?s)```"+language+"\n(.*?)```"), false
 	for page, text := range pages(t) {
 		for _, match := range fence.FindAllStringSubmatch(text, -1) {
-			check(page, match[1])
+			visit(page, match[1])
 			found = true
 		}
 	}
@@ -79,6 +82,35 @@ func TestPolicyLinesParse(t *testing.T) {
 	})
 }
 
+func TestProfilesLoad(t *testing.T) {
+	eachBlock(t, "yaml", func(page, block string) {
+		if _, err := profile.Parse(page, []byte(block)); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+// A console block is one command and all that it prints.
+func TestCommandsPrintWhatTheDocsShow(t *testing.T) {
+	word := regexp.MustCompile(`'[^']*'|\S+`)
+	eachBlock(t, "console", func(page, block string) {
+		command, want, _ := strings.Cut(block, "\n")
+		args := word.FindAllString(strings.TrimPrefix(command, "$ rebound"), -1)
+		for i, arg := range args {
+			args[i] = strings.Trim(arg, "'")
+		}
+		var got strings.Builder
+		if cli.Main(args, &got, &got); got.String() == want {
+			return
+		}
+		if !*update {
+			t.Errorf("%s: %s prints:\n%s", page, command, &got)
+		} else if err := os.WriteFile(page, []byte(strings.Replace(read(t, page), block+"```", command+"\n"+got.String()+"```", 1)), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	})
+}
+
 func TestLinksLeadSomewhere(t *testing.T) {
 	link := regexp.MustCompile(`\]\(([^):#]*)(#[^)]*)?\)`)
 	for page, text := range pages(t) {
@@ -108,6 +140,10 @@ func generated() map[string]string {
 	parts := map[string]string{"presets": "| Name | Line |\n|---|---|\n"}
 	for _, preset := range spec.Presets {
 		parts["presets"] += fmt.Sprintf("| %s | %s |\n", code(preset.Name), code(preset.Line))
+	}
+	parts["findings"] = "| Code | Severity | Meaning |\n|---|---|---|\n"
+	for _, rule := range check.Rules {
+		parts["findings"] += fmt.Sprintf("| %s | %s | %s |\n", code(rule.Code), rule.Severity, rule.Summary)
 	}
 	for _, key := range spec.Keys {
 		step, name, initial := key.Step.String(), code(key.Name), code(key.Default)

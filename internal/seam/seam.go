@@ -38,10 +38,9 @@ func NewSignal() Signal { return make(Signal, 1) }
 // World is a policy's view of time and chance. The zero value is the real one.
 type World struct {
 	Virtual Virtual
+	Chance  func() float64 // if set, it makes the draws
 
 	recent atomic.Pointer[time.Time]
-	seeded bool
-	state  atomic.Uint64
 }
 
 // Now returns the current time.
@@ -129,18 +128,21 @@ func (w *World) Go(f func()) {
 
 // Seed makes the draws repeatable. Call it before the World is in use.
 func (w *World) Seed(seed uint64) {
-	w.seeded = true
-	w.state.Store(seed)
+	var state atomic.Uint64
+	state.Store(seed)
+	// SplitMix64, whose whole state is a counter, so it needs no lock.
+	w.Chance = func() float64 {
+		z := state.Add(0x9e3779b97f4a7c15)
+		z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
+		z = (z ^ z>>27) * 0x94d049bb133111eb
+		return float64((z^z>>31)>>11) / (1 << 53)
+	}
 }
 
 // Draw returns a uniform number in [0, 1).
 func (w *World) Draw() float64 {
-	if !w.seeded {
-		return rand.Float64()
+	if w.Chance != nil {
+		return w.Chance()
 	}
-	// SplitMix64, whose whole state is a counter, so it needs no lock.
-	z := w.state.Add(0x9e3779b97f4a7c15)
-	z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
-	z = (z ^ z>>27) * 0x94d049bb133111eb
-	return float64((z^z>>31)>>11) / (1 << 53)
+	return rand.Float64()
 }

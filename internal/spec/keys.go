@@ -48,7 +48,7 @@ const (
 	Zero     // zero is a valid duration or fraction
 	Required // the key has no default
 
-	lists = Statuses | Methods | ExitCodes | GRPCCodes
+	Lists = Statuses | Methods | ExitCodes | GRPCCodes
 )
 
 // A Key is the one declaration of a step's argument. The parser, the typed form,
@@ -57,6 +57,7 @@ type Key struct {
 	Step     Kind
 	Name     string
 	Alias    string // another name for it
+	Long     string // a further name that profiles accept
 	Form     Form
 	Min, Max int    // for Count
 	Words    string // words that it accepts, joined by |
@@ -105,15 +106,15 @@ var Keys = []Key{
 	{Step: Retry, Name: "codes", Form: GRPCCodes, Words: "none", Default: "UNAVAILABLE", Example: "UNAVAILABLE|ABORTED",
 		Help: "gRPC only: the status codes to retry."},
 
-	{Step: CB, Name: "failureRate", Form: Percent, Default: "50%", Example: "50%",
+	{Step: CB, Name: "failureRate", Long: "failureRateThreshold", Form: Percent, Default: "50%", Example: "50%",
 		Help: "The share of failures that opens the breaker."},
-	{Step: CB, Name: "minCalls", Form: Count, Min: 1, Max: breaker.MaxWindow, Default: "5", Example: "10",
+	{Step: CB, Name: "minCalls", Long: "minimumNumberOfCalls", Form: Count, Min: 1, Max: breaker.MaxWindow, Default: "5", Example: "10",
 		Help: "How many calls the window must hold before it can open."},
 	{Step: CB, Name: "window", Form: Count | Duration, Min: 1, Max: breaker.MaxWindow, Default: "100", Example: "30s",
 		Help: "The latest calls, or the latest stretch of time, that it judges. The default rises to minCalls if that is more."},
-	{Step: CB, Name: "wait", Form: Duration, Default: "10s", Example: "30s",
+	{Step: CB, Name: "wait", Long: "waitDurationInOpenState", Form: Duration, Default: "10s", Example: "30s",
 		Help: "How long it stays open."},
-	{Step: CB, Name: "halfOpen", Form: Count, Min: 1, Max: breaker.MaxHalfOpen, Default: "3", Example: "3",
+	{Step: CB, Name: "halfOpen", Long: "permittedCallsInHalfOpen", Form: Count, Min: 1, Max: breaker.MaxHalfOpen, Default: "3", Example: "3",
 		Help: "How many probes it then admits. All must succeed."},
 	{Step: CB, Name: "timeout", Form: Duration, Example: "2s",
 		Help: "How long each attempt may take, as in TIMEOUT."},

@@ -77,15 +77,22 @@ func (s *Step) hint(name string) string {
 			names = append(names, key.Alias)
 		}
 	}
-	switch Fold(name) {
-	case "timeout", "deadline":
+	if Fold(name) == "timeout" || Fold(name) == "deadline" {
 		return "; write a step, " + strings.ToUpper(name) + "(3s)"
-	case "maxretries":
-		name = "retries"
-	case "delay", "wait":
-		name = "waitDuration"
 	}
-	return SuggestOrList(name, names)
+	return SuggestOrList(Synonym(name), names)
+}
+
+// Synonym returns the key that another library's name for it stands for, so that
+// it can be suggested. Any other name comes back as it is.
+func Synonym(name string) string {
+	switch Fold(name) {
+	case "maxretries":
+		return "retries"
+	case "delay", "wait":
+		return "waitDuration"
+	}
+	return name
 }
 
 // Given returns the named key's argument, or nil if it was left out.

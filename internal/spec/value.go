@@ -36,7 +36,7 @@ func (k *Key) read(text string) (v Value, problem string) {
 	switch {
 	case text == "":
 		return v, "has no value; write, say, " + k.Example
-	case k.Form&lists != 0:
+	case k.Form&Lists != 0:
 		return k.readList(text)
 	case text[0] == '-':
 		return v, "must not be negative"

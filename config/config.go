@@ -1,0 +1,141 @@
+// Package config loads named policies from a YAML or JSON file, and reloads them
+// while they run.
+//
+//	production:
+//	  maxAttempts: 3
+//	  waitDuration: PT1S
+//	  circuitBreaker:
+//	    failureRateThreshold: 50
+//	search: TIMEOUT(2s) > RETRY(2)
+//
+// A reload is all or nothing, and steps keep their state across it. A mistake is
+// reported with its file, line and column.
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/internal/adapter"
+	"github.com/rebound-go/rebound/internal/profile"
+	"github.com/rebound-go/rebound/internal/yamlfile"
+)
+
+// Profiles is a file of named policies. It is safe for concurrent use.
+type Profiles struct {
+	name    string
+	open    func() (io.ReadCloser, error)
+	onError []func(error)
+
+	mu      sync.Mutex
+	content []byte // what set was read from
+	set     *profile.Set
+	inUse   map[string]*rebound.Policy // by name, in lower case
+}
+
+// An Option adjusts Profiles.
+type Option func(*Profiles)
+
+// OnError has f called when Watch meets a file that it cannot apply, once for
+// each such state of the file. With no hook, the error goes to slog.Default.
+func OnError(f func(error)) Option { return func(p *Profiles) { p.onError = append(p.onError, f) } }
+
+// An Error is a mistake in a file. Line and Column count from 1, and are zero if
+// it concerns the whole file.
+type Error struct {
+	File         string
+	Line, Column int
+	Message      string
+}
+
+func (e *Error) Error() string {
+	return yamlfile.Place{File: e.File, Line: e.Line, Column: e.Column}.String() + ": " + e.Message
+}
+
+// Load reads a file of at most 1 MiB. A mistake in it gives an [*Error].
+func Load(path string, opts ...Option) (*Profiles, error) {
+	absolute, err := filepath.Abs(path) // reloads must survive a change of directory
+	if err != nil {
+		return nil, err
+	}
+	return load(path, func() (io.ReadCloser, error) { return os.Open(absolute) }, opts)
+}
+
+// LoadFS is Load for a file in a file system, such as an embed.FS.
+func LoadFS(fsys fs.FS, name string, opts ...Option) (*Profiles, error) {
+	return load(name, func() (io.ReadCloser, error) { return fsys.Open(name) }, opts)
+}
+
+// LoadBytes is Load for a file's content. There is then nothing to reload.
+func LoadBytes(data []byte, opts ...Option) (*Profiles, error) {
+	data = bytes.Clone(data[:min(len(data), yamlfile.MaxSize+1)])
+	return load("profiles", func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil }, opts)
+}
+
+func load(name string, open func() (io.ReadCloser, error), opts []Option) (*Profiles, error) {
+	p := &Profiles{name: name, open: open, inUse: map[string]*rebound.Policy{}}
+	for _, apply := range opts {
+		apply(p)
+	}
+	if err := p.Reload(); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// Names lists the profiles, in the file's order.
+func (p *Profiles) Names() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.set.Names()
+}
+
+// Policy returns the named profile's policy, which follows every reload. Case is
+// ignored. From then on a reload that lacks the profile is refused.
+//
+// Every policy returned for one name shares one state, and is named after the
+// profile. The options apply only to calls through the policy returned with them.
+func (p *Profiles) Policy(name string, opts ...rebound.Option) (*rebound.Policy, error) {
+	shared, err := p.shared(name)
+	if err != nil || len(opts) == 0 {
+		return shared, err
+	}
+	own, err := adapter.Of(shared).With(append([]rebound.Option{rebound.WithName(shared.Name())}, opts...))
+	if err != nil {
+		return nil, err
+	}
+	return own.(*rebound.Policy), nil
+}
+
+func (p *Profiles) shared(name string) (*rebound.Policy, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if policy := p.inUse[strings.ToLower(name)]; policy != nil {
+		return policy, nil
+	}
+	found, err := p.set.Find(name)
+	if err != nil {
+		return nil, err
+	}
+	policy, err := rebound.Parse(found.Steps.String(), rebound.WithName(found.Name))
+	if err != nil {
+		return nil, fmt.Errorf("%s: profile %q: %w", p.name, name, err)
+	}
+	p.inUse[strings.ToLower(name)] = policy
+	return policy, nil
+}
+
+func exported(err error) error {
+	if e, ok := errors.AsType[*yamlfile.Error](err); ok {
+		return &Error{e.File, e.Line, e.Column, e.Message}
+	}
+	return err
+}

@@ -1,0 +1,3 @@
+// Package e2e tests Rebound against other people's code, which the root module
+// must not depend on.
+package e2e

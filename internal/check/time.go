@@ -1,0 +1,59 @@
+package check
+
+import (
+	"slices"
+
+	"github.com/rebound-go/rebound/internal/explain"
+	"github.com/rebound-go/rebound/internal/spec"
+)
+
+func unreachableAttempts(s *site) {
+	if !retries(s.Step) {
+		return
+	}
+	rounds, deadline := explain.Rounds(s.all, len(s.outer))
+	switch fit := explain.Count(rounds, "attempt fits", "attempts fit"); {
+	case rounds < float64(s.Attempts):
+		s.report("maxAttempts retries",
+			text("RETRY allows %d attempts, but only %s in DEADLINE(%s), even if each fails at once", s.Attempts, fit, duration(deadline)),
+			text("lower maxAttempts to %.0f, shorten the waits, or lengthen the DEADLINE", rounds))
+	case rounds == 1:
+		s.report("waitDuration", text("the first wait outlasts DEADLINE(%s), so there is never a retry", duration(deadline)),
+			"shorten waitDuration, or lengthen the DEADLINE")
+	}
+}
+
+func timeoutExceedsDeadline(s *site) {
+	if deadline := tightestDeadline(s.all); s.Kind != spec.Deadline && deadline != nil && s.Duration > deadline.Duration {
+		s.report("duration timeout",
+			text("each attempt is given %s, but %s ends it first", duration(s.Duration), deadline),
+			"make the attempt's limit shorter than the DEADLINE, so that an attempt that hangs can be retried")
+	}
+}
+
+func noTimeToRetry(s *site) {
+	deadline := tightestDeadline(s.outer)
+	if !retries(s.Step) || deadline == nil {
+		return
+	}
+	timeout, _ := s.all.AttemptLimits()
+	if wait, _ := s.Schedule.Bounds(1); wait < deadline.Duration && timeout <= deadline.Duration && timeout+wait >= deadline.Duration {
+		s.report("", text("an attempt that times out after %s leaves no time in %s for a wait and a retry", duration(timeout), deadline),
+			"shorten the attempt's limit, or lengthen the DEADLINE")
+	}
+}
+
+func foreverWithoutBound(s *site) {
+	if forever(s.Step) && tightestDeadline(s.outer) == nil {
+		s.report("maxAttempts retries", "nothing here ends RETRY(forever), so a call lasts as long as the outage",
+			"put a DEADLINE to its left, unless this is a reconnect loop that its caller cancels")
+	}
+}
+
+func slowCallUnreachable(s *site) {
+	timeout, _ := s.all.AttemptLimits()
+	if slow := s.Breaker.SlowCall; timeout > 0 && slow >= timeout && !slices.ContainsFunc(s.inner, retries) {
+		s.report("slowCall", text("attempts time out after %s, before they count as slow at %s", duration(timeout), duration(slow)),
+			"make slowCall shorter than the attempt's limit, or remove it")
+	}
+}

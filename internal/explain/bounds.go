@@ -1,0 +1,130 @@
+package explain
+
+import (
+	"math"
+	"time"
+
+	"github.com/rebound-go/rebound/internal/spec"
+)
+
+// Times here are nanoseconds in a float64, so that "no bound" is infinity and a
+// product of large counts does not overflow.
+var unbounded = math.Inf(1)
+
+// A view is a policy from one step inwards, with the limits that apply there.
+type view struct {
+	steps    spec.Policy
+	timeout  float64 // of each attempt
+	deadline float64 // the tightest DEADLINE outside
+}
+
+func viewOf(steps spec.Policy) view {
+	v := view{steps, unbounded, unbounded}
+	if timeout, _ := steps.AttemptLimits(); timeout > 0 {
+		v.timeout = float64(timeout)
+	}
+	return v
+}
+
+// inner steps past the first step.
+func (v view) inner() view {
+	if s := v.steps[0]; s.Kind == spec.Deadline {
+		v.deadline = min(v.deadline, float64(s.Duration))
+	}
+	v.steps = v.steps[1:]
+	return v
+}
+
+// resets reports whether an attempt can last long enough to reset the first
+// step's count.
+func (v view) resets() bool {
+	s := v.steps[0]
+	if s.ResetAfter == 0 || s.Attempts == 1 || float64(s.ResetAfter) >= v.deadline {
+		return false
+	}
+	for len(v.steps) > 0 {
+		v = v.inner()
+	}
+	return float64(s.ResetAfter) <= min(v.timeout, v.deadline)
+}
+
+// limit returns the first step's own limit on its attempts.
+func (v view) limit() float64 {
+	if v.steps[0].Attempts == spec.Forever || v.resets() {
+		return unbounded
+	}
+	return float64(v.steps[0].Attempts)
+}
+
+// wait returns the range of the first step's nth wait.
+func (v view) wait(n int) span {
+	s := v.steps[0]
+	if s.Attempts != spec.Forever {
+		n = min(n, s.Attempts-1)
+	}
+	lo, hi := s.Schedule.Bounds(n)
+	if v.resets() { // it may be any of the waits so far
+		first, _ := s.Schedule.Bounds(1)
+		lo = min(lo, first)
+	}
+	return span{float64(lo), float64(hi)}
+}
+
+// steady is a retry by which any schedule that will reach its cap has done so,
+// or is growing too slowly to matter.
+const steady = spec.MaxCount
+
+// rounds returns how many times the first step, a RETRY, can run what is inside
+// it. That is most when every attempt fails at once and every wait is its shortest.
+func (v view) rounds() float64 {
+	limit := v.limit()
+	if v.deadline == unbounded {
+		return limit
+	}
+	last := v.wait(steady)
+	n, elapsed := 1.0, 0.0
+	for ; n < limit; n++ {
+		wait := v.wait(int(n))
+		if wait == last || n == steady { // the rest are alike
+			n = min(limit, n+math.Ceil((v.deadline-elapsed)/min(wait.lo, last.lo))-1)
+			break
+		}
+		if elapsed += wait.lo; elapsed >= v.deadline {
+			break
+		}
+	}
+	if s := v.steps[0]; v.resets() && s.Attempts != spec.Forever {
+		n = min(n, float64(s.Attempts)+float64(s.Attempts-1)*math.Floor(v.deadline/float64(s.ResetAfter)))
+	}
+	return n
+}
+
+// attempts returns the most attempts, and the shortest wait between two of them.
+func (v view) attempts() (most, gap float64) {
+	if len(v.steps) == 0 {
+		return 1, unbounded
+	}
+	most, gap = v.inner().attempts()
+	if v.steps[0].Kind == spec.Retry {
+		if rounds := v.rounds(); rounds > 1 {
+			most, gap = most*rounds, min(gap, v.wait(1).lo, v.wait(steady).lo)
+		}
+	}
+	if gap > 0 && gap < unbounded {
+		most = min(most, math.Ceil(v.deadline/gap))
+	}
+	return most, gap
+}
+
+// Rounds returns how many times the RETRY at an index can run what is inside it,
+// and the DEADLINE around it, which is zero if there is none.
+func Rounds(steps spec.Policy, index int) (rounds float64, deadline time.Duration) {
+	v := viewOf(steps)
+	for range index {
+		v = v.inner()
+	}
+	if v.deadline != unbounded {
+		deadline = time.Duration(v.deadline)
+	}
+	return v.rounds(), deadline
+}

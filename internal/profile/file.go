@@ -1,0 +1,124 @@
+// Package profile turns a YAML file of named profiles into lists of steps.
+package profile
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/rebound-go/rebound/internal/spec"
+	"github.com/rebound-go/rebound/internal/yamlfile"
+)
+
+// A Profile is a named policy, or the mistake that keeps it from being one.
+type Profile struct {
+	Name  string
+	Steps spec.Policy
+	// Place turns the At of a step, an argument or Invalid into a place in the file.
+	Place func(at int) yamlfile.Place
+
+	Err     error       // a *yamlfile.Error
+	Invalid *spec.Error // what Err came from, if it is about the policy and not the layout
+}
+
+// A Set is the profiles of a file, in order.
+type Set struct {
+	File     string
+	Profiles []*Profile
+	byName   map[string]*Profile
+}
+
+// Parse reads a file in which every profile is valid.
+func Parse(name string, data []byte) (*Set, error) {
+	set, err := ParseAll(name, data)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range set.Profiles {
+		if p.Err != nil {
+			return nil, p.Err
+		}
+	}
+	return set, nil
+}
+
+// ParseAll reads a file, and leaves each profile's mistake in its Err.
+func ParseAll(name string, data []byte) (*Set, error) {
+	file, err := yamlfile.Parse(name, data)
+	if err != nil {
+		return nil, err
+	}
+	if !yamlfile.IsMapping(file.Root) {
+		return nil, file.Errorf(file.Root, `the file must map names to profiles, as in "orders: RETRY(3)"`)
+	}
+	entries, err := file.Entries(file.Root, strings.ToLower)
+	if err != nil {
+		return nil, err
+	}
+	set := &Set{File: name, byName: map[string]*Profile{}}
+	r := &reader{File: file, lines: map[*yamlfile.Node]*Profile{}}
+	for _, e := range entries {
+		holdsAnchor := e.Value.Anchor != "" && (strings.HasPrefix(e.Name, "x-") || strings.HasPrefix(e.Name, "."))
+		if holdsAnchor || e.Name == "$schema" {
+			continue
+		}
+		p := r.profile(e)
+		if p.Name = e.Key.Value; p.Err != nil {
+			r.explainLayout(e, &p)
+		}
+		set.Profiles, set.byName[e.Name] = append(set.Profiles, &p), &p
+	}
+	if len(set.Profiles) == 0 {
+		return nil, file.Errorf(file.Root, `the file has no profile; add one, as in "orders: RETRY(3)"`)
+	}
+	return set, nil
+}
+
+// explainLayout replaces the error of a top-level key that was not meant as a profile.
+func (r *reader) explainLayout(e yamlfile.Entry, p *Profile) {
+	switch name := spec.Fold(e.Name); {
+	case name == "retrykit" || name == "profiles":
+		p.Invalid, p.Err = nil, r.Errorf(e.Key, `profiles stand at the top of the file; remove "retrykit:" and "profiles:", and unindent the rest. `+
+			`If this file is from RetryKit, note that TIMEOUT here limits each attempt: to bound the whole call, use DEADLINE`)
+	case isProfileKey(canonicalProfileKey(name)) || sectionWithKey(name) != nil:
+		p.Invalid, p.Err = nil, r.Errorf(e.Key, "%s is a key of a profile, but stands where a profile's name should; indent it under one",
+			spec.Quote(e.Key.Value))
+	}
+}
+
+// Names lists the profiles.
+func (s *Set) Names() []string {
+	names := make([]string, len(s.Profiles))
+	for i, p := range s.Profiles {
+		names[i] = p.Name
+	}
+	return names
+}
+
+// ErrNotFound matches the error for a name that the file lacks.
+var ErrNotFound = errors.New("no profile named")
+
+// Find returns the named profile. Case is ignored.
+func (s *Set) Find(name string) (*Profile, error) {
+	if p := s.byName[strings.ToLower(name)]; p != nil {
+		return p, nil
+	}
+	hint := spec.Suggest(name, s.Names())
+	if hint == "" {
+		hint = "; " + s.Choices()
+	}
+	return nil, fmt.Errorf("%s: %w %s%s", s.File, ErrNotFound, spec.Quote(name), hint)
+}
+
+// Choices names the first few profiles, for a message.
+func (s *Set) Choices() string {
+	const most = 10
+	var names []string
+	for _, p := range s.Profiles[:min(len(s.Profiles), most)] {
+		names = append(names, spec.Quote(p.Name))
+	}
+	if more := len(s.Profiles) - most; more > 0 {
+		names = append(names, fmt.Sprintf("%d more", more))
+	}
+	return "it has " + strings.Join(names, ", ")
+}

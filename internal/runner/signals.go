@@ -1,0 +1,97 @@
+package runner
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"os/signal"
+	"sync"
+	"syscall"
+)
+
+// A relay passes signals on to the running attempt, and sees that no other follows.
+type relay struct {
+	incoming chan os.Signal
+	endWait  context.CancelFunc
+
+	mu        sync.Mutex
+	child     *child         // nil between attempts
+	first     syscall.Signal // zero until one arrives
+	inAttempt bool           // the first arrived while the command ran
+}
+
+func relaySignals(endWait context.CancelFunc) *relay {
+	r := &relay{incoming: make(chan os.Signal, 8), endWait: endWait}
+	for _, s := range stopSignals {
+		if !signal.Ignored(s) { // as under nohup: the command is to ignore it too
+			signal.Notify(r.incoming, s)
+		}
+	}
+	go func() {
+		for s := range r.incoming {
+			r.mu.Lock()
+			if r.note(s.(syscall.Signal)); r.child != nil {
+				r.child.forward(s.(syscall.Signal))
+			}
+			r.mu.Unlock()
+		}
+	}()
+	return r
+}
+
+// note records a signal. It leaves a running attempt's context alone, so that its
+// time limit still holds. The caller holds the lock.
+func (r *relay) note(s syscall.Signal) {
+	if r.first == 0 {
+		r.first, r.inAttempt = s, r.child != nil
+	}
+	if r.child == nil {
+		r.endWait()
+	}
+}
+
+// start starts the command, unless a signal has arrived.
+func (r *relay) start(cmd *exec.Cmd) (*child, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.first != 0 {
+		return nil, context.Canceled
+	}
+	var err error
+	r.child, err = startChild(cmd, func(s syscall.Signal) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.note(s)
+	})
+	return r.child, err
+}
+
+func (r *relay) finished() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.child = nil
+}
+
+func (r *relay) received() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.first != 0
+}
+
+// stop gives the signals their usual effect again.
+func (r *relay) stop() { signal.Stop(r.incoming) }
+
+// exitStatus returns the status to exit with, given the last attempt's. A command
+// that was told to terminate speaks for itself, as a service that shuts down
+// cleanly should. An interrupt is always reported as one.
+func (r *relay) exitStatus(last int) int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.first == 0 || r.inAttempt && r.first != syscall.SIGINT {
+		return last
+	}
+	if r.first == syscall.SIGINT {
+		dieOfInterrupt()
+	}
+	return 128 + int(r.first)
+}

@@ -1,0 +1,132 @@
+package yamlfile
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/rebound-go/rebound/internal/spec"
+)
+
+// With its aliases written out, a file may weigh this much: its text, and a
+// fixed amount for each node.
+const (
+	maxWeight  = 32 << 20
+	nodeWeight = 32
+)
+
+// weigh returns what a node would weigh with its aliases written out, without
+// writing them. Once it has passed, walking the file is bounded.
+func (f *File) weigh(n *Node, anchored map[*Node]int) (int, error) {
+	if n.Kind == yaml.AliasNode {
+		weight, finished := anchored[n.Alias]
+		if !finished {
+			return 0, f.Errorf(n, "the alias *%s is inside what it refers to, so it would expand without end", n.Value)
+		}
+		return weight, nil
+	}
+	total := nodeWeight + len(n.Value)
+	for _, child := range n.Content {
+		weight, err := f.weigh(child, anchored)
+		if err != nil {
+			return 0, err
+		}
+		if total += weight; total > maxWeight {
+			return 0, f.Errorf(child, "aliases expand the file past the limit of 32 MiB; nest them less")
+		}
+	}
+	if n.Anchor != "" {
+		anchored[n] = total
+	}
+	return total, nil
+}
+
+// Resolve returns what an alias refers to, or the node itself.
+func Resolve(n *Node) *Node {
+	if n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}
+
+// IsNull reports whether a node is empty, or a word for null.
+func IsNull(n *Node) bool { return IsScalar(n) && n.ShortTag() == "!!null" }
+
+// IsScalar reports whether a node is a single value.
+func IsScalar(n *Node) bool { return n.Kind == yaml.ScalarNode }
+
+// IsMapping reports whether a node is a set of keys and values.
+func IsMapping(n *Node) bool { return n.Kind == yaml.MappingNode }
+
+// IsList reports whether a node is a sequence.
+func IsList(n *Node) bool { return n.Kind == yaml.SequenceNode }
+
+// An Entry is a key of a mapping and its value, with aliases resolved.
+type Entry struct {
+	Name       string // the key, in canonical form
+	Key, Value *Node
+}
+
+// Entries lists a mapping's own keys, and then those that "<<" merges in and it
+// does not override. Keys with the same canonical form are the same key.
+func (f *File) Entries(mapping *Node, canonical func(string) string) ([]Entry, error) {
+	var entries []Entry
+	var merged []*Node
+	seen := map[string]*Node{}
+	for i := 0; i < len(mapping.Content); i += 2 {
+		key, value := Resolve(mapping.Content[i]), Resolve(mapping.Content[i+1])
+		name := canonical(key.Value)
+		switch {
+		case !IsScalar(key):
+			return nil, f.Errorf(key, "a key must be a plain name")
+		case key.ShortTag() == "!!merge" && IsList(value):
+			merged = append(merged, value.Content...)
+		case key.ShortTag() == "!!merge":
+			merged = append(merged, mapping.Content[i+1])
+		case seen[name] != nil:
+			return nil, f.Errorf(key, "%s repeats %s on line %d; remove or rename one",
+				spec.Quote(key.Value), spec.Quote(seen[name].Value), seen[name].Line)
+		default:
+			seen[name], entries = key, append(entries, Entry{name, key, value})
+		}
+	}
+	for _, source := range merged {
+		if !IsMapping(Resolve(source)) {
+			return nil, f.Errorf(source, `"<<" merges keys, but this is a single value or a list; write "<<: *name", for an anchor on a set of keys`)
+		}
+		inherited, err := f.Entries(Resolve(source), canonical)
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range inherited {
+			if seen[e.Name] == nil {
+				seen[e.Name], entries = e.Key, append(entries, e)
+			}
+		}
+	}
+	return entries, nil
+}
+
+// PlaceIn returns where a byte of a scalar's value stands in the file. Quoting and
+// folding change only what lies between the visible characters, so it matches
+// those one by one.
+func (f *File) PlaceIn(scalar *Node, offset int) Place {
+	visible := []rune(strings.Join(strings.Fields(scalar.Value[:min(offset+1, len(scalar.Value))]), ""))
+	for line := scalar.Line; len(visible) > 0 && line <= scalar.Line+len(scalar.Value); line++ {
+		text := f.line(line)
+		if !utf8.ValidString(text) || strings.Contains(text, "\x00") {
+			break // UTF-16
+		}
+		for i, r := range []rune(text) {
+			if line == scalar.Line && i+1 < scalar.Column || unicode.IsSpace(r) || r != visible[0] && visible[0] != utf8.RuneError {
+				continue
+			}
+			if visible = visible[1:]; len(visible) == 0 {
+				return Place{f.Name, line, i + 1}
+			}
+		}
+	}
+	return f.Place(scalar)
+}
