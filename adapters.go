@@ -18,7 +18,20 @@ type engine Policy
 func (e *engine) Steps() spec.Policy { return e.family.current().Steps }
 func (e *engine) World() *seam.World { return &e.opts.world }
 
-func (e *engine) Define(steps spec.Policy) func() { return (*Policy)(e).redefine(steps) }
+func (e *engine) Define(steps spec.Policy) (func(), error) { return (*Policy)(e).redefine(steps) }
+func (e *engine) Accepts(steps spec.Policy) error          { return e.family.accepts(steps) }
+
+func (e *engine) Serve() error {
+	f := e.family
+	if f.serves.Load() {
+		return nil
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	err := fitToServe(f.current().Steps)
+	f.serves.Store(err == nil)
+	return err
+}
 
 func (e *engine) With(opts any) (any, error) {
 	o, err := newOptions(opts.([]Option))
@@ -63,7 +76,8 @@ type guest struct {
 	mode    adapter.Mode
 	value   any
 	status  int
-	open    bool // the value has not been discarded
+	slots   *claim // of the BULKHEAD steps that the call is inside
+	open    bool   // the value has not been discarded
 }
 
 func (g *guest) attempt(ctx context.Context, rules *adapter.Rules) (*adapter.Verdict, error) {
@@ -80,7 +94,11 @@ func (g *guest) attempt(ctx context.Context, rules *adapter.Rules) (*adapter.Ver
 
 // hold keeps what a step holds until the latest value comes to its end.
 func (g *guest) hold(release func()) {
-	g.Hold(g.value, release)
+	if g.open {
+		g.Hold(g.value, release)
+	} else {
+		release()
+	}
 }
 
 func (g *guest) discard() {

@@ -33,7 +33,9 @@ func (c *numberedContext) Value(key any) any {
 
 // attempt calls the function once, and judges the result.
 func (c *call) attempt(ctx context.Context, fn action) bool {
-	c.attempts++
+	if c.attempts++; c.counter != nil {
+		c.attempts = int(c.counter.Add(1))
+	}
 	if c.headStart {
 		c.headStart = false
 		return c.err == nil || c.judge(ctx, c.err, nil, false)
@@ -62,10 +64,13 @@ func (c *call) numbered(ctx context.Context) context.Context {
 }
 
 func (c *call) invoke(ctx context.Context, fn action) (*adapter.Verdict, error) {
-	if fn == nil {
-		return c.guest.attempt(ctx, &c.def.Rules)
+	switch {
+	case fn != nil:
+		return nil, fn(ctx)
+	case c.guest.mode.Detach:
+		return c.detached(ctx)
 	}
-	return nil, fn(ctx)
+	return c.guest.attempt(ctx, &c.def.Rules)
 }
 
 // timedAttempt is an attempt that needs the clock, for TIMEOUT, resetAfter or an
@@ -140,7 +145,12 @@ func (c *call) judge(ctx context.Context, err error, verdict *adapter.Verdict, t
 	if !c.def.hasBreaker {
 		return false
 	}
-	if ended := c.contextErr(ctx); isCancelled(ended) {
+	if c.lost() {
+		c.counts = breaker.Neither
+		return false
+	}
+	server := c.guest.mode.Server
+	if ended := c.contextErr(ctx); isCancelled(ended) || !timedOut && server != nil && c.contextErr(server.Caller) != nil {
 		c.counts = breaker.Neither
 	} else if timedOut || ended != nil {
 		c.counts = breaker.Failure

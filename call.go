@@ -3,6 +3,7 @@ package rebound
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/rebound-go/rebound/breaker"
@@ -26,7 +27,11 @@ type call struct {
 
 	attempts int
 	spare    *numberedContext // allocated with the last one, for the next attempt
+	queued   time.Duration    // in LIMIT and BULKHEAD, which is not the other side's slowness
 	outcome
+
+	race    *race         // set in a branch of a HEDGE
+	counter *atomic.Int64 // numbers the attempts of all the branches
 
 	headStart bool           // the first attempt is made already, and err is its result
 	permit    breaker.Permit // what admitted that attempt
@@ -93,15 +98,23 @@ func (c *call) run(ctx context.Context, chain []step, fn action) bool {
 		return c.retry(ctx, s, inner, fn)
 	case spec.CB:
 		return c.guard(ctx, s, inner, fn)
+	case spec.Limit:
+		return c.awaitTurn(ctx, s) && c.run(ctx, inner, fn)
+	case spec.Bulkhead:
+		return c.isolate(ctx, s, inner, fn)
+	case spec.Hedge:
+		return c.hedge(ctx, s, inner, fn)
 	default:
 		return c.deadline(ctx, s, inner, fn)
 	}
 }
 
 // refuse ends this trip through the steps without an attempt.
-func (c *call) refuse(ctx context.Context, refusal *RejectedError) bool {
-	c.refusal = refusal
-	if c.opts.observers != nil {
+func (c *call) refuse(ctx context.Context, s *step, refusal *RejectedError) bool {
+	if c.refusal = refusal; c.guest.mode.Server != nil {
+		c.guest.mode.Server.Refuser = s.Step
+	}
+	if c.opts.observers != nil && !c.lost() {
 		c.emit(ctx, Event{Kind: EventRefusal, Attempt: c.attempts + 1, Err: refusal})
 	}
 	return false

@@ -31,7 +31,7 @@ func (c *call) guard(ctx context.Context, s *step, inner []step, fn action) bool
 	b := s.circuit
 	if b == nil { // past the cap on keys
 		if c.family.forcedState(c.key) == breaker.ForcedOpen {
-			return c.refuse(ctx, &RejectedError{Err: ErrOpen})
+			return c.refuse(ctx, s, &RejectedError{Err: ErrOpen})
 		}
 		return c.run(ctx, inner, fn)
 	}
@@ -40,9 +40,9 @@ func (c *call) guard(ctx context.Context, s *step, inner []step, fn action) bool
 		permit = c.permit
 	} else if !closed {
 		if until := permit.RetryAt(); !until.IsZero() && c.opts.world.Until(until) > 0 {
-			return c.refuse(ctx, b.refusalUntil(until))
+			return c.refuse(ctx, s, b.refusalUntil(until))
 		}
-		return c.guardByClock(ctx, b, inner, fn)
+		return c.guardByClock(ctx, s, inner, fn)
 	}
 	before := c.attempts
 	ok := c.run(ctx, inner, fn)
@@ -53,17 +53,17 @@ func (c *call) guard(ctx context.Context, s *step, inner []step, fn action) bool
 }
 
 // guardByClock serves a breaker that is not closed, or that times its calls.
-func (c *call) guardByClock(ctx context.Context, b *circuit, inner []step, fn action) bool {
-	began := c.opts.world.Now()
+func (c *call) guardByClock(ctx context.Context, s *step, inner []step, fn action) bool {
+	b, began, queued := s.circuit, c.opts.world.Now(), c.queued
 	permit, change := b.Allow(began)
 	if !permit.OK() {
 		c.announce(ctx, b, change)
-		return c.refuse(ctx, b.refusalUntil(permit.RetryAt()))
+		return c.refuse(ctx, s, b.refusalUntil(permit.RetryAt()))
 	}
 	counts := breaker.Neither // if it panics, a probe gives its slot back
 	defer func() {
 		now := c.opts.world.Now()
-		c.announce(ctx, b, b.Record(now, permit, counts, now.Sub(began)))
+		c.announce(ctx, b, b.Record(now, permit, counts, now.Sub(began)-(c.queued-queued)))
 	}()
 	c.announce(ctx, b, change)
 	before := c.attempts

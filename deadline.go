@@ -6,9 +6,10 @@ import "context"
 func (c *call) deadline(ctx context.Context, s *step, inner []step, fn action) bool {
 	at := c.opts.world.Now().Add(s.Duration)
 	bounded := c.opts.world.WithDeadline(ctx, at)
-	held := false
 	defer func() {
-		if !held {
+		if c.guest.open {
+			c.guest.hold(bounded.End)
+		} else {
 			bounded.End()
 		}
 	}()
@@ -22,10 +23,6 @@ func (c *call) deadline(ctx context.Context, s *step, inner []step, fn action) b
 			c.judge(ctx, &timeoutError{s.Duration, c.err}, c.verdict, true)
 			c.emit(ctx, Event{Kind: EventTimeout, Attempt: c.attempts, Duration: s.Duration, Err: c.err})
 		}
-	}
-	if c.guest.open {
-		held = true
-		c.guest.hold(bounded.End)
 	}
 	return ok
 }

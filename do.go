@@ -20,7 +20,7 @@ func Do[T any](ctx context.Context, p *Policy, fn func(context.Context) (T, erro
 		return err
 	})
 	if err != nil && len(opts) > 0 {
-		return fallBack(ctx, p, value, err, opts)
+		return fallBack(ctx, p, value, err, opts, nil)
 	}
 	return value, err
 }
@@ -84,7 +84,8 @@ func Fallback[T any](f func(ctx context.Context, err error) (T, error)) CallOpti
 	return CallOption[T]{fallback: f}
 }
 
-func fallBack[T any](ctx context.Context, p *Policy, value T, err error, opts []CallOption[T]) (T, error) {
+// fallBack passes each value that it replaces to discard, if that is not nil.
+func fallBack[T any](ctx context.Context, p *Policy, value T, err error, opts []CallOption[T], discard func(T) bool) (T, error) {
 	refused := errors.Is(err, ErrRejected)
 	for _, opt := range opts {
 		if err == nil || errors.Is(ctx.Err(), context.Canceled) {
@@ -95,6 +96,9 @@ func fallBack[T any](ctx context.Context, p *Policy, value T, err error, opts []
 		}
 		if p != nil {
 			p.opts.emit(ctx, Event{Kind: EventFallback, Key: p.key, Err: err})
+		}
+		if discard != nil {
+			discard(value)
 		}
 		if value, err = opt.fallback(ctx, err); !refused {
 			err = withoutRefusals(err)

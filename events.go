@@ -18,13 +18,14 @@ const (
 	EventTimeout                            // TIMEOUT or DEADLINE struck: Attempt, Err, and the limit as Duration
 	EventRefusal                            // a step refused an attempt: Attempt, Err
 	EventBreakerChange                      // From, To
+	EventHedge                              // a further attempt is starting: Attempt, and as Delay the time since the first
 	EventFallback                           // a fallback is about to run: Err
 	EventUpdate                             // the definition changed: Line
 	EventKeyOverflow                        // a key found no room; at most one a minute
 )
 
 var eventNames = [...]string{
-	"unknown", "attempt", "retry", "give-up", "timeout", "refusal", "breaker-change", "fallback", "update", "key-overflow",
+	"unknown", "attempt", "retry", "give-up", "timeout", "refusal", "breaker-change", "hedge", "fallback", "update", "key-overflow",
 }
 
 func (k EventKind) String() string {

@@ -77,6 +77,21 @@ func ExampleOnRetry() {
 	// failed after 3 attempts: busy
 }
 
+func ExampleDoConcurrent() {
+	ctx, p := context.Background(), rebound.MustParse("TIMEOUT(2s) > HEDGE(p95)")
+	order, err := rebound.DoConcurrent(ctx, p, fetchOrder)
+	fmt.Println(order, err)
+	// Output: {shipped} <nil>
+}
+
+func ExampleWithCost() {
+	ctx, tokens := context.Background(), 1200
+	p := rebound.MustParse("LIMIT(90000/min)")
+	order, err := rebound.Do(rebound.WithCost(ctx, tokens), p, fetchOrder)
+	fmt.Println(order, err)
+	// Output: {shipped} <nil>
+}
+
 func ExamplePolicy_For() {
 	p := rebound.MustParse("CB(50%)")
 	p.For("eu").ForceOpen()

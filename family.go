@@ -21,19 +21,20 @@ const (
 // A family is what a policy and all its keys share: the definition, and each
 // key's state.
 type family struct {
-	root keyState // the state of the policy itself, which is never forgotten
+	root       keyState    // the state of the policy itself, which is never forgotten
+	serves     atomic.Bool // it guards a server
+	overflowAt atomic.Pointer[time.Time]
 
-	mu         sync.RWMutex
-	keys       map[Key]*keyState
-	ring       []*keyState // the same states, in the order that eviction visits them
-	hand       int
-	maxKeys    int
-	overflow   *keyState // shared by the keys past the cap
-	overflowAt time.Time
-	rules      map[string]breaker.State // forced states, by key path
-	born       time.Time
-	lastID     int
-	listeners  []weak.Pointer[options] // those with observers, to be told of updates
+	mu        sync.RWMutex
+	keys      map[Key]*keyState
+	ring      []*keyState // the same states, in the order that eviction visits them
+	hand      int
+	maxKeys   int
+	overflow  *keyState                // shared by the keys past the cap
+	rules     map[string]breaker.State // forced states, by key path
+	born      time.Time
+	lastID    int
+	listeners []weak.Pointer[options] // those with observers, to be told of updates
 }
 
 // A keyState is the state of every step under one key.
@@ -69,13 +70,16 @@ func (f *family) acquire(key Key, world *seam.World) (state *keyState, announce 
 			f.overflow = &keyState{born: &f.born}
 			f.replan(f.overflow, f.current(), now)
 		}
-		state = f.overflow
-		if announce = now.Sub(f.overflowAt) >= overflowNotice; announce {
-			f.overflowAt = now
-		}
+		state, announce = f.overflow, f.overflowed(now)
 	}
 	state.inFlight.Add(1)
 	return state, announce
+}
+
+// overflowed reports whether it is time to say that a key found no room.
+func (f *family) overflowed(now time.Time) bool {
+	last := f.overflowAt.Load()
+	return (last == nil || now.Sub(*last) >= overflowNotice) && f.overflowAt.CompareAndSwap(last, new(now))
 }
 
 func (k *keyState) release(world *seam.World) {

@@ -21,7 +21,7 @@ var (
 	heavy       = []string{"net/http", "log/slog", "regexp", "encoding/json"}
 	importRules = []importRule{
 		{packages: []string{
-			"", "/backoff", "/breaker", "/retry", "/internal/adapter", "/internal/seam", "/internal/spec", "/internal/status",
+			"", "/backoff", "/breaker", "/ratelimit", "/retry", "/internal/adapter", "/internal/seam", "/internal/spec", "/internal/status",
 			"/internal/spec/spectest", "/internal/virtual",
 		}, notStd: heavy},
 		{packages: []string{"/reboundhttp", "/reboundslog", "/reboundtest", "/examples/quickstart", "/internal/flaky"}},

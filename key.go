@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// For returns the policy under a key: the same definition, with a breaker and a
-// budget of its own. It is a name and not a copy, so it is cheap, equal keys
+// For returns the policy under a key: the same definition, with a breaker, limiter,
+// bulkhead and budget of its own. It is a name and not a copy, so it is cheap, equal keys
 // share their state, and Update on any of them changes them all. Keys form a
 // path: p.For("eu").For("tenant-7") lies beneath p.For("eu").
 //

@@ -36,7 +36,9 @@ func newDefinition(steps spec.Policy, ids []int) *definition {
 		case spec.CB:
 			d.hasBreaker, d.stateful = true, true
 			d.keepIdle = max(d.keepIdle, s.Breaker.Wait, s.Breaker.TimeWindow)
-		default:
+		case spec.Limit, spec.Bulkhead, spec.Hedge:
+			d.stateful = true
+		case spec.Timeout, spec.Deadline:
 		}
 	}
 	return d
@@ -62,8 +64,11 @@ type step struct {
 	id   int
 	plan *plan
 
-	budget  *budget
-	circuit *circuit
+	budget   *budget
+	circuit  *circuit
+	limiter  *limiter
+	bulkhead *bulkhead
+	latency  *latency
 }
 
 func find(chain []step, id int) int {
@@ -109,14 +114,20 @@ func (f *family) replan(k *keyState, def *definition, now time.Time) {
 // equip gives a step its state, or applies its settings to the state that it has.
 // Package spec has checked the settings, so the algorithms accept them.
 func (f *family) equip(k *keyState, s *step, now time.Time) {
-	switch {
-	case s.kind == spec.Retry && s.Budget == 0:
+	if s.Budget == 0 {
 		s.budget = nil
-	case s.kind == spec.Retry:
-		if s.budget == nil {
-			s.budget = &budget{}
-		}
-		s.budget.configure(s.Step, now)
+	} else {
+		ensure(&s.budget).configure(s.Step, now)
+	}
+	switch {
+	case s.kind == spec.Limit:
+		rate := s.Rate
+		rate.MaxKeys = f.maxKeys
+		ensure(&s.limiter).configure(rate, now)
+	case s.kind == spec.Bulkhead:
+		ensure(&s.bulkhead).configure(s.Step)
+	case s.kind == spec.Hedge:
+		ensure(&s.latency)
 	case s.circuit != nil:
 		_ = s.circuit.Update(now, s.Breaker)
 	case s.kind == spec.CB && k != f.overflow:
@@ -128,7 +139,15 @@ func (f *family) equip(k *keyState, s *step, now time.Time) {
 	}
 }
 
-// atRest reports whether fresh state would behave the same, the breaker aside.
+func ensure[T any](state **T) *T {
+	if *state == nil {
+		*state = new(T)
+	}
+	return *state
+}
+
+// atRest reports whether fresh state would admit no more, the breaker aside.
 func (s *step) atRest(now time.Time) bool {
-	return s.budget == nil || s.budget.full(now)
+	return (s.budget == nil || s.budget.full(now)) && (s.bulkhead == nil || s.bulkhead.empty()) &&
+		(s.limiter == nil || s.limiter.Full(now) && s.limiter.byPeer.Load() == nil)
 }

@@ -59,7 +59,9 @@ func build(steps spec.Policy, opts []Option) (*Policy, error) {
 	}
 	p := &Policy{family: &family{maxKeys: defaultMaxKeys}, opts: o}
 	p.family.join(o)
-	p.family.define(steps, &o.world)
+	if _, err := p.family.define(steps, &o.world); err != nil {
+		return nil, err
+	}
 	return p, nil
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rebound-go/rebound"
 	"github.com/rebound-go/rebound/backoff"
+	"github.com/rebound-go/rebound/ratelimit"
 )
 
 func TestAParseErrorGivesLineAndColumn(t *testing.T) {
@@ -40,6 +41,11 @@ func TestPresets(t *testing.T) {
 
 func TestTheTypedFormIsTheLine(t *testing.T) {
 	for want, steps := range map[string][]rebound.Step{
+		"HEDGE(p99.5, max:2, budget:none, methods:GET) > HEDGE(1s) > LIMIT(5/s) > LIMIT(5/10s, algorithm:leaky, burst:2, maxWait:0s) > BULKHEAD(3, queue:1, maxWait:1s)": {
+			rebound.Hedge{Quantile: 0.995, Max: 2, Budget: rebound.None, Methods: []string{"GET"}}, rebound.Hedge{After: sec}, rebound.Limit{Limit: 5},
+			rebound.Limit{Limit: 5, Per: 10 * sec, Algorithm: ratelimit.LeakyBucket, Burst: 2, MaxWait: rebound.None},
+			rebound.Bulkhead{MaxConcurrent: 3, Queue: 1, MaxWait: sec},
+		},
 		"RETRY > CB": {rebound.Retry{}, &rebound.CircuitBreaker{}},
 		"DEADLINE(1m) > TIMEOUT(3s, idle:none)": {
 			rebound.Deadline{Duration: time.Minute}, rebound.Timeout{Duration: 3 * sec, Idle: rebound.None},
@@ -137,6 +143,7 @@ func TestAllocations(t *testing.T) {
 		{rebound.MustParse("RETRY(3) > CB(50%)", observed), 0},
 		{rebound.MustParse("RETRY(3) > CB(window:1m, slowCall:1m)").For("key"), 0},
 		{rebound.Default(), 0},
+		{rebound.MustParse("HEDGE(1s) > LIMIT(1000000/s) > BULKHEAD(1)"), 0},
 		{open, 0},
 		{rebound.MustParse("TIMEOUT(3s) > RETRY(3) > CB(50%)"), 1},
 	} {

@@ -26,7 +26,8 @@ func inVirtualTime(line string, opts ...rebound.Option) (*rebound.Policy, *virtu
 func TestEveryStepRunsOnAVirtualClock(t *testing.T) {
 	var log []string
 	var clock *virtual.Clock
-	p, clock, world := inVirtualTime("DEADLINE(10h) > TIMEOUT(1h) > RETRY(9, waitDuration:1h, budget:10%) > CB(minCalls:2, wait:30m, halfOpen:1)",
+	p, clock, world := inVirtualTime("DEADLINE(10h) > TIMEOUT(1h) > RETRY(9, waitDuration:1h, budget:10%) > CB(minCalls:2, wait:30m, halfOpen:1) > "+
+		"HEDGE(2h) > LIMIT(1/h) > BULKHEAD(1, queue:1)",
 		rebound.WithObserver(func(_ context.Context, e rebound.Event) {
 			if e.Kind != rebound.EventAttempt && e.Kind != rebound.EventRetry && e.Kind != rebound.EventBreakerChange {
 				log = append(log, fmt.Sprint(clock.Elapsed().Hours(), " ", e.Kind))
@@ -34,7 +35,9 @@ func TestEveryStepRunsOnAVirtualClock(t *testing.T) {
 		}))
 	var err error
 	clock.Run(func() {
-		err = p.Run(context.Background(), func(ctx context.Context) error { return world.Wait(ctx, seam.Forever, nil) })
+		_, err = rebound.DoConcurrent(context.Background(), p, func(ctx context.Context) (int, error) {
+			return 0, world.Wait(ctx, seam.Forever, nil)
+		})
 		_ = p.Run(context.Background(), succeed)
 	})
 	wantGaveUp(t, err, 5, rebound.ReasonDeadline)
@@ -61,15 +64,23 @@ func history(t *testing.T, seed uint64, opts ...rebound.Option) (transcript []st
 			world.Go(func() { _ = world.Wait(ctx, sec, nil); ctx.End() })
 		}
 		calls, last := 0, errBoom
-		err := p.Run(ctx, func(ctx context.Context) error {
+		fn := func(ctx context.Context) (_ int, err error) {
 			if calls++; rebound.Attempt(ctx) != calls {
 				t.Errorf("%s: call %d is attempt %d", line, calls, rebound.Attempt(ctx))
 			}
-			if last = world.Wait(ctx, time.Duration(1+rng.IntN(900))*ms, nil); last == nil {
-				last = endings[rng.IntN(len(endings))]
+			if err = world.Wait(ctx, time.Duration(1+rng.IntN(900))*ms, nil); err == nil {
+				err = endings[rng.IntN(len(endings))]
 			}
-			return last
-		})
+			if last != nil { // a success stands, whatever a lost hedge returns later
+				last = err
+			}
+			return 0, err
+		}
+		do := rebound.Do[int]
+		if seed%2 == 1 {
+			do = rebound.DoConcurrent[int]
+		}
+		_, err := do(ctx, p, fn)
 		_, typed := errors.AsType[*rebound.RejectedError](err)
 		exhausted, gaveUp := errors.AsType[*rebound.ExhaustedError](err)
 		saysRejected := errors.Is(err, rebound.ErrRejected)

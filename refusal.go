@@ -13,8 +13,12 @@ import (
 // later attempt was refused or the function returned another policy's refusal.
 var ErrRejected error = &refusalKind{"rejected"}
 
-// ErrOpen is the refusal of a circuit breaker.
-var ErrOpen error = &refusalKind{"circuit breaker is open"}
+// The refusals of CB, LIMIT and BULKHEAD.
+var (
+	ErrOpen         error = &refusalKind{"circuit breaker is open"}
+	ErrRateLimited  error = &refusalKind{"rate limit reached"}
+	ErrBulkheadFull error = &refusalKind{"bulkhead is full"}
+)
 
 type refusalKind struct{ text string }
 
@@ -27,11 +31,15 @@ type RejectedError struct {
 	Err     error     // which step refused, such as ErrOpen
 	RetryAt time.Time // when to come back, or zero if that is not known
 
-	ended error // the context's error, if it ended while the call waited to get in
+	ended    error // the context's error, if it ended while the call waited to get in
+	hopeless error // why no wait would help
 }
 
 func (e *RejectedError) Error() string {
 	text := "rejected: " + e.Err.Error()
+	if e.hopeless != nil {
+		text += ": " + e.hopeless.Error()
+	}
 	if e.ended != nil {
 		text += " (" + e.ended.Error() + ")"
 	}

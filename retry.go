@@ -49,7 +49,7 @@ func (c *call) retry(ctx context.Context, s *step, inner []step, fn action) bool
 func (c *call) decide(ctx context.Context, r *retrier) (wait time.Duration, again bool) {
 	forever, asked := r.Attempts == spec.Forever, c.asked
 	if c.refusal != nil {
-		if !forever && c.ended == nil {
+		if !forever && c.ended == nil || c.refusal.hopeless != nil {
 			return c.giveUp(ReasonRefused)
 		}
 		asked = max(refusalPause, c.opts.world.Until(c.refusal.RetryAt))

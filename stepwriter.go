@@ -49,9 +49,12 @@ func (w *stepWriter) number(key string, f float64) {
 }
 
 func (w *stepWriter) share(key string, f float64) {
-	if !(f >= 0 && f <= 1) {
+	switch {
+	case f == None && key == "budget":
+		w.set(key, "none")
+	case !(f >= 0 && f <= 1):
 		w.fail(w.step.Kind.String() + "'s " + key + " must be from 0 to 1; 50% is 0.5")
-	} else if f != 0 {
+	case f != 0:
 		w.set(key, strconv.FormatFloat(f*100, 'f', 7, 64)+"%")
 	}
 }

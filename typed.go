@@ -1,6 +1,7 @@
 package rebound
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"strconv"
@@ -9,12 +10,13 @@ import (
 
 	"github.com/rebound-go/rebound/backoff"
 	"github.com/rebound-go/rebound/internal/spec"
+	"github.com/rebound-go/rebound/ratelimit"
 )
 
 // In the settings structs zero means the default, so these say the rest.
 const (
-	// None means no wait as a WaitDuration, no limit as an Idle, and no status
-	// as the only item of a Status.
+	// None means no wait as a WaitDuration or a Limit's MaxWait, no limit as an
+	// Idle or a Budget, and no status as the only item of a Status.
 	None = -1
 	// Forever, as MaxAttempts, retries until the context ends.
 	Forever = math.MaxInt
@@ -22,8 +24,8 @@ const (
 	Any5xx = 5
 )
 
-// A Step is the settings of one step: [Timeout], [Deadline], [Retry] or
-// [CircuitBreaker]. Each field is the key of the same name in a policy line, and
+// A Step is the settings of one step: [Timeout], [Deadline], [Retry],
+// [CircuitBreaker], [Limit], [Bulkhead] or [Hedge]. Each field is the key of the same name in a policy line, and
 // its zero value is that key's default.
 type Step interface {
 	describe(*stepWriter)
@@ -142,4 +144,59 @@ func (b CircuitBreaker) describe(w *stepWriter) {
 	w.count("halfOpen", b.HalfOpen)
 	w.duration("timeout", b.Timeout, "")
 	w.duration("slowCall", b.SlowCall, "")
+}
+
+// Limit is LIMIT.
+type Limit struct {
+	Limit     int                 // calls in each Per; required
+	Per       time.Duration       // 1s by default
+	Algorithm ratelimit.Algorithm // a token bucket by default
+	Burst     int                 // Limit by default
+	MaxWait   time.Duration       // for a turn: 1m by default, or None
+}
+
+func (l Limit) describe(w *stepWriter) {
+	w.step.Kind = spec.Limit
+	w.set("rate", strconv.Itoa(l.Limit)+"/"+cmp.Or(l.Per, time.Second).String())
+	if l.Algorithm != ratelimit.TokenBucket {
+		w.set("algorithm", l.Algorithm.String())
+	}
+	w.count("burst", l.Burst)
+	w.duration("maxWait", l.MaxWait, "0")
+}
+
+// Bulkhead is BULKHEAD.
+type Bulkhead struct {
+	MaxConcurrent int           // required
+	Queue         int           // how many may wait: none by default
+	MaxWait       time.Duration // in the queue: 1m by default
+}
+
+func (b Bulkhead) describe(w *stepWriter) {
+	w.step.Kind = spec.Bulkhead
+	w.count("maxConcurrent", b.MaxConcurrent)
+	w.count("queue", b.Queue)
+	w.duration("maxWait", b.MaxWait, "")
+}
+
+// Hedge is HEDGE. It needs After or Quantile.
+type Hedge struct {
+	After    time.Duration // the wait before each further attempt
+	Quantile float64       // in place of After: 0.95 is p95
+	Max      int           // further attempts: 1 by default
+	Budget   float64       // hedges earned by each success: 0.1 by default, or None
+	Reserve  int           // the most hedges that the budget holds: 20 by default
+	Methods  []string      // HTTP only: GET, HEAD and OPTIONS by default
+}
+
+func (h Hedge) describe(w *stepWriter) {
+	w.step.Kind = spec.Hedge
+	w.duration("after", h.After, "")
+	if h.Quantile != 0 {
+		w.set("after", "p"+strconv.FormatFloat(h.Quantile*100, 'f', 3, 64))
+	}
+	w.count("max", h.Max)
+	w.share("budget", h.Budget)
+	w.count("reserve", h.Reserve)
+	w.set("methods", strings.Join(h.Methods, "|"))
 }

@@ -2,6 +2,7 @@ package rebound
 
 import (
 	"context"
+	"errors"
 	"weak"
 
 	"github.com/rebound-go/rebound/internal/seam"
@@ -20,15 +21,16 @@ func (p *Policy) Update(line string) error {
 	if err != nil {
 		return err
 	}
-	announce := p.redefine(steps)
+	announce, err := p.redefine(steps)
 	announce()
-	return nil
+	return err
 }
 
-func (p *Policy) redefine(steps spec.Policy) (announce func()) {
+func (p *Policy) redefine(steps spec.Policy) (announce func(), err error) {
 	f := p.family
 	var listeners []weak.Pointer[options]
-	if f.define(steps, &p.opts.world) {
+	changed, err := f.define(steps, &p.opts.world)
+	if changed {
 		f.mu.RLock()
 		listeners = f.listeners
 		f.mu.RUnlock()
@@ -39,7 +41,23 @@ func (p *Policy) redefine(steps spec.Policy) (announce func()) {
 				opts.emit(context.Background(), Event{Kind: EventUpdate, Line: steps.String()})
 			}
 		}
+	}, err
+}
+
+func (f *family) accepts(steps spec.Policy) error {
+	if f.serves.Load() {
+		return fitToServe(steps)
 	}
+	return nil
+}
+
+func fitToServe(steps spec.Policy) error {
+	for _, s := range steps {
+		if s.Kind == spec.Retry || s.Kind == spec.Hedge {
+			return errors.New("rebound: " + s.Kind.String() + " cannot guard a server, where it would run a handler twice; remove it")
+		}
+	}
+	return nil
 }
 
 // join adds a set of options to the family. A profile has one for each time that
@@ -66,15 +84,18 @@ func (f *family) join(o *options) {
 }
 
 // define installs a definition, and reports whether it differs from the last.
-func (f *family) define(steps spec.Policy, world *seam.World) bool {
+func (f *family) define(steps spec.Policy, world *seam.World) (changed bool, err error) {
 	now := world.Now()
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if err := f.accepts(steps); err != nil {
+		return false, err
+	}
 	old := &definition{}
 	if plan := f.root.plan.Load(); plan == nil {
 		f.born = now
 	} else if old = plan.definition; old.Steps.String() == steps.String() {
-		return false
+		return false, nil
 	}
 	def := newDefinition(steps, f.identify(old, steps))
 	for _, state := range f.ring {
@@ -84,7 +105,7 @@ func (f *family) define(steps spec.Policy, world *seam.World) bool {
 		f.replan(f.overflow, def, now)
 	}
 	f.replan(&f.root, def, now)
-	return true
+	return true, nil
 }
 
 // identify gives each step the id of the old step that it continues, or a new one.

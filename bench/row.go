@@ -36,7 +36,9 @@ type Target struct {
 const Fastest = "fastest"
 
 // Rows returns every row.
-func Rows() []Row { return slices.Concat(retryRows(), breakerRows(), composedRows(), httpRows()) }
+func Rows() []Row {
+	return slices.Concat(retryRows(), breakerRows(), composedRows(), limitRows(), httpRows())
+}
 
 var (
 	background = context.Background()

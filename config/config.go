@@ -35,6 +35,8 @@ type Profiles struct {
 	open    func() (io.ReadCloser, error)
 	onError []func(error)
 
+	reloading sync.Mutex // apart from mu, so that parsing holds up no call of Policy
+
 	mu      sync.Mutex
 	content []byte // what set was read from
 	set     *profile.Set

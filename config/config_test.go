@@ -21,6 +21,7 @@ import (
 	"github.com/rebound-go/rebound"
 	"github.com/rebound-go/rebound/breaker"
 	"github.com/rebound-go/rebound/config"
+	"github.com/rebound-go/rebound/reboundhttp"
 )
 
 var errBoom = errors.New("boom")
@@ -208,6 +209,33 @@ func TestABadFileChangesNothingAndIsReportedOnce(t *testing.T) {
 			t.Error("watching did not go on")
 		}
 	})
+}
+
+func TestAReloadDoesNotRefillALimiter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := tempFile(t, "a: {limit: 1/min}")
+		profiles := must(config.Load(path))
+		p, began := must(profiles.Policy("a")), time.Now()
+		for i, text := range []string{"a: {limit: 1/min}", "a: {limit: 1/min, timeout: 1s}", "a: {limit: 1/s}"} {
+			want := []time.Duration{0, time.Minute, 61 * time.Second}[i]
+			write(t, path, text)
+			check(t, profiles.Reload())
+			if attempts(t.Context(), p); time.Since(began) != want {
+				t.Errorf("%s: admitted at %v", text, time.Since(began))
+			}
+		}
+	})
+}
+
+func TestAReloadCannotGiveAServerARetry(t *testing.T) {
+	path := tempFile(t, "a: CB\nserver: LIMIT(1/s)")
+	profiles := must(config.Load(path))
+	a := must(profiles.Policy("a"))
+	must(reboundhttp.Middleware(must(profiles.Policy("server"))))
+	write(t, path, "a: CB(60%)\nserver: RETRY(2)")
+	if err := profiles.Reload(); err == nil || !strings.Contains(err.Error(), ":2:9: RETRY cannot guard a server") || a.String() != "CB" {
+		t.Error(err, a)
+	}
 }
 
 func TestWithNoHookErrorsGoToTheDefaultLogger(t *testing.T) {

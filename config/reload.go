@@ -3,10 +3,12 @@ package config
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rebound-go/rebound/internal/adapter"
@@ -103,28 +105,34 @@ func (p *Profiles) apply(read func() reading) error {
 }
 
 func (p *Profiles) swap(read func() reading) (announcements []func(), err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	p.reloading.Lock()
+	defer p.reloading.Unlock()
 	r := read()
-	if r.err != nil || !r.made || p.set != nil && bytes.Equal(r.content, p.content) {
+	if r.err != nil || !r.made || p.set != nil && p.isApplied(r) {
 		return nil, r.err
 	}
 	set, err := profile.Parse(p.name, r.content)
 	if err != nil {
 		return nil, err
 	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	names := slices.Sorted(maps.Keys(p.inUse))
 	found := make([]*profile.Profile, len(names))
 	for i, name := range names {
 		if found[i], err = set.Find(name); err != nil {
 			return nil, &Error{File: p.name, Message: fmt.Sprintf("profile %q is in use but no longer in the file; put it back", p.inUse[name].Name())}
 		}
+		if err := adapter.Of(p.inUse[name]).Accepts(found[i].Steps); err != nil {
+			return nil, &yamlfile.Error{Place: found[i].Place(found[i].Steps[0].At), Message: strings.TrimPrefix(err.Error(), "rebound: ")}
+		}
 	}
 	for i, name := range names {
-		announcements = append(announcements, adapter.Of(p.inUse[name]).Define(found[i].Steps))
+		announce, refused := adapter.Of(p.inUse[name]).Define(found[i].Steps)
+		announcements, err = append(announcements, announce), errors.Join(err, refused)
 	}
 	p.content, p.set = r.content, set
-	return announcements, nil
+	return announcements, err
 }
 
 func (p *Profiles) report(ctx context.Context, err error) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"sync/atomic"
 
 	"github.com/rebound-go/rebound"
@@ -151,6 +152,20 @@ func (a *attempt) request(ctx context.Context, guarded bool) (*http.Request, err
 	}
 	a.watchdog.followUpload(out)
 	return out, nil
+}
+
+// Overlap allows no upgrade, and no body that only one attempt at a time can read.
+func (*sender) Overlap(request any, step *spec.Step) (any, bool) {
+	req, e := unpack(request)
+	if !slices.Contains(step.Methods, methodOf(req)) || e.spool != nil || req.Header.Get("Upgrade") != "" {
+		return nil, false
+	}
+	if e.ownKey {
+		e.mayHaveActed.Store(true)
+	}
+	shared := &exchange{original: req.Clone(req.Context())}
+	shared.bodyTaken.Store(true) // each attempt gets its own from GetBody
+	return shared, true
 }
 
 func (*sender) Hold(value any, release func()) { hold(value.(*http.Response), release) }

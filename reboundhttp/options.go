@@ -19,7 +19,7 @@ type options struct {
 	paths       bool
 }
 
-// WithKey chooses which requests share a breaker and a budget: those for which
+// WithKey chooses which requests share a breaker, limiter, bulkhead and budget: those for which
 // key returns the same string. An empty string is the policy's own state. The
 // default is the URL's "host:port".
 func WithKey(key func(*http.Request) string) Option {

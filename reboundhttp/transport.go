@@ -8,7 +8,7 @@
 // methods, provably never left, or the server said that it did not act.
 //
 // Giving up on a status returns that last response, readable, with a nil error.
-// Each host has a breaker and a budget of its own. TIMEOUT limits silence, so a
+// Each host has a breaker, limiter, bulkhead and budget of its own. TIMEOUT limits silence, so a
 // transfer lives while it flows; DEADLINE bounds all of it.
 package reboundhttp
 

@@ -113,6 +113,6 @@ func (a *attempt) result(f failure) *adapter.Verdict {
 		}
 		return adapter.Again
 	}
-	verdict.Err = f.err
+	verdict.Err, verdict.Final = f.err, inDoubt || verdict.Counts == breaker.Success
 	return &verdict
 }

@@ -79,6 +79,28 @@ func TestAProcessLeftBehindDoesNotHoldTheRunOpen(t *testing.T) {
 	}
 }
 
+func TestACommandThatExitedInTimeIsNeverRunAgain(t *testing.T) {
+	t.Parallel()
+	const policy = "TIMEOUT(1s) > " + thrice
+	chatty := runScript(t, policy, "echo ran >>log; (for i in 1 2 3 4 5 6 7 8; do sleep 1; echo tick >&2; done) &", "--retry-match", "x", "--quiet")
+	if chatty.want(0, ""); chatty.file("log") != "ran\n" || strings.Count(chatty.stderr.String(), "tick") > 6 {
+		t.Error(chatty.file("log"), &chatty.stderr)
+	}
+	command(t, "bash", "-o", "pipefail", "-c", `rebound run -p "$0" --stream --retry-match x -- head -c 100000 /dev/zero | (sleep 3; wc -c | tr -d ' ')`, policy).want(0, "100000\n")
+}
+
+func TestWhatCannotBeRepeatedIsNot(t *testing.T) {
+	command(t, "bash", "-c", `rebound run -p "$0" -- sh -c 'cat $0; exit $REBOUND_ATTEMPT' <(echo once)`, thrice).want(1, "once\n", "is a pipe")
+	command(t, "bash", "-c", `rebound run -p "$0" --stream -- yes | head -n 1`, thrice).want(0, "y\n", "attempt 1 failed", "has gone")
+}
+
+func TestACommandThatDoesNotReadLeavesItsInputAlone(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux can look into a pipe without taking from it")
+	}
+	command(t, "sh", "-c", `seq 3 | while read i; do rebound run -- sh -c "sleep 0.05; echo $i"; done`).want(0, "1\n2\n3\n")
+}
+
 func TestASignalReachesTheCommandOnceAndEndsTheRetries(t *testing.T) {
 	const script = `trap 'echo got' INT TERM; echo $REBOUND_ATTEMPT; echo ready >&2; sleep 60 & pid=$!; wait; kill $pid 2>&-; sleep 0.2; exit 3`
 	for s, status := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGTERM: 3} {

@@ -70,7 +70,7 @@ func TestACommandCanPromptOnEveryAttempt(t *testing.T) {
 func TestCtrlCEndsTheRunEvenIfTheCommandTrapsIt(t *testing.T) {
 	c := openConsole(t)
 	for _, prompt := range []string{"", "echo ask; read a; "} {
-		for _, wrap := range []string{"%s", `echo 'for i in 1 2; do %s; done' >loop; bash loop`} {
+		for _, wrap := range []string{"for i in 1 2; do %s; done", `echo 'for i in 1 2; do %s; done' >loop; bash loop`} {
 			run := `rebound run -p "RETRY(waitDuration:0)" -- sh -c "trap \"echo trapped; sleep 0.2; exit 1\" INT; ` + prompt + `echo ready; sleep 60"`
 			c.types(fmt.Sprintf(wrap, run)+"\n", "")
 			if prompt != "" {
@@ -95,6 +95,14 @@ func TestCtrlZStopsTheCommandTooAndFgGoesOn(t *testing.T) {
 	c.types("fg\n", "rebound run")
 	c.types("two\n", "<two>")
 	c.types("", "status=0;")
+}
+
+func TestATimeLimitAtAPromptPutsTheTerminalsModesBack(t *testing.T) {
+	c := openConsole(t)
+	c.types(`rebound run -p 'TIMEOUT(2s)' -- sh -c 'stty -icanon; sleep 60'; stty -a; echo end`+"\n", "end\r")
+	if screen := c.types("", "status="); !strings.Contains(screen, " icanon") || !strings.Contains(screen, "timed out after 2s") {
+		t.Error(screen)
+	}
 }
 
 func TestATerminalGetsACountdownAndColour(t *testing.T) {

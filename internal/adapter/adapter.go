@@ -27,7 +27,11 @@ type Engine interface {
 	Steps() spec.Policy
 	// Define is Policy.Update for steps that are already checked. It leaves the
 	// hooks to be called by announce, once the caller holds no lock.
-	Define(steps spec.Policy) (announce func())
+	Define(steps spec.Policy) (announce func(), err error)
+	// Accepts returns the error that Define would.
+	Accepts(steps spec.Policy) error
+	// Serve makes the policy refuse the steps that repeat a call, now and in updates.
+	Serve() error
 	// With returns a *rebound.Policy with the same definition and state, and with
 	// the given []rebound.Option in place of this one's.
 	With(opts any) (any, error)
@@ -48,6 +52,9 @@ type Adapter interface {
 	// Discard ends a value that a later attempt will replace. It may still be
 	// returned if that attempt is refused.
 	Discard(request, value any)
+	// Overlap reports whether a HEDGE step may have the request in flight twice. If
+	// so it returns a copy that attempts can share, even after the call has returned.
+	Overlap(request any, step *spec.Step) (shared any, ok bool)
 	// Key names the state that the request uses, as Policy.For does. An empty key
 	// is the policy's own.
 	Key(request any) string
@@ -64,6 +71,9 @@ func (Plain) Hold(_ any, release func()) { release() }
 // Discard does nothing.
 func (Plain) Discard(_, _ any) {}
 
+// Overlap is never allowed.
+func (Plain) Overlap(any, *spec.Step) (any, bool) { return nil, false }
+
 // Key is empty.
 func (Plain) Key(any) string { return "" }
 
@@ -77,8 +87,20 @@ type Target struct{ Method, Host, Path string }
 type Mode struct {
 	// OwnTimeout leaves it to the adapter to enforce Rules.Timeout.
 	OwnTimeout bool
+	// Detach gives each attempt a goroutine, and leaves it behind if its context ends.
+	Detach bool
+	// Server is set for a call that a server is handling.
+	Server *Server
 	// Schedule, if set, replaces RETRY's own.
 	Schedule *Schedule
+}
+
+// Server is what differs on a server. LIMIT does not wait by default, and keeps
+// each peer apart. The caller's deadline is no failure.
+type Server struct {
+	Peer    string          // empty for one limit on everybody
+	Caller  context.Context // as it was given to Call
+	Refuser *spec.Step      // the engine sets it to the step that refused, if one did
 }
 
 // A Schedule is a number of attempts, and the waits between them, with no cap.
@@ -101,6 +123,7 @@ type Verdict struct {
 	Retry    func(step *spec.Step) Advice
 	Counts   breaker.Outcome
 	Wait     time.Duration // what the other side asked for
+	Final    bool          // it was the other side's answer, or may have taken effect
 	TimedOut bool          // the adapter's own timeout ended it
 }
 

@@ -22,7 +22,7 @@ const (
 type Rule struct {
 	Code, Severity, Summary string
 
-	// check looks at one step. It is nil for the rules that the parser enforces.
+	// check looks at one step. It is nil for the rules that only the parser enforces.
 	check func(*site)
 }
 
@@ -33,17 +33,21 @@ const Invalid = "invalid"
 var Rules = []Rule{
 	{Invalid, Error, "The line or the profile cannot be read.", nil},
 	{spec.ContradictoryKeys, Error, "Two keys contradict each other.", nil},
-	{spec.BreakerNeverOpens, Error, "The breaker's window can never hold minCalls.", nil},
+	{spec.BreakerNeverOpens, Error, "The breaker's window can never hold minCalls.", breakerStarved},
 	{"unreachable-attempts", Error, "The waits alone pass the DEADLINE before the last attempt.", unreachableAttempts},
 	{"timeout-exceeds-deadline", Error, "An attempt's time limit is longer than a DEADLINE.", timeoutExceedsDeadline},
+	{"hedge-never-starts", Error, "A time limit ends the first attempt before a hedge is due.", hedgeNeverStarts},
 	{"forever-without-wait", Error, "RETRY(forever) never waits.", foreverWithoutWait},
-	{"forever-without-bound", Warning, "RETRY(forever) has no DEADLINE.", foreverWithoutBound},
+	{"forever-without-bound", Warning, "RETRY(forever), or one with resetAfter, has no DEADLINE.", foreverWithoutBound},
 	{"no-time-to-retry", Warning, "An attempt that times out leaves no time for a retry.", noTimeToRetry},
 	{"no-jitter", Warning, "Waits have no jitter.", noJitter},
 	{"backoff-never-grows", Warning, "The wait is set to grow, but starts at zero or at maxWait.", backoffNeverGrows},
 	{"nested-retries", Warning, "One RETRY inside another multiplies the attempts.", nestedRetries},
 	{"retries-client-error", Warning, "A status such as 400, 401 or 404 is retried.", retriesClientError},
 	{"repeats-writes", Warning, "methods lists a method that is not safe to repeat.", repeatsWrites},
+	{"hedges-writes", Warning, "HEDGE's methods lists a write.", hedgesWrites},
+	{"limit-outside-retry", Warning, "Retries or hedges escape a LIMIT that is outside them.", limitOutsideRetry},
+	{"bulkhead-outside-retry", Warning, "A BULKHEAD slot is held through RETRY's waits.", bulkheadOutsideRetry},
 	{"slow-call-unreachable", Warning, "Attempts time out before they count as slow.", slowCallUnreachable},
 }
 

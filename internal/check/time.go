@@ -1,6 +1,7 @@
 package check
 
 import (
+	"math"
 	"slices"
 
 	"github.com/rebound-go/rebound/internal/explain"
@@ -47,11 +48,19 @@ func foreverWithoutBound(s *site) {
 	if forever(s.Step) && tightestDeadline(s.outer) == nil {
 		s.report("maxAttempts retries", "nothing here ends RETRY(forever), so a call lasts as long as the outage",
 			"put a DEADLINE to its left, unless this is a reconnect loop that its caller cancels")
+	} else if retries(s.Step) && s.ResetAfter > 0 {
+		if rounds, _ := explain.Rounds(s.all, len(s.outer)); math.IsInf(rounds, 1) && tightestDeadline(s.outer) == nil {
+			s.report("resetAfter", "each attempt that lasts resetAfter starts the count afresh, so nothing here ends the retries",
+				"put a DEADLINE to its left, unless this is a reconnect loop that its caller cancels")
+		}
 	}
 }
 
 func slowCallUnreachable(s *site) {
 	timeout, _ := s.all.AttemptLimits()
+	if deadline := tightestDeadline(s.all); deadline != nil && (timeout == 0 || deadline.Duration < timeout) {
+		timeout = deadline.Duration
+	}
 	if slow := s.Breaker.SlowCall; timeout > 0 && slow >= timeout && !slices.ContainsFunc(s.inner, retries) {
 		s.report("slowCall", text("attempts time out after %s, before they count as slow at %s", duration(timeout), duration(slow)),
 			"make slowCall shorter than the attempt's limit, or remove it")

@@ -99,6 +99,16 @@ func (v view) rounds() float64 {
 	return n
 }
 
+// hedges returns how many further attempts the first step can start. Each needs an
+// earlier one to be running still.
+func (v view) hedges(inner spans) float64 {
+	s := v.steps[0]
+	if s.Kind != spec.Hedge || float64(s.After) > inner.longest() {
+		return 0
+	}
+	return min(float64(s.Hedges), math.Ceil(v.deadline/float64(s.After))-1)
+}
+
 // attempts returns the most attempts, and the shortest wait between two of them.
 func (v view) attempts() (most, gap float64) {
 	if len(v.steps) == 0 {
@@ -109,6 +119,9 @@ func (v view) attempts() (most, gap float64) {
 		if rounds := v.rounds(); rounds > 1 {
 			most, gap = most*rounds, min(gap, v.wait(1).lo, v.wait(steady).lo)
 		}
+	}
+	if v.steps[0].Kind == spec.Hedge {
+		most, gap = most*(1+v.hedges(v.inner().times())), 0
 	}
 	if gap > 0 && gap < unbounded {
 		most = min(most, math.Ceil(v.deadline/gap))

@@ -72,7 +72,7 @@ func (s *script) play(line string) run {
 // not always longer, since it can leave no room for the last wait. So it looks
 // closely wherever the number of attempts drops.
 func worst(line string, goal float64) (most run) {
-	for seed := uint64(0); seed < 20_000 && (seed == 0 || most.ms < 0.99*goal); seed++ {
+	for seed := uint64(0); seed < 3000 && (seed == 0 || most.ms < 0.99*goal); seed++ {
 		try := func(share float64) run {
 			rng := rand.New(rand.NewPCG(seed, 0))
 			s := script{closed: true, attempt: func() float64 { return max(share, float64(seed%2)) }, wait: func() float64 { return share }}
@@ -135,12 +135,13 @@ func TestAScriptedRunComesWithinOnePercentOfWhatExplainSays(t *testing.T) {
 	rng, tried := rand.New(rand.NewPCG(7, 7)), 0
 	// A lone call cannot refill a budget, as other calls' successes would.
 	reserve := regexp.MustCompile(`(budget:[\d.]+%)(, reserve:\d+)?`)
-	waitsOut := regexp.MustCompile(`forever([^)]*budget:\d|.*(CB|LIMIT|BULKHEAD))`)
-	for range 500 {
+	waitsOut := regexp.MustCompile(`forever([^)]*budget:\d|.*CB)`)
+	shared := regexp.MustCompile(`LIMIT|BULKHEAD|HEDGE`) // the next test has these
+	for range 1500 {
 		line := reserve.ReplaceAllString(randomLine(rng), "$1, reserve:999999")
 		bound := bounds(t, line)
 		// How long RETRY(forever) waits out a refusal or a budget is up to other calls.
-		if math.IsInf(bound.ms, 1) || waitsOut.MatchString(line) {
+		if math.IsInf(bound.ms, 1) || waitsOut.MatchString(line) || shared.MatchString(line) {
 			continue
 		}
 		got := worst(line, bound.ms)
@@ -155,5 +156,55 @@ func TestAScriptedRunComesWithinOnePercentOfWhatExplainSays(t *testing.T) {
 	}
 	if tried < 300 {
 		t.Errorf("only %d policies were bounded", tried)
+	}
+}
+
+// crowd makes calls at once that each fail when their time is up, and returns the
+// most attempts and the longest time of any.
+func crowd(line string, calls int) (most run) {
+	p, clock := rebound.MustParse(line), virtual.New()
+	world := adapter.Of(p).World()
+	world.Virtual = clock
+	clock.Run(func() {
+		for range calls {
+			world.Go(func() {
+				ctx := world.WithDeadline(context.Background(), time.Time{})
+				defer ctx.End()
+				attempts := 0.0
+				_, _ = rebound.DoConcurrent(ctx, p, func(attempt context.Context) (int, error) {
+					if attempts++; attempts == mostAttempts {
+						ctx.End()
+					}
+					return 0, world.Wait(attempt, seam.Forever, nil)
+				})
+				most = run{max(most.attempts, attempts), max(most.ms, float64(clock.Elapsed())/1e6)}
+			})
+		}
+	})
+	return most
+}
+
+func TestExplainCountsQueuesAndHedges(t *testing.T) {
+	for _, line := range []string{
+		"TIMEOUT(1s) > LIMIT(10/s, maxWait:3s)",
+		"TIMEOUT(1s) > LIMIT(10/s, algorithm:leaky)",
+		"DEADLINE(2s) > LIMIT(10/s)",
+		"TIMEOUT(1s) > BULKHEAD(1, queue:99, maxWait:5001ms)",
+		"TIMEOUT(1s) > RETRY(2) > HEDGE(300ms, max:3, budget:none)",
+		"DEADLINE(1s) > HEDGE(400ms, max:9, budget:none)",
+		"TIMEOUT(1s) > HEDGE(2s)",
+	} {
+		if got, bound := crowd(line, 100), bounds(t, line); got.attempts != bound.attempts || got.ms > bound.ms || got.ms < 0.99*bound.ms {
+			t.Errorf("%s: the worst run is %+v, but explain says %+v", line, got, bound)
+		}
+	}
+	rng := rand.New(rand.NewPCG(8, 8))
+	for range 300 {
+		line := "TIMEOUT(2s) > " + randomLine(rng)
+		if bound := bounds(t, line); bound.ms < math.Inf(1) {
+			if got := crowd(line, 8); got.attempts > bound.attempts || got.ms > bound.ms+1e-6 {
+				t.Errorf("%s: a run of %+v, but explain says %+v", line, got, bound)
+			}
+		}
 	}
 }

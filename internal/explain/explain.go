@@ -48,7 +48,8 @@ const ms = float64(time.Millisecond)
 func Policy(steps spec.Policy) *Report {
 	v := viewOf(steps)
 	attempts, _ := v.attempts()
-	r := &Report{Policy: steps.String(), MaxAttempts: finite(attempts), WorstCaseMs: finite(v.times().longest() / ms), Waits: []Wait{}}
+	longest := v.times().longest()
+	r := &Report{Policy: steps.String(), MaxAttempts: finite(attempts), WorstCaseMs: finite(longest / ms), Waits: []Wait{}}
 	for i, s := range steps {
 		r.Steps = append(r.Steps, Step{s.String(), describe(steps, i)})
 	}
@@ -62,7 +63,7 @@ func Policy(steps spec.Policy) *Report {
 			r.MoreWaits = room < attempts-1
 			return false
 		}
-		total = span{total.lo + wait.lo, total.hi + wait.hi}
+		total = span{min(total.lo+wait.lo, longest), min(total.hi+wait.hi, longest)}
 		r.Waits = append(r.Waits, Wait{wait.lo / ms, wait.hi / ms, total.lo / ms, total.hi / ms})
 		return true
 	})

@@ -2,9 +2,11 @@ package explain
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/rebound-go/rebound/internal/spec"
+	"github.com/rebound-go/rebound/ratelimit"
 )
 
 // The longest time under a DEADLINE is often less than the DEADLINE, because
@@ -79,7 +81,7 @@ func (v view) times() spans {
 	}
 	inner := v.inner().times()
 	if v.steps[0].Kind != spec.Retry {
-		return inner
+		return spans{{0, v.delay(inner)}}.then(inner, v.deadline)
 	}
 	rounds := v.rounds()
 	all, latest := slices.Clone(inner), inner
@@ -94,11 +96,26 @@ func (v view) times() spans {
 	return all
 }
 
+// delay returns how long the first step, which is no RETRY, can put off the start
+// of what is inside it.
+func (v view) delay(inner spans) float64 {
+	switch s := v.steps[0]; {
+	case s.Kind == spec.Limit && s.Rate.Algorithm == ratelimit.LeakyBucket:
+		return min(float64(s.MaxWait), math.Ceil(float64(s.Rate.Burst)*float64(s.Rate.Per)/float64(s.Rate.Limit)))
+	case s.Kind == spec.Limit, s.Kind == spec.Bulkhead && s.Queue > 0:
+		return float64(s.MaxWait)
+	case s.Quantile > 0:
+		return v.hedges(inner) * inner.longest()
+	default:
+		return v.hedges(inner) * float64(s.After)
+	}
+}
+
 // pause is wait, but allows for RETRY(forever) waiting out a refusal or an empty budget.
 func (v view) pause(n int) span {
 	s, wait := v.steps[0], v.wait(n)
 	refuses := func(s *spec.Step) bool {
-		return s.Kind != spec.Retry && s.Kind != spec.Timeout && s.Kind != spec.Deadline
+		return s.Kind == spec.CB || s.Kind == spec.Limit || s.Kind == spec.Bulkhead
 	}
 	if s.Attempts == spec.Forever && (s.Budget > 0 || slices.ContainsFunc(v.steps, refuses)) {
 		wait.hi = unbounded

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rebound-go/rebound/backoff"
 	"github.com/rebound-go/rebound/internal/spec"
+	"github.com/rebound-go/rebound/ratelimit"
 )
 
 type sentences []string
@@ -41,6 +42,12 @@ func describe(steps spec.Policy, index int) []string {
 		out.adapterKeys(s)
 	case spec.CB:
 		out.breaker(steps, index)
+	case spec.Limit:
+		out.limit(s)
+	case spec.Bulkhead:
+		out.bulkhead(s)
+	case spec.Hedge:
+		out.hedge(s)
 	}
 	return out
 }
@@ -69,12 +76,16 @@ func (s *sentences) retry(step *spec.Step) {
 	} else {
 		s.say("If the other side asks for a longer wait, it waits that long, or gives up if that is over %v.", step.Schedule.Max)
 	}
-	if step.Budget > 0 {
-		s.say("Its calls share a budget of %s. Each success earns back %s of one, and one returns every 10s.",
-			Count(float64(step.Reserve), "retry", "retries"), step.Value("budget").Text)
-	}
+	s.budget(step, "retry", "retries")
 	if step.ResetAfter > 0 {
 		s.say("An attempt that lasts %v starts the waits and the count afresh.", step.ResetAfter)
+	}
+}
+
+func (s *sentences) budget(step *spec.Step, one, many string) {
+	if step.Budget > 0 {
+		s.say("Its calls share a budget of %s. Each success earns back %s of one, and one returns every 10s.",
+			Count(float64(step.Reserve), one, many), step.Value("budget").Text)
 	}
 }
 
@@ -96,6 +107,9 @@ func (s *sentences) schedule(step *spec.Step) {
 	switch schedule.Jitter.Kind {
 	case backoff.ProportionalJitter, backoff.AbsoluteJitter:
 		s.say("Jitter adds up to %s to each wait.", step.Value("jitter").Text)
+		if _, hi := schedule.Bounds(int(min(uint(step.Attempts-1), steady))); hi == schedule.Max {
+			s.say("Where that would pass %v, the range slides down to end there; a longer maxWait avoids it.", schedule.Max)
+		}
 	case backoff.FullJitter:
 		s.say("Jitter picks each wait at random, from zero up to that.")
 	case backoff.EqualJitter:
@@ -146,6 +160,47 @@ func (s *sentences) breaker(steps spec.Policy, index int) {
 	if step.Duration > 0 {
 		s.timeout(steps, step)
 	}
+}
+
+func (s *sentences) limit(step *spec.Step) {
+	rate, calls := step.Rate, Count(float64(step.Rate.Limit), "call", "calls")
+	switch rate.Algorithm {
+	case ratelimit.TokenBucket:
+		s.say("Passes a burst of %d, and then %s every %v.", rate.Burst, calls, rate.Per)
+	case ratelimit.LeakyBucket:
+		s.say("Passes one call every %s, never in a burst. Up to %d may queue.", Millis(float64(rate.Per)/ms/float64(rate.Limit)), rate.Burst)
+	case ratelimit.FixedWindow:
+		s.say("Passes %s in each %v of the clock, so twice as many can pass around a boundary.", calls, rate.Per)
+	case ratelimit.SlidingWindow:
+		s.say("Never passes more than %s in any %v.", calls, rate.Per)
+	}
+	switch {
+	case step.MaxWait == 0:
+		s.say("Refuses any call that would have to wait.")
+	case step.MaxWaitGiven:
+		s.say("A call waits for its turn, or is refused at once if that is over %v off.", step.MaxWait)
+	default:
+		s.say("A call waits for its turn, or is refused at once if that is over %v off. On a server it does not wait.", step.MaxWait)
+	}
+}
+
+func (s *sentences) bulkhead(step *spec.Step) {
+	if s.say("Runs at most %s at once.", Count(float64(step.Slots), "call", "calls")); step.Queue == 0 {
+		s.say("Refuses the rest.")
+	} else {
+		s.say("Up to %d more wait in order, each for at most %v. The rest are refused.", step.Queue, step.MaxWait)
+	}
+}
+
+func (s *sentences) hedge(step *spec.Step) {
+	when := spec.FormatDuration(step.After)
+	if step.Quantile > 0 {
+		when = "the " + step.Value("after").Text + " of recent successes, once there are 100"
+	}
+	s.say("Starts up to %s, each when the last has taken %s.", Count(float64(step.Hedges), "further attempt", "further attempts"), when)
+	s.say("The first success wins, and the rest are cancelled.")
+	s.budget(step, "hedge", "hedges")
+	s.say("Acts only in DoConcurrent, and in HTTP on these methods: %s.", step.Value("methods").Text)
 }
 
 // Count returns a number with its noun.

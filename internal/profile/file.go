@@ -4,6 +4,7 @@ package profile
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/rebound-go/rebound/internal/spec"
@@ -34,10 +35,15 @@ func Parse(name string, data []byte) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, p := range set.Profiles {
-		if p.Err != nil {
-			return nil, p.Err
+	for i, p := range set.Profiles {
+		if p.Err == nil {
+			continue
 		}
+		// A profile looks empty if its keys are indented with no-break spaces.
+		if i+1 < len(set.Profiles) && strings.HasPrefix(set.Profiles[i+1].Name, "\u00a0") && set.Profiles[i+1].Err != nil {
+			continue
+		}
+		return nil, p.Err
 	}
 	return set, nil
 }
@@ -58,12 +64,12 @@ func ParseAll(name string, data []byte) (*Set, error) {
 	set := &Set{File: name, byName: map[string]*Profile{}}
 	r := &reader{File: file, lines: map[*yamlfile.Node]*Profile{}}
 	for _, e := range entries {
-		holdsAnchor := e.Value.Anchor != "" && (strings.HasPrefix(e.Name, "x-") || strings.HasPrefix(e.Name, "."))
+		holdsAnchor := e.Anchors && (strings.HasPrefix(e.Name, "x-") || strings.HasPrefix(e.Name, "."))
 		if holdsAnchor || e.Name == "$schema" {
 			continue
 		}
 		p := r.profile(e)
-		if p.Name = e.Key.Value; p.Err != nil {
+		if p.Name = e.Key.Value; p.Err != nil && !strings.Contains(e.Value.Value, "(") || slices.Contains(neverAName, spec.Fold(e.Name)) {
 			r.explainLayout(e, &p)
 		}
 		set.Profiles, set.byName[e.Name] = append(set.Profiles, &p), &p
@@ -74,12 +80,19 @@ func ParseAll(name string, data []byte) (*Set, error) {
 	return set, nil
 }
 
+// neverAName lists keys that would pass for a profile if they lost their indentation.
+var neverAName = []string{"circuitbreaker", "pipeline"}
+
 // explainLayout replaces the error of a top-level key that was not meant as a profile.
 func (r *reader) explainLayout(e yamlfile.Entry, p *Profile) {
 	switch name := spec.Fold(e.Name); {
 	case name == "retrykit" || name == "profiles":
 		p.Invalid, p.Err = nil, r.Errorf(e.Key, `profiles stand at the top of the file; remove "retrykit:" and "profiles:", and unindent the rest. `+
 			`If this file is from RetryKit, note that TIMEOUT here limits each attempt: to bound the whole call, use DEADLINE`)
+	case strings.HasPrefix(e.Key.Value, "\u00a0"):
+		p.Invalid, p.Err = nil, r.Errorf(e.Key, "this line is indented with no-break spaces, as pasted text can be; use plain spaces")
+	case yamlfile.IsScalar(e.Value) && isProfileKey(canonicalProfileKey(strings.Split(e.Value.Value, ":")[0])):
+		p.Invalid, p.Err = nil, r.Errorf(e.Value, `YAML reads this as one word; put a space after the ":"`)
 	case isProfileKey(canonicalProfileKey(name)) || sectionWithKey(name) != nil:
 		p.Invalid, p.Err = nil, r.Errorf(e.Key, "%s is a key of a profile, but stands where a profile's name should; indent it under one",
 			spec.Quote(e.Key.Value))

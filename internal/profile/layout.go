@@ -18,6 +18,9 @@ var sections = []section{
 	{"deadline", spec.Deadline, "Bounds the whole call, waits included."},
 	{"timeout", spec.Timeout, "Limits each attempt."},
 	{"circuitBreaker", spec.CB, "Stops calling something that keeps failing."},
+	{"hedge", spec.Hedge, "Starts a further attempt when one is slow."},
+	{"limit", spec.Limit, "Holds attempts to a rate."},
+	{"bulkhead", spec.Bulkhead, "Bounds how many attempts run at once."},
 }
 
 // The modes.
@@ -31,10 +34,11 @@ var modes = []string{retryFirst, cbFirst, pipeline}
 
 // order returns the steps of a mode, outermost first.
 func order(mode string) []spec.Kind {
+	outer, inner := spec.Retry, spec.CB
 	if mode == cbFirst {
-		return []spec.Kind{spec.Deadline, spec.Timeout, spec.CB, spec.Retry}
+		outer, inner = inner, outer
 	}
-	return []spec.Kind{spec.Deadline, spec.Timeout, spec.Retry, spec.CB}
+	return []spec.Kind{spec.Deadline, spec.Timeout, outer, inner, spec.Hedge, spec.Limit, spec.Bulkhead}
 }
 
 // spellings lists the names that a profile accepts for a key.

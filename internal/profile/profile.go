@@ -156,7 +156,7 @@ func (r *reader) section(s *section, e yamlfile.Entry) (*spec.Step, error) {
 	switch first := &s.kind.Keys()[0]; {
 	case yamlfile.IsNull(e.Value):
 		return nil, r.Errorf(e.Key, "%s is empty; give it a value such as %s, indent its keys under it, or remove it", e.Key.Value, first.Example)
-	case yamlfile.IsScalar(e.Value) && strings.EqualFold(e.Value.Value, "none"):
+	case yamlfile.IsScalar(e.Value) && slices.Contains([]string{"none", "false", "off"}, strings.ToLower(e.Value.Value)):
 		return nil, nil
 	case !yamlfile.IsMapping(e.Value):
 		return step, r.set(step, yamlfile.Entry{Name: first.Name, Key: e.Key, Value: e.Value})
@@ -170,7 +170,8 @@ func (r *reader) section(s *section, e yamlfile.Entry) (*spec.Step, error) {
 		case s.kind.Key(inner.Name) != nil:
 			err = r.set(step, inner)
 		case isProfileKey(canonicalProfileKey(inner.Name)):
-			err = r.Errorf(inner.Key, "%s belongs to the profile and not to %s; unindent it", written, s.name)
+			err = r.Errorf(inner.Key, "%s belongs to the profile and not to %s; unindent it, or use one of %s's own: %s",
+				written, s.name, s.name, spec.JoinOr(s.kind.Names()))
 		default:
 			err = r.Errorf(inner.Key, "%s has no key %s%s", s.name, written, spec.SuggestOrList(inner.Name, allSpellings(s.kind)))
 		}

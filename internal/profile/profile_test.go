@@ -69,13 +69,14 @@ func TestAFileAsPeopleSaveItGivesTheSamePolicy(t *testing.T) {
 
 func TestKeysBecomeStepsInTheModesOrder(t *testing.T) {
 	for keys, want := range map[string]string{
-		"{circuitBreaker: 60%, retries: 2, timeout: 1s, deadline: 9s}": "DEADLINE(9s) > TIMEOUT(1s) > RETRY(retries:2) > CB(60%)",
-		"{mode: CB_FIRST, circuitBreaker: {}}":                         "CB > RETRY",
-		"{circuitBreaker: {}}":                                         "CB",
-		"{timeout: {duration: 1s, idle: none}}":                        "TIMEOUT(1s, idle:none)",
-		"{pipeline: RETRY(2)}":                                         "RETRY(2)",
-		"{mode: pipeline, pipeline: CB}":                               "CB",
-		`{status: [503, "429"], methods: "put, post", exit: []}`:       "RETRY(status:429|503, methods:PUT|POST, exit:none)",
+		"{circuitBreaker: 60%, retries: 2, timeout: 1s, deadline: 9s}":        "DEADLINE(9s) > TIMEOUT(1s) > RETRY(retries:2) > CB(60%)",
+		"{mode: CB_FIRST, circuitBreaker: {}}":                                "CB > RETRY",
+		"{bulkhead: 5, limit: {rate: 9/s, burst: 1}, hedge: p95, retries: 1}": "RETRY(retries:1) > HEDGE(p95) > LIMIT(9/s, burst:1) > BULKHEAD(5)",
+		"{circuitBreaker: {}}":                                                "CB",
+		"{timeout: {duration: 1s, idle: none}}":                               "TIMEOUT(1s, idle:none)",
+		"{pipeline: RETRY(2)}":                                                "RETRY(2)",
+		"{mode: pipeline, pipeline: CB}":                                      "CB",
+		`{status: [503, "429"], methods: "put, post", exit: []}`:              "RETRY(status:429|503, methods:PUT|POST, exit:none)",
 	} {
 		if got := lineOf("a: "+keys, "a"); got != want {
 			t.Errorf("%s: %s, want %s", keys, got, want)
@@ -95,7 +96,13 @@ func TestMistakesGiveThePlaceAndTheFix(t *testing.T) {
 		{"a: \"RETRY\nb: CB\n", ":3:1:", "starts on line 1"},
 		{"```yaml\na: CB\n```", ":1:1:", "Markdown fence"},
 		{"a:\n  mode:\u00a0CB_FIRST\n  retries: 1", ":3:10:", "no-break space"},
-		{"a: caf\xe9\n", "f.yaml: ", "UTF-8"},
+		{"a: CB\n# caf\xe9\n", ":2:6:", "UTF-8"},
+		{"a: CB\ncircuitBreaker:\n  timeout: 2s", ":2:1:", "indent it under one"},
+		{"a: CB\nstatus: RETRY(jiter:1)", ":2:15:", "did you mean jitter?"},
+		{"a:\n  <<: {retries: 1}\n  <<: {retries: 2}", ":3:3:", "given twice"},
+		{"a:\n  maxAttempts:3", ":2:3:", "put a space"},
+		{"a:\n\u00a0\u00a0retries: 3", ":2:1:", "no-break"},
+		{"a:\n  status: !404 503", ":2:11:", "tag"},
 		{"a: CB\nb: CB\nA: CB", ":3:1:", `repeats "a" on line 1; remove or rename`},
 		{"a:\n  maxWait: 1s\n  max_delay: 2s", ":3:3:", "repeats"},
 		{"a: CB\n---\nb: CB", ":2:1:", "second document"},
@@ -149,7 +156,12 @@ func TestFilesPastTheLimitsAreRefusedCheaply(t *testing.T) {
 		lists += fmt.Sprintf("a%d: &a%d [*a%d, *a%[3]d]\n", i, i, i-1)
 		merges += fmt.Sprintf("a%d: &a%d {<<: [*a%d, *a%[3]d]}\n", i, i, i-1)
 	}
+	chain := "a: " + strings.Repeat("{<<: ", 1000) + "{"
+	for i := range 5000 {
+		chain += fmt.Sprintf("k%d: 1,", i)
+	}
 	for text, want := range map[string]string{
+		chain + strings.Repeat("}", 1001): "no key", "a: {" + strings.Repeat("a,", 500_000) + "}": "150,000",
 		lists: "aliases expand", merges: "aliases expand",
 		"a: CB\n" + strings.Repeat("#", yamlfile.MaxSize): "1 MiB", strings.Repeat("[", 100_000): "depth",
 	} {

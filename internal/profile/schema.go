@@ -62,6 +62,8 @@ func valueSchema(key *spec.Key) object {
 	const number = `[0-9]*\.?[0-9]+`
 	add(spec.Count, object{"type": "integer", "minimum": key.Min, "maximum": key.Max}, text("[0-9]+"))
 	add(spec.Duration, text("("+number+" ?(ns|us|µs|ms|s|min|m|h) ?)+|P[0-9.WDTHMS]+"))
+	add(spec.Rate, text("[0-9]+ ?/ ?[0-9a-zA-Z.]+"))
+	add(spec.Quantile, text("p"+number))
 	add(spec.Zero, object{"enum": []any{0, "0"}})
 	add(spec.Factor, object{"type": "number", "minimum": 1}, text(number))
 	add(spec.Percent, object{"type": "number", "exclusiveMinimum": 1, "maximum": 100})

@@ -30,7 +30,7 @@ func startChild(cmd *exec.Cmd, interrupted func(syscall.Signal)) (*child, error)
 // wait returns when the command has exited. If ctx ends first, it ends the group,
 // and reports that.
 func (c *child) wait(ctx context.Context, grace time.Duration) (ended bool) {
-	defer c.release()
+	defer func() { c.release(ended) }()
 	select {
 	case <-c.exited:
 	case <-ctx.Done():

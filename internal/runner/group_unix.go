@@ -43,8 +43,8 @@ func (g *group) terminate() {
 	g.forward(syscall.SIGTERM)
 }
 
-func (g *group) kill()    { _ = syscall.Kill(-g.id, syscall.SIGKILL) }
-func (g *group) release() { g.terminal.close() }
+func (g *group) kill()               { _ = syscall.Kill(-g.id, syscall.SIGKILL) }
+func (g *group) release(killed bool) { g.terminal.close(killed) }
 
 // alive reports whether any process of the group still runs. In a container whose
 // first process reaps nothing, dead ones linger, and only /proc tells them apart.

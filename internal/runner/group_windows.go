@@ -30,7 +30,7 @@ func (g *group) start(cmd *exec.Cmd, _ func(syscall.Signal)) (err error) {
 		return err
 	}
 	if err := cmd.Start(); err != nil {
-		g.release()
+		g.release(false)
 		return err
 	}
 	g.process = cmd.Process
@@ -48,10 +48,7 @@ func (g *group) kill() {
 	_ = g.process.Kill()
 }
 
-func (g *group) release() {
-	_ = windows.CloseHandle(g.job)
-	g.job = 0
-}
+func (g *group) release(bool) { _ = windows.CloseHandle(g.job) }
 
 func exitStatus(state *os.ProcessState) int { return state.ExitCode() }
 

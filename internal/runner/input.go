@@ -68,7 +68,7 @@ func (in *piped) connect(cmd *exec.Cmd, failed func(error)) (func(), error) {
 	stop, done := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(done)
-		if err := in.copyTo(w, stop); err != nil {
+		if err := in.copyTo(r, w, stop); err != nil {
 			failed(err)
 			return // the pipe stays open until the command is gone
 		}
@@ -76,19 +76,30 @@ func (in *piped) connect(cmd *exec.Cmd, failed func(error)) (func(), error) {
 	}()
 	return func() {
 		close(stop)
-		_, _ = r.Close(), w.Close()
+		_ = w.Close()
 		<-done
+		_ = r.Close()
 	}, nil
 }
 
-// copyTo gives w what earlier attempts were given, and then goes on from the source.
+// copyTo gives a pipe what earlier attempts were given, and then goes on from the source.
 // A failed write means that the attempt is over, and is no error.
-func (in *piped) copyTo(w io.Writer, stop <-chan struct{}) error {
+func (in *piped) copyTo(r, w *os.File, stop <-chan struct{}) error {
 	if err := in.kept.copyTo(w); err != nil {
 		if broken, ok := errors.AsType[*os.PathError](err); ok && broken.Op == "read" {
 			return err
 		}
 		return nil
+	}
+	if in.kept.size() == 0 && in.pending == nil && !in.ended {
+		shown, wanted := preview(in.source, r, w, stop)
+		if !wanted {
+			return nil
+		}
+		if _, err := io.ReadFull(in.source, in.chunk[:shown]); err != nil {
+			return err
+		}
+		in.err = in.kept.keep(in.chunk[:shown])
 	}
 	for !in.ended {
 		if in.pending == nil {

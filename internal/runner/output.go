@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// lingerTime is how long a pipe may stay silent after the command has exited. A
+	// lingerTime is how long a pipe is waited on after the command has exited. A
 	// process that it left behind can hold the pipe open for ever.
 	lingerTime = 2 * time.Second
 	// longHold is how long output is held before that is pointed out.
@@ -59,29 +59,26 @@ func (o *output) start() {
 	}
 }
 
-// wait reports whether the output came to its end before falling silent or being cancelled.
-func (o *output) wait(cancelled <-chan struct{}) bool {
-	poll := time.NewTicker(lingerTime / 20)
+// wait gives the pipes time to reach their end, once the command has exited. Time
+// spent passing output on to a slow reader does not count. A new signal ends the wait.
+func (o *output) wait(signals func() int) {
+	const polls = 40
+	poll := time.NewTicker(lingerTime / polls)
 	defer poll.Stop()
-	exited := time.Now()
+	before, waited := signals(), 0
 	for _, t := range o.taps {
-		for open := true; open; {
+		for open := true; open && waited < polls && signals() == before; {
 			select {
 			case <-t.done:
 				open = false
 			case <-poll.C:
-				if t.silentSince(exited) >= lingerTime {
-					return false
-				}
-				select {
-				case <-cancelled:
-					return false
-				default:
+				if t.mu.TryLock() {
+					waited++
+					t.mu.Unlock()
 				}
 			}
 		}
 	}
-	return true
 }
 
 // finish stops reading, and reports whether any line matched.
@@ -104,7 +101,6 @@ type tap struct {
 
 	mu      sync.Mutex // held while a chunk is passed on
 	matcher matcher
-	active  time.Time
 	closed  bool
 }
 
@@ -128,14 +124,7 @@ func (t *tap) pass(p []byte) bool {
 	}
 	t.matcher.scan(p)
 	_, err := t.to.Write(p)
-	t.active = time.Now()
 	return err == nil
-}
-
-func (t *tap) silentSince(exited time.Time) time.Duration {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return min(time.Since(exited), time.Since(t.active))
 }
 
 func (t *tap) close() (cut, matched bool) {

@@ -12,6 +12,8 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
+	"syscall"
 	"time"
 
 	"github.com/rebound-go/rebound"
@@ -26,6 +28,8 @@ const (
 	ExitOwnError  = 125
 	ExitCannotRun = 126
 	ExitNotFound  = 127
+
+	exitBrokenPipe = 128 + int(syscall.SIGPIPE)
 )
 
 // Config is one run. The command uses this process's standard streams.
@@ -43,11 +47,14 @@ type Config struct {
 type runner struct {
 	adapter.Plain
 	Config
-	say     *reporter
-	signals *relay
-	input   input
-	held    *heldOutput // of the latest attempt, or nil if output is not held
-	status  int         // of the latest attempt
+	say      *reporter
+	signals  *relay
+	input    input
+	held     *heldOutput // of the latest attempt, or nil if output is not held
+	status   int         // of the latest attempt
+	attempts int
+	limit    time.Duration // the time limit that struck last
+	obstacle string        // why it was not retried
 }
 
 // Run returns the status to exit with.
@@ -59,19 +66,29 @@ func Run(cfg Config) int {
 		return ExitOwnError
 	}
 	for _, s := range cfg.Steps {
-		if s.Kind == spec.CB {
+		switch s.Kind {
+		case spec.CB, spec.Limit:
 			r.say.line("warning: %s starts afresh with each run, so it sees only this run's attempts", s.Kind)
+		case spec.Bulkhead, spec.Hedge:
+			r.say.line("warning: %s does nothing here, since attempts run one at a time", s.Kind)
+		default:
 		}
 	}
-	r.input = newInput(os.Stdin, cfg.SpoolLimit)
+	r.input = inherited{os.Stdin, -1}
+	if slices.ContainsFunc(cfg.Steps, func(s *spec.Step) bool { return s.Kind == spec.Retry && s.Attempts != 1 }) {
+		r.input = newInput(os.Stdin, cfg.SpoolLimit)
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	r.signals = relaySignals(cancel)
 
-	_, _, _ = adapter.Of(policy).Call(ctx, r, nil, adapter.Mode{}) // r.status says how it ended
+	_, _, err = adapter.Of(policy).Call(ctx, r, nil, adapter.Mode{})
 	r.say.stopCountdown()
+	r.explain(err)
 	r.signals.stop()
-	if err := r.held.release(); err != nil {
+	if err := r.held.release(); errors.Is(err, syscall.EPIPE) {
+		return exitBrokenPipe
+	} else if err != nil {
 		r.say.problem("writing the command's output: %v", err)
 		return ExitOwnError
 	}
@@ -82,12 +99,21 @@ func (r *runner) observe(_ context.Context, e rebound.Event) {
 	switch e.Kind {
 	case rebound.EventRetry:
 		r.say.retrying(e, r.held.size())
-	case rebound.EventGiveUp:
-		if e.Reason != rebound.ReasonCancelled {
-			r.say.stopCountdown()
-			r.say.line("%v", e.Err)
-		}
+	case rebound.EventTimeout:
+		r.limit = e.Duration
 	default:
+	}
+}
+
+// explain says why a run failed, unless its status says it all.
+func (r *runner) explain(err error) {
+	_, gaveUp := errors.AsType[*rebound.ExhaustedError](err)
+	switch {
+	case err == nil || r.signals.count() > 0:
+	case r.obstacle != "":
+		r.say.line("attempt %d failed (%s), and is not retried: %s", r.attempts, cause(err), r.obstacle)
+	case gaveUp || errors.Is(err, rebound.ErrTimeout):
+		r.say.line("%s", strings.Replace(err.Error(), context.DeadlineExceeded.Error(), "timed out after "+spec.FormatDuration(r.limit), 1))
 	}
 }
 
@@ -95,6 +121,7 @@ func (r *runner) observe(_ context.Context, e rebound.Event) {
 func (r *runner) Attempt(ctx context.Context, _ any, _ *adapter.Rules) (any, int, *adapter.Verdict) {
 	r.say.stopCountdown()
 	status, matched, err := r.execute(ctx)
+	r.attempts++
 	if r.status = status; err == nil {
 		return nil, status, nil
 	}
@@ -103,28 +130,43 @@ func (r *runner) Attempt(ctx context.Context, _ any, _ *adapter.Rules) (any, int
 		r.say.problem("%v", own.error)
 		return nil, status, verdict
 	}
+	r.obstacle = ""
 	verdict.Retry = func(step *spec.Step) adapter.Advice {
-		var obstacle string
-		switch {
-		case r.signals.received():
-			return adapter.Stop
-		case step.Exit != nil && !slices.Contains(step.Exit, strconv.Itoa(status)):
-			obstacle = "RETRY's exit does not list " + strconv.Itoa(status)
-		case r.RetryMatch != nil && !matched:
-			obstacle = "its output does not match --retry-match"
-		case r.input.lost() != nil:
-			obstacle = "its input cannot be given again: " + r.input.lost().Error()
-		case r.held.lost() != nil:
-			obstacle = "its output could not be held back: " + r.held.lost().Error()
-		default:
+		obstacle := r.obstacleTo(step, matched)
+		if obstacle == "" && r.signals.count() == 0 {
+			r.obstacle = ""
 			return adapter.Again
 		}
 		if step.Attempts != 1 {
-			r.say.line("attempt %d failed (%s), and is not retried: %s", rebound.Attempt(ctx), cause(err), obstacle)
+			r.obstacle = obstacle
 		}
 		return adapter.Stop
 	}
 	return nil, status, verdict
+}
+
+var descriptorPath = regexp.MustCompile(`/(dev|proc/self)/fd/([3-9]|\d\d+)\b`)
+
+// obstacleTo says why a step must not retry the latest attempt, or returns "".
+func (r *runner) obstacleTo(step *spec.Step, matched bool) string {
+	switch {
+	case step.Exit != nil && !slices.Contains(step.Exit, strconv.Itoa(r.status)):
+		return "RETRY's exit does not list " + strconv.Itoa(r.status)
+	case r.RetryMatch != nil && !matched:
+		return "its output does not match --retry-match"
+	case r.status == exitBrokenPipe && r.held == nil:
+		return "what reads its output has gone"
+	case r.input.lost() != nil:
+		return "its input cannot be given again: " + r.input.lost().Error()
+	case r.held.lost() != nil:
+		return "its output could not be held back: " + r.held.lost().Error()
+	}
+	for _, path := range descriptorPath.FindAllString(strings.Join(r.Args, " "), -1) {
+		if info, err := os.Stat(path); err == nil && info.Mode()&os.ModeNamedPipe != 0 {
+			return path + " is a pipe, as from <(...), and cannot be used again; give it a file"
+		}
+	}
+	return ""
 }
 
 // An ownError is a failure to run the command, and not a failure of the command.
@@ -158,15 +200,7 @@ func (r *runner) execute(ctx context.Context) (status int, matched bool, err err
 	out.start()
 
 	ended := child.wait(ctx, r.Grace)
-	if !ended && !out.wait(ctx.Done()) && ctx.Err() != nil {
-		ended = true // what the command left behind was still writing at the time limit
-		child.end(r.Grace)
-	}
-	if ended {
-		rest, stop := context.WithTimeout(context.Background(), lingerTime)
-		out.wait(rest.Done())
-		stop()
-	}
+	out.wait(r.signals.count)
 	r.signals.finished()
 	matched = out.finish(r.say)
 	if own, ok := errors.AsType[ownError](context.Cause(ctx)); ok {
@@ -188,6 +222,11 @@ func cannotStart(name string, err error) (int, bool, error) {
 	}
 	if cause := errors.Unwrap(err); cause != nil {
 		err = cause
+	}
+	if _, found := exec.LookPath(name); errors.Is(err, fs.ErrNotExist) && found == nil {
+		err = errors.New("the interpreter on its #! line was not found; check that line, and that it does not end in a carriage return")
+	} else if errors.Is(err, syscall.ENOEXEC) {
+		err = fmt.Errorf("%w; if it is a script, start it with a line such as #!/bin/sh", err)
 	}
 	return status, false, ownError{fmt.Errorf("cannot run %q: %w", name, err)}
 }

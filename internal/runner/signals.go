@@ -17,7 +17,8 @@ type relay struct {
 	mu        sync.Mutex
 	child     *child         // nil between attempts
 	first     syscall.Signal // zero until one arrives
-	inAttempt bool           // the first arrived while the command ran
+	seen      int
+	inAttempt bool // the first arrived while the command ran
 }
 
 func relaySignals(endWait context.CancelFunc) *relay {
@@ -27,6 +28,8 @@ func relaySignals(endWait context.CancelFunc) *relay {
 			signal.Notify(r.incoming, s)
 		}
 	}
+	// A closed stdout or stderr must be an error to handle, and not leave the command unwatched.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	go func() {
 		for s := range r.incoming {
 			r.mu.Lock()
@@ -42,7 +45,7 @@ func relaySignals(endWait context.CancelFunc) *relay {
 // note records a signal. It leaves a running attempt's context alone, so that its
 // time limit still holds. The caller holds the lock.
 func (r *relay) note(s syscall.Signal) {
-	if r.first == 0 {
+	if r.seen++; r.first == 0 {
 		r.first, r.inAttempt = s, r.child != nil
 	}
 	if r.child == nil {
@@ -72,10 +75,11 @@ func (r *relay) finished() {
 	r.child = nil
 }
 
-func (r *relay) received() bool {
+// count returns how many signals have arrived.
+func (r *relay) count() int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.first != 0
+	return r.seen
 }
 
 // stop gives the signals their usual effect again.

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+	"golang.org/x/term"
 )
 
 // controlling opens the process's terminal, or returns nil if it has none.
@@ -46,6 +47,7 @@ type terminal struct {
 	interrupted func(syscall.Signal)
 	expected    atomic.Int32 // a signal that Rebound itself is sending
 	leash       io.Closer    // lookouts read from this pipe, and exit when it closes
+	modes       *term.State  // the terminal's, when it was first lent
 	closing     atomic.Bool
 	done        chan struct{}
 }
@@ -118,6 +120,9 @@ func (t *terminal) lend() {
 		time.Sleep(100 * time.Millisecond)
 	}
 	if foreground() == syscall.Getpgrp() {
+		if t.modes == nil {
+			t.modes, _ = term.GetState(int(controlling().Fd()))
+		}
 		_ = unix.IoctlSetPointerInt(int(controlling().Fd()), unix.TIOCSPGRP, t.group)
 	}
 	_ = syscall.Kill(-t.group, syscall.SIGCONT)
@@ -149,11 +154,17 @@ func (t *terminal) stopWatching() {
 	}
 }
 
-func (t *terminal) close() {
-	if t != nil {
-		t.stopWatching()
-		t.takeBack()
-		running.Store(0)
+// close takes the terminal back. A command that was killed at a password prompt
+// has left echo off, so then the modes are put back too.
+func (t *terminal) close(killed bool) {
+	if t == nil {
+		return
+	}
+	t.stopWatching()
+	t.takeBack()
+	running.Store(0)
+	if killed && t.modes != nil && foreground() == syscall.Getpgrp() {
+		_ = term.Restore(int(controlling().Fd()), t.modes)
 	}
 }
 
@@ -181,10 +192,10 @@ func relaySuspend() {
 	}
 }
 
-// dieOfInterrupt ends a script that runs Rebound on a terminal. A shell goes on to
+// dieOfInterrupt ends a script or a loop that runs Rebound on a terminal. A shell goes on to
 // its next command unless it got the interrupt too, and its child died of it.
 func dieOfInterrupt() {
-	if controlling() != nil && syscall.Getpgrp() != os.Getpid() {
+	if session, _ := unix.Getsid(0); controlling() != nil && session != os.Getpid() {
 		target := os.Getpid()
 		if keyboardBypassed.Load() {
 			target = 0

@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"errors"
 	"strings"
 	"time"
 )
@@ -9,12 +8,8 @@ import (
 // ParseDuration reads a duration as the policy language spells it: Go's, with
 // "min" as well as "m", or ISO 8601.
 func ParseDuration(text string) (time.Duration, error) {
-	key := Key{Form: Duration | Zero, Example: "500ms"}
-	v, problem := key.read(text)
-	if problem != "" {
-		return 0, errors.New(Quote(text) + " " + problem)
-	}
-	return v.Duration, nil
+	v, err := (&Key{Form: Duration | Zero, Example: "500ms"}).parse(text)
+	return v.Duration, err
 }
 
 func looksLikeDuration(lower string) bool { return isNumeric(lower[0]) || lower[0] == 'p' }

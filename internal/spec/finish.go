@@ -25,6 +25,12 @@ func (s *Step) Finish() *Error {
 		return s.finishRetry()
 	case CB:
 		return s.finishBreaker()
+	case Limit:
+		return s.finishLimit()
+	case Bulkhead:
+		return s.finishBulkhead()
+	case Hedge:
+		return s.finishHedge()
 	case Timeout:
 		if s.Idle = s.Value("idle").Duration; s.Value("idle").Word == "none" {
 			s.Idle = -1
@@ -53,9 +59,8 @@ func (s *Step) finishRetry() *Error {
 	if attempts.Word == "forever" {
 		s.Attempts = Forever
 	}
-	s.Budget, s.Reserve = s.Value("budget").Number, s.Value("reserve").Count
-	if s.Budget == 0 && s.Given("reserve") != nil {
-		return s.conflict("reserve", "does nothing without a budget; add one, as in budget:10%")
+	if err := s.finishBudget(); err != nil {
+		return err
 	}
 	s.ResetAfter = s.Value("resetAfter").Duration
 	s.Status, s.Methods, s.Codes = s.Value("status").List, s.Value("methods").List, s.Value("codes").List
@@ -66,6 +71,14 @@ func (s *Step) finishRetry() *Error {
 		return err
 	}
 	return s.finishSchedule()
+}
+
+func (s *Step) finishBudget() *Error {
+	s.Budget, s.Reserve = s.Value("budget").Number, s.Value("reserve").Count
+	if s.Budget == 0 && s.Given("reserve") != nil {
+		return s.conflict("reserve", "does nothing without a budget; add one, as in budget:10%")
+	}
+	return nil
 }
 
 // foldFactor leaves one spelling of exponential growth: backoff with a number.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rebound-go/rebound/breaker"
+	"github.com/rebound-go/rebound/ratelimit"
 )
 
 // Kind is a kind of step.
@@ -16,10 +17,13 @@ const (
 	Deadline
 	Retry
 	CB
+	Limit
+	Bulkhead
+	Hedge
 	kinds
 )
 
-var kindNames = [kinds]string{"TIMEOUT", "DEADLINE", "RETRY", "CB"}
+var kindNames = [kinds]string{"TIMEOUT", "DEADLINE", "RETRY", "CB", "LIMIT", "BULKHEAD", "HEDGE"}
 
 func (k Kind) String() string { return kindNames[k] }
 
@@ -41,6 +45,8 @@ const (
 	Factor                    // a number from 1 to 1000
 	Percent                   // 50% or 50; a bare number up to 1 is ambiguous
 	Fraction                  // 20% or 0.2; a bare number above 1 is ambiguous
+	Rate                      // a count and a period
+	Quantile                  // such as p95
 	Statuses                  // lists, joined by |
 	Methods
 	ExitCodes
@@ -120,6 +126,33 @@ var Keys = []Key{
 		Help: "How long each attempt may take, as in TIMEOUT."},
 	{Step: CB, Name: "slowCall", Form: Duration, Example: "1s",
 		Help: "A success that takes longer counts as a failure."},
+
+	{Step: Limit, Name: "rate", Form: Rate | Required, Example: "100/s",
+		Help: "Calls in a period, such as 100/s, 30/min or 5/10s."},
+	{Step: Limit, Name: "algorithm", Words: "token|leaky|fixed|sliding", Default: "token", Example: "sliding",
+		Help: "How the rate is spread over time."},
+	{Step: Limit, Name: "burst", Form: Count, Min: 1, Max: ratelimit.MaxLimit, Example: "20",
+		Help: "How many calls token passes at once, or how many may queue in leaky. By default, the rate's count."},
+	{Step: Limit, Name: "maxWait", Form: Duration | Zero, Default: "1m", Example: "5s",
+		Help: "How long a call may wait for its turn. On a server the default is 0."},
+
+	{Step: Bulkhead, Name: "maxConcurrent", Form: Count | Required, Min: 1, Max: MaxCount, Example: "10",
+		Help: "How many calls may run at once."},
+	{Step: Bulkhead, Name: "queue", Form: Count, Max: MaxCount, Default: "0", Example: "20",
+		Help: "How many more may wait for a slot."},
+	{Step: Bulkhead, Name: "maxWait", Form: Duration, Default: "1m", Example: "5s",
+		Help: "How long each may wait."},
+
+	{Step: Hedge, Name: "after", Form: Duration | Quantile | Required, Example: "p95",
+		Help: "How long to wait before each further attempt. A quantile is of recent successes, and acts once there are 100."},
+	{Step: Hedge, Name: "max", Form: Count, Min: 1, Max: 100, Default: "1", Example: "2",
+		Help: "The most further attempts."},
+	{Step: Hedge, Name: "budget", Form: Fraction, Words: "none", Default: "10%", Example: "5%",
+		Help: "The hedges that each successful call earns."},
+	{Step: Hedge, Name: "reserve", Form: Count, Min: 1, Max: MaxCount, Default: "20", Example: "20",
+		Help: "The most hedges that the budget can hold."},
+	{Step: Hedge, Name: "methods", Form: Methods, Words: "none", Default: "GET|HEAD|OPTIONS", Example: "GET|PUT",
+		Help: "HTTP only: the methods that may be in flight twice."},
 }
 
 // Keys returns the step's own keys.

@@ -13,7 +13,8 @@ import (
 
 func TestLinesPrintInOneSpelling(t *testing.T) {
 	for line, want := range map[string]string{
-		"timeout(3S)>retry( 3 )\r\n\t>circuit_breaker(50)": "TIMEOUT(3s) > RETRY(3) > CB(50%)",
+		"timeout(3S)>retry( 3 )\r\n\t>circuit_breaker(50)":                                   "TIMEOUT(3s) > RETRY(3) > CB(50%)",
+		"limit(30 / Minute) > LIMIT(1/day, algorithm:SLIDING) > LIMIT(5/PT10S) > HEDGE(P95)": "LIMIT(30/min) > LIMIT(1/24h, algorithm:sliding) > LIMIT(5/10s) > HEDGE(p95)",
 		"RETRY() > CB":                                      "RETRY > CB",
 		"RETRY (MAXATTEMPTS : Forever)\u00a0":               "RETRY(forever)",
 		"RETRY(jitter:0.2, backoff:2.0, maxAttempts:04)":    "RETRY(4, backoff:2, jitter:20%)",
@@ -56,6 +57,16 @@ func TestMistakesAreNamedWithTheirPlace(t *testing.T) {
 		"^RETYR(3)":                              "did you mean RETRY?",
 		"^CircuitBreaker":                        "did you mean CIRCUIT_BREAKER?",
 		"^standard":                              "preset",
+		"LIMIT(^100)":                            "not a rate",
+		"LIMIT(^0/s)":                            "from 1 to",
+		"LIMIT(^0.5/s)":                          "write 1/2s",
+		"LIMIT(^5/mins)":                         "period",
+		"LIMIT(^5/0s)":                           "period",
+		"LIMIT(5/s, algorithm:fixed, ^burst:9)":  "does not apply",
+		"LIMIT(5/s, algorithm:^slidng)":          "did you mean sliding?",
+		"BULKHEAD(5, ^maxWait:1s)":               "without a queue",
+		"HEDGE(^p100)":                           "p1 to p99.9",
+		"HEDGE(^95)":                             "no unit",
 		"^TIMEOUT":                               "needs its duration",
 		"RETRY(^maxAtempts:3)":                   "did you mean maxAttempts?",
 		"RETRY(^max_wait:3s)":                    "did you mean maxWait?",

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rebound-go/rebound/backoff"
 	"github.com/rebound-go/rebound/breaker"
+	"github.com/rebound-go/rebound/ratelimit"
 )
 
 // Forever is the Attempts of a step that has no last one.
@@ -41,6 +42,15 @@ type Step struct {
 	Codes      []string
 
 	Breaker breaker.Config
+
+	Rate         ratelimit.Config
+	MaxWait      time.Duration // LIMIT's and BULKHEAD's
+	MaxWaitGiven bool
+	Slots, Queue int
+
+	After    time.Duration // HEDGE has this or Quantile, and also a budget and Methods
+	Quantile float64
+	Hedges   int
 }
 
 // An Arg is a key that was given.

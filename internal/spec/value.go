@@ -1,13 +1,14 @@
 package spec
 
 import (
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 )
 
-// A Value is a key's value. Text is always set, and at most one other field.
+// A Value is a key's value. Text is always set. A rate has a Count and a Duration.
 type Value struct {
 	Text     string // the canonical spelling
 	Word     string
@@ -40,6 +41,11 @@ func (k *Key) read(text string) (v Value, problem string) {
 		return k.readList(text)
 	case text[0] == '-':
 		return v, "must not be negative"
+	case k.Form&Rate != 0:
+		return readRate(lower)
+	case k.Form&Quantile != 0 && lower[0] == 'p' && isDecimal(lower[1:]):
+		n, _ = decimal(lower[1:])
+		return readQuantile(n)
 	case numeric && k.Form&(Percent|Fraction) != 0:
 		return k.readShare(text, n, percent)
 	case numeric && !percent && k.Form&Count != 0:
@@ -60,6 +66,15 @@ func (k *Key) read(text string) (v Value, problem string) {
 		return Value{Text: FormatDuration(d), Duration: d}, problem
 	}
 	return v, "is not " + k.Accepts() + Suggest(lower, words)
+}
+
+// parse is read for a value that stands alone.
+func (k *Key) parse(text string) (Value, error) {
+	v, problem := k.read(text)
+	if problem != "" {
+		return Value{}, errors.New(Quote(text) + " " + problem)
+	}
+	return v, nil
 }
 
 // readShare reads n billionths, written with or without a percent sign.
@@ -92,7 +107,7 @@ func (k *Key) readShare(text string, n int64, percent bool) (v Value, problem st
 func (k *Key) Accepts() string {
 	var forms []string
 	for i, name := range [...]string{
-		"a whole number", "a duration", "a factor", "a percentage", "a percentage",
+		"a whole number", "a duration", "a factor", "a percentage", "a percentage", "a rate", "a quantile",
 		"a list of statuses", "a list of methods", "a list of exit codes", "a list of gRPC codes",
 	} {
 		if k.Form&(1<<i) != 0 {
@@ -105,13 +120,18 @@ func (k *Key) Accepts() string {
 // decimal reads digits, with at most one point, as billionths. What does not fit
 // comes back as a number too large for any key.
 func decimal(text string) (n int64, ok bool) {
-	whole, fraction, _ := strings.Cut(text, ".")
-	if whole+fraction == "" || strings.Trim(whole+fraction, "0123456789") != "" {
+	if !isDecimal(text) {
 		return 0, false
 	}
+	whole, fraction, _ := strings.Cut(text, ".")
 	fraction = (fraction + "000000000")[:9]
 	n, _ = strconv.ParseInt(whole+fraction, 10, 64)
 	return n, true
+}
+
+func isDecimal(text string) bool {
+	digits := strings.Replace(text, ".", "", 1)
+	return digits != "" && strings.Trim(digits, "0123456789") == ""
 }
 
 func formatDecimal(n int64) string {

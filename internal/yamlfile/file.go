@@ -7,13 +7,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 )
 
 // MaxSize is the largest file that is read, in bytes.
 const MaxSize = 1 << 20
+
+const maxItems = 150_000
 
 // A Node is a YAML node.
 type Node = yaml.Node
@@ -24,7 +28,7 @@ type File struct {
 	Root *Node
 
 	data  []byte
-	lines [][]byte // split on demand
+	lines [][]rune // split on demand
 }
 
 // A Place is a position in a file. Line and Column count from 1, and are zero
@@ -58,6 +62,10 @@ func Parse(name string, data []byte) (*File, error) {
 	if len(data) > MaxSize {
 		return nil, &Error{Place{File: name}, "the file is larger than the limit of 1 MiB"}
 	}
+	// Each of these can make two nodes of a few hundred bytes.
+	if bytes.Count(data, []byte(","))+bytes.Count(data, []byte(":"))+bytes.Count(data, []byte("- "))+bytes.Count(data, []byte("?")) > maxItems {
+		return nil, &Error{Place{File: name}, "the file has more than the limit of 150,000 keys and items"}
+	}
 	loader, err := yaml.NewLoader(bytes.NewReader(data))
 	for err == nil {
 		var doc Node
@@ -89,15 +97,20 @@ func (f *File) Errorf(n *Node, format string, args ...any) error {
 	return &Error{f.Place(n), fmt.Sprintf(format, args...)}
 }
 
-func (f *File) line(n int) string {
+func (f *File) line(n int) []rune {
 	if f.lines == nil {
-		f.lines = bytes.Split(bytes.TrimPrefix(f.data, []byte("\ufeff")), []byte("\n"))
+		for line := range bytes.Lines(bytes.TrimPrefix(f.data, []byte("\ufeff"))) {
+			f.lines = append(f.lines, bytes.Runes(line))
+		}
 	}
 	if n < 1 || n > len(f.lines) {
-		return ""
+		return nil
 	}
-	return string(f.lines[n-1])
+	return f.lines[n-1]
 }
+
+// wide reports whether the file is UTF-16, whose lines cannot be read from data.
+func (f *File) wide() bool { return f.data[0] >= 0xfe }
 
 // syntaxError adds the fix to the library's message, for the usual slips.
 func (f *File) syntaxError(err error) error {
@@ -106,16 +119,21 @@ func (f *File) syntaxError(err error) error {
 		return &Error{Place{File: f.Name}, err.Error()}
 	}
 	place, message := Place{f.Name, load.Mark.Line, load.Mark.Column}, load.Message
-	line := f.line(place.Line)
+	line := string(f.line(place.Line))
 	indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
 	switch {
 	case load.Stage == yaml.ReaderStage:
 		message += "; save the file as plain UTF-8 text"
+		for n := 1; place.Line == 0 && f.line(n) != nil && !f.wide(); n++ {
+			if at := slices.Index(f.line(n), utf8.RuneError); at >= 0 {
+				place.Line, place.Column = n, at+1
+			}
+		}
 	case strings.Contains(indent, "\t") && place.Column <= len(indent)+1:
 		message = "this line is indented with a tab, which YAML does not allow; use spaces"
 	case strings.HasPrefix(line, "```"):
 		message = "this line is a Markdown fence; remove it, and the one at the end"
-	case strings.Contains(f.line(place.Line-1)+line, "\u00a0"):
+	case strings.Contains(string(f.line(place.Line-1))+line, "\u00a0"):
 		message += "; this line or the one above has a no-break space, as pasted text can: type a plain space in its place"
 	case strings.Contains(message, "mapping values are not allowed"):
 		message += `; check this line's indentation and that the line above has ": " after its key, and put quotes around a value that holds ": "`

@@ -27,6 +27,9 @@ func (f *File) weigh(n *Node, anchored map[*Node]int) (int, error) {
 		}
 		return weight, nil
 	}
+	if n.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(n.Tag, "!!") {
+		return 0, f.Errorf(n, `YAML reads a leading "!" as a tag, which means nothing here; remove it`)
+	}
 	total := nodeWeight + len(n.Value)
 	for _, child := range n.Content {
 		weight, err := f.weigh(child, anchored)
@@ -67,46 +70,61 @@ func IsList(n *Node) bool { return n.Kind == yaml.SequenceNode }
 type Entry struct {
 	Name       string // the key, in canonical form
 	Key, Value *Node
+	Anchors    bool // the value has an anchor, and is not an alias of one
 }
 
 // Entries lists a mapping's own keys, and then those that "<<" merges in and it
 // does not override. Keys with the same canonical form are the same key.
 func (f *File) Entries(mapping *Node, canonical func(string) string) ([]Entry, error) {
-	var entries []Entry
+	w := merger{File: f, canonical: canonical, owner: map[string]*Node{}, keys: map[string]*Node{}, visited: map[*Node]bool{}}
+	err := w.add(mapping)
+	return w.entries, err
+}
+
+// A merger visits each mapping once, so the work is no more than their keys.
+type merger struct {
+	*File
+	canonical   func(string) string
+	entries     []Entry
+	owner, keys map[string]*Node // for each name, the latest mapping and key that had it
+	visited     map[*Node]bool
+}
+
+func (m *merger) add(mapping *Node) error {
 	var merged []*Node
-	seen := map[string]*Node{}
+	m.visited[mapping] = true
 	for i := 0; i < len(mapping.Content); i += 2 {
 		key, value := Resolve(mapping.Content[i]), Resolve(mapping.Content[i+1])
-		name := canonical(key.Value)
+		name := m.canonical(key.Value)
 		switch {
 		case !IsScalar(key):
-			return nil, f.Errorf(key, "a key must be a plain name")
+			return m.Errorf(key, "a key must be a plain name")
+		case m.owner[name] == mapping && key.ShortTag() == "!!merge":
+			return m.Errorf(key, `"<<" is given twice; write "<<: [*first, *second]", where the first wins`)
+		case m.owner[name] == mapping:
+			return m.Errorf(key, "%s repeats %s on line %d; remove or rename one",
+				spec.Quote(key.Value), spec.Quote(m.keys[name].Value), m.keys[name].Line)
 		case key.ShortTag() == "!!merge" && IsList(value):
-			merged = append(merged, value.Content...)
+			merged = value.Content
 		case key.ShortTag() == "!!merge":
-			merged = append(merged, mapping.Content[i+1])
-		case seen[name] != nil:
-			return nil, f.Errorf(key, "%s repeats %s on line %d; remove or rename one",
-				spec.Quote(key.Value), spec.Quote(seen[name].Value), seen[name].Line)
-		default:
-			seen[name], entries = key, append(entries, Entry{name, key, value})
+			merged = mapping.Content[i+1 : i+2]
+		case m.owner[name] == nil:
+			m.entries = append(m.entries, Entry{name, key, value, mapping.Content[i+1].Anchor != ""})
 		}
+		m.owner[name], m.keys[name] = mapping, key
 	}
 	for _, source := range merged {
 		if !IsMapping(Resolve(source)) {
-			return nil, f.Errorf(source, `"<<" merges keys, but this is a single value or a list; write "<<: *name", for an anchor on a set of keys`)
+			return m.Errorf(source, `"<<" merges keys, but this is a single value or a list; write "<<: *name", for an anchor on a set of keys`)
 		}
-		inherited, err := f.Entries(Resolve(source), canonical)
-		if err != nil {
-			return nil, err
+		if m.visited[Resolve(source)] {
+			continue
 		}
-		for _, e := range inherited {
-			if seen[e.Name] == nil {
-				seen[e.Name], entries = e.Key, append(entries, e)
-			}
+		if err := m.add(Resolve(source)); err != nil {
+			return err
 		}
 	}
-	return entries, nil
+	return nil
 }
 
 // PlaceIn returns where a byte of a scalar's value stands in the file. Quoting and
@@ -114,13 +132,11 @@ func (f *File) Entries(mapping *Node, canonical func(string) string) ([]Entry, e
 // those one by one.
 func (f *File) PlaceIn(scalar *Node, offset int) Place {
 	visible := []rune(strings.Join(strings.Fields(scalar.Value[:min(offset+1, len(scalar.Value))]), ""))
-	for line := scalar.Line; len(visible) > 0 && line <= scalar.Line+len(scalar.Value); line++ {
+	from := scalar.Column - 1
+	for line := scalar.Line; len(visible) > 0 && line <= scalar.Line+len(scalar.Value) && !f.wide(); line, from = line+1, 0 {
 		text := f.line(line)
-		if !utf8.ValidString(text) || strings.Contains(text, "\x00") {
-			break // UTF-16
-		}
-		for i, r := range []rune(text) {
-			if line == scalar.Line && i+1 < scalar.Column || unicode.IsSpace(r) || r != visible[0] && visible[0] != utf8.RuneError {
+		for i := from; i < len(text); i++ {
+			if unicode.IsSpace(text[i]) || text[i] != visible[0] && visible[0] != utf8.RuneError {
 				continue
 			}
 			if visible = visible[1:]; len(visible) == 0 {

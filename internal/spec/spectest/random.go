@@ -51,6 +51,8 @@ func value(rng *rand.Rand, key *spec.Key) string {
 	add(spec.Factor, number(1, 3), "1."+number(0, 999))
 	add(spec.Percent|spec.Fraction, number(1, 100)+"%", "12.5%")
 	add(spec.Fraction, "0."+number(1, 99))
+	add(spec.Rate, number(1, 9)+"/s", number(1, 9)+"/"+number(1, 5)+"s", "30/min")
+	add(spec.Quantile, "p"+number(50, 99))
 	add(spec.Zero, "0")
 	if key.Words != "" {
 		words := strings.Split(key.Words, "|")

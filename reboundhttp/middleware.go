@@ -1,0 +1,130 @@
+package reboundhttp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/breaker"
+	"github.com/rebound-go/rebound/internal/adapter"
+	"github.com/rebound-go/rebound/internal/spec"
+)
+
+// Middleware guards a server with LIMIT, BULKHEAD, CB and the time limits. It
+// answers a refused request with 429 for LIMIT or else 503, and with Retry-After and
+// RateLimit headers.
+//
+// LIMIT is for each client, by its address unless [LimitBy] says otherwise, and
+// does not wait unless it has a maxWait. BULKHEAD and CB guard the whole server; a
+// 5xx or a timeout is a failure. Time limits end the request's context, so handlers
+// must honour it. A policy with RETRY or HEDGE is an error, here and in later updates.
+func Middleware(p *rebound.Policy, opts ...MiddlewareOption) (func(http.Handler) http.Handler, error) {
+	if p == nil {
+		return nil, errors.New("reboundhttp: Middleware needs a policy")
+	}
+	if err := adapter.Of(p).Serve(); err != nil {
+		return nil, err
+	}
+	g := guard{policy: p, peer: PeerAddress}
+	for _, apply := range opts {
+		apply(&g)
+	}
+	return func(next http.Handler) http.Handler {
+		g := g
+		g.next = next
+		return &g
+	}, nil
+}
+
+// A MiddlewareOption adjusts Middleware.
+type MiddlewareOption func(*guard)
+
+// LimitBy chooses which requests share a LIMIT: those for which key returns the
+// same string, such as an API key. To limit the server as a whole, return "". The
+// default is [PeerAddress]; behind a proxy, use [ForwardedFor].
+func LimitBy(key func(*http.Request) string) MiddlewareOption { return func(g *guard) { g.peer = key } }
+
+// PolicyBy picks the policy for each request, as for tiers of customers. Nil means
+// the policy given to Middleware. Each policy keeps its own state, so make them
+// once. One with RETRY or HEDGE is logged, and answered with 500.
+func PolicyBy(pick func(*http.Request) *rebound.Policy) MiddlewareOption {
+	return func(g *guard) { g.pick = pick }
+}
+
+type guard struct {
+	adapter.Plain
+	policy *rebound.Policy
+	peer   func(*http.Request) string
+	pick   func(*http.Request) *rebound.Policy
+	next   http.Handler
+}
+
+// A visit is one request to the server.
+type visit struct {
+	recorder
+	req    *http.Request
+	server adapter.Server
+}
+
+func (g *guard) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	engine := adapter.Of(g.policy)
+	if g.pick != nil {
+		if picked := g.pick(req); picked != nil {
+			engine = adapter.Of(picked)
+		}
+	}
+	if err := engine.Serve(); err != nil {
+		slog.ErrorContext(req.Context(), "reboundhttp: PolicyBy picked a policy that cannot be used", "error", err)
+		http.Error(w, http.StatusText(http.StatusInternalServerError), http.StatusInternalServerError)
+		return
+	}
+	v := &visit{recorder{ResponseWriter: w}, req, adapter.Server{Peer: g.peer(req), Caller: req.Context()}}
+	if _, _, err := engine.Call(req.Context(), g, v, adapter.Mode{Server: &v.server}); err != nil && v.status == 0 {
+		refuse(w, err, v.server.Refuser)
+	}
+}
+
+func (g *guard) Attempt(ctx context.Context, request any, _ *adapter.Rules) (any, int, *adapter.Verdict) {
+	v := request.(*visit)
+	g.next.ServeHTTP(&v.recorder, v.req.WithContext(ctx))
+	err := ctx.Err()
+	if v.status >= 500 {
+		err = &StatusError{v.status}
+	}
+	if err == nil || v.status != 0 && v.status < 500 {
+		return nil, v.status, nil
+	}
+	return nil, v.status, &adapter.Verdict{Err: err, Retry: adapter.Never, Counts: breaker.Failure}
+}
+
+func (*guard) Target(request any) adapter.Target {
+	// The method is the client's to choose, so only the usual ones reach logs and metrics.
+	switch method := request.(*visit).req.Method; method {
+	case "GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "CONNECT":
+		return adapter.Target{Method: method}
+	}
+	return adapter.Target{Method: "_OTHER"}
+}
+
+// refuse answers a request that the handler did not.
+func refuse(w http.ResponseWriter, err error, step *spec.Step) {
+	status, header := http.StatusServiceUnavailable, w.Header()
+	seconds := func(d time.Duration) int64 { return max(int64((d+time.Second-1)/time.Second), 1) }
+	if refusal, ok := errors.AsType[*rebound.RejectedError](err); ok {
+		wait := seconds(refusal.RetryAfter())
+		if step.Kind == spec.Limit {
+			status = http.StatusTooManyRequests
+			window := seconds(step.Rate.Per)
+			quota := float64(step.Rate.Limit) * float64(window) / step.Rate.Per.Seconds()
+			header.Set("RateLimit-Policy", fmt.Sprintf(`"default";q=%d;w=%d`, int64(quota+1e-6), window))
+		}
+		header.Set("Retry-After", strconv.FormatInt(wait, 10))
+		header.Set("RateLimit", fmt.Sprintf(`"default";r=0;t=%d`, wait))
+	}
+	http.Error(w, http.StatusText(status), status)
+}
