@@ -3,17 +3,20 @@ GOLANGCI_VERSION := v2.15.0
 # Tools live outside the checkout, so that every clone shares one build of them.
 TOOLS ?= $(shell go env GOPATH)/pkg/rebound-tools
 GOLANGCI := $(TOOLS)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+NODE_MODULES := e2e/node_modules/.package-lock.json
 MODULES := . bench e2e
 SYSTEMS := linux darwin windows
 
 .PHONY: test lint bench docs
 
 # Every module's tests, with the race detector.
-test:
+test: $(NODE_MODULES)
 	@set -e; for m in $(MODULES); do echo "== test $$m"; (cd $$m && go test -race ./...); done
 
-lint: $(GOLANGCI)
-	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
+lint: $(GOLANGCI) $(NODE_MODULES)
+	e2e/node_modules/.bin/biome ci --error-on-warnings .
+	e2e/node_modules/.bin/tsc -p e2e
+	@unformatted=$$(gofmt -l $$(git ls-files -co --exclude-standard '*.go')); [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
 	@set -e; for m in $(MODULES); do for os in $(SYSTEMS); do echo "== lint $$m for $$os"; \
 		(cd $$m && export GOOS=$$os && go build ./... && go vet ./... && $(GOLANGCI) run ./...); done; done
 
@@ -27,3 +30,7 @@ docs:
 
 $(GOLANGCI):
 	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+
+$(NODE_MODULES): e2e/package-lock.json
+	@command -v npm >/dev/null || { echo "the tests need Node.js 20 or later, with npm"; exit 1; }
+	cd e2e && npm ci --no-audit --no-fund

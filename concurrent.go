@@ -16,7 +16,7 @@ import (
 //
 // Such an attempt keeps its BULKHEAD slot until it returns. Any value that is not
 // returned is closed, if it is an io.Closer. A panic goes on up the caller's
-// goroutine while that still waits, and otherwise up its own.
+// goroutine while that still waits for the attempt, and otherwise up its own.
 func DoConcurrent[T any](ctx context.Context, p *Policy, fn func(context.Context) (T, error), opts ...CallOption[T]) (T, error) {
 	if p == nil {
 		p = Default()
@@ -57,7 +57,7 @@ func (concurrent[T]) Discard(_, value any) {
 
 func closeValue[T any](value T) (closed bool) {
 	closer, ok := any(value).(io.Closer)
-	if !ok || reflect.ValueOf(closer).IsZero() {
+	if v := reflect.ValueOf(closer); !ok || v.Kind() == reflect.Pointer && v.IsNil() {
 		return false
 	}
 	_ = closer.Close()

@@ -104,6 +104,10 @@ func (r *race) collect() {
 			b.drop()
 		}
 	}
+	// An open response would keep its slot from the others, and could die while it waits.
+	if b := r.kept; b != nil && !b.ok && len(r.running) > 0 && !b.guest.mode.Detach {
+		b.guest.discard()
+	}
 }
 
 // weight puts a success first. Then come an error that rules out a retry, any

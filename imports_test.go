@@ -27,7 +27,7 @@ var (
 		{packages: []string{"/reboundhttp", "/reboundslog", "/reboundtest", "/examples/quickstart", "/internal/flaky"}},
 		// These also run as WebAssembly, where net/http would double the download.
 		{packages: []string{
-			"/config", "/internal/yamlfile", "/internal/profile", "/internal/explain", "/internal/check",
+			"/config", "/internal/yamlfile", "/internal/profile", "/internal/explain", "/internal/check", "/internal/gen",
 		}, notStd: []string{"net/http"}, thirdParty: []string{yaml}},
 		{packages: []string{"/examples/hotreload"}, thirdParty: []string{yaml}},
 		{packages: []string{"/cmd/rebound", "/internal/cli", "/internal/runner"}, thirdParty: []string{

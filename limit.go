@@ -52,6 +52,11 @@ func (l *limiter) peers() *ratelimit.Keyed {
 	return l.byPeer.Load()
 }
 
+func (l *limiter) full(now time.Time) bool {
+	peers := l.byPeer.Load()
+	return l.Full(now) && (peers == nil || peers.Full(now))
+}
+
 // awaitTurn is the LIMIT step. It reports whether the call may go on.
 func (c *call) awaitTurn(ctx context.Context, s *step) bool {
 	world, server := &c.opts.world, c.guest.mode.Server

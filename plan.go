@@ -149,5 +149,5 @@ func ensure[T any](state **T) *T {
 // atRest reports whether fresh state would admit no more, the breaker aside.
 func (s *step) atRest(now time.Time) bool {
 	return (s.budget == nil || s.budget.full(now)) && (s.bulkhead == nil || s.bulkhead.empty()) &&
-		(s.limiter == nil || s.limiter.Full(now) && s.limiter.byPeer.Load() == nil)
+		(s.limiter == nil || s.limiter.full(now))
 }

@@ -14,13 +14,6 @@ import (
 	"github.com/rebound-go/rebound/internal/spec"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func TestTheSchemaAgreesWithTheLoader(t *testing.T) {
 	compiler := jsonschema.NewCompiler()
 	if err := compiler.AddResource("schema.json", must(jsonschema.UnmarshalJSON(bytes.NewReader(profile.Schema())))); err != nil {

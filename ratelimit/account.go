@@ -26,8 +26,8 @@ func (r *rule) take(a *account, now, n, maxWait int64) (d Decision) {
 	}
 	if a.extra != nil {
 		if a.forgetPast(now); maxWait > 0 {
-			if b := a.rebook(now, n, maxWait); b != nil {
-				return Decision{OK: true, Delay: time.Duration(b.turn - now), booking: b}
+			if b, share := a.rebook(now, n, maxWait, r.Algorithm != LeakyBucket); b != nil {
+				return Decision{OK: true, Delay: time.Duration(b.turn - now), booking: b, share: share}
 			}
 		}
 	}
@@ -40,7 +40,7 @@ func (r *rule) take(a *account, now, n, maxWait int64) (d Decision) {
 		if a.extra == nil {
 			a.extra = &extra{}
 		}
-		d.Delay, d.booking = time.Duration(wait), a.book(turn, n, a.state)
+		d.Delay, d.booking, d.share = time.Duration(wait), a.book(turn, n, a.state), n
 	}
 	if a.state = next; r.Algorithm == SlidingWindow {
 		a.log.add(turn, n)
@@ -105,8 +105,12 @@ func (r *rule) remaining(a *account, now int64) int {
 }
 
 // carryOver returns an account under the next rule that is as spent as this one,
-// in proportion, and has as many calls queued.
+// in proportion. If calls are waiting it takes over after the last of them, so the two
+// rates never run side by side.
 func (r *rule) carryOver(a *account, now int64, next *rule) (out account) {
+	if a.extra != nil && a.waiting(now) {
+		now = a.bookings[len(a.bookings)-1].turn
+	}
 	used := r.used(a, now)
 	if used == 0 {
 		return out

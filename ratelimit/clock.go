@@ -18,27 +18,27 @@ type origin struct {
 	ns int64
 }
 
-func (c *clock) origin(now time.Time) *origin {
-	if o := c.first.Load(); o != nil {
-		return o
-	}
-	o := &origin{Time: now}
-	if seconds := now.Unix(); seconds > 0 && seconds < 1<<32 {
-		o.ns = now.UnixNano()
-	}
-	c.first.CompareAndSwap(nil, o)
-	return c.first.Load()
-}
+// reach is how far from the origin a time can be.
+const reach = time.Duration(4 * horizon)
 
 func (c *clock) at(now time.Time) int64 {
-	o := c.origin(now)
-	return o.ns + min(int64(now.Sub(o.Time)), 4*horizon)
+	o := c.first.Load()
+	// An origin outside our era, such as the zero time, gives way to a real one.
+	if o == nil || o.ns == 0 && now.Sub(o.Time) > reach {
+		next := &origin{Time: now}
+		if seconds := now.Unix(); seconds > 0 && seconds < 1<<32 {
+			next.ns = now.UnixNano()
+		}
+		c.first.CompareAndSwap(o, next)
+		o = c.first.Load()
+	}
+	return o.ns + int64(min(now.Sub(o.Time), reach))
 }
 
 // now is at(time.Now()), for one reading of the clock where that takes two.
 func (c *clock) now() int64 {
-	if o := c.first.Load(); o != nil {
-		return o.ns + int64(time.Since(o.Time))
+	if o := c.first.Load(); o != nil && o.ns != 0 {
+		return o.ns + int64(min(time.Since(o.Time), reach))
 	}
 	return c.at(time.Now())
 }

@@ -32,6 +32,7 @@ type Decision struct {
 	Shared bool
 
 	booking *booking
+	share   int64 // how much of the booking is this caller's
 	key     uint64
 }
 

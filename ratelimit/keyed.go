@@ -3,6 +3,7 @@ package ratelimit
 import (
 	"context"
 	"hash/maphash"
+	"slices"
 	"sync"
 	"time"
 )
@@ -14,8 +15,8 @@ const evictionScan = 16
 // concurrent use.
 //
 // It keeps at most MaxKeys keys, as 64-bit hashes under a random seed, so a key's
-// length does not matter: from 30 to 60 bytes each, and for a sliding window its calls
-// too. A key is forgotten only when its limiter is full again, so a flood of keys
+// length does not matter: from 30 to 60 bytes each, and about 150 more while it has
+// callers waiting or calls in a sliding window. A key is forgotten only when its limiter is full again, so a flood of keys
 // frees nobody from their limit. While there is no room, new keys share one limiter.
 type Keyed struct {
 	seed  maphash.Seed
@@ -78,10 +79,10 @@ func (k *Keyed) Cancel(now time.Time, d Decision) {
 	}
 	at := k.clock.advance(k.clock.at(now))
 	if d.Shared {
-		k.rule.cancel(&k.overflow, at, d.booking)
+		k.rule.cancel(&k.overflow, at, d)
 	} else if s := k.states.find(d.key); s.hash != 0 {
 		a := k.account(s)
-		k.rule.cancel(&a, at, d.booking)
+		k.rule.cancel(&a, at, d)
 		k.store(s, a)
 	}
 }
@@ -92,6 +93,15 @@ func (k *Keyed) Wait(ctx context.Context, key string) error { return k.WaitN(ctx
 // WaitN is [Limiter.WaitN] for a key.
 func (k *Keyed) WaitN(ctx context.Context, key string, n int) error {
 	return wait(ctx, func(now time.Time, patience time.Duration) Decision { return k.Reserve(key, now, n, patience) }, k.Cancel)
+}
+
+// Full is [Limiter.Full] for every key.
+func (k *Keyed) Full(now time.Time) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	at := k.clock.advance(k.clock.at(now))
+	return k.rule.used(&k.overflow, at) == 0 &&
+		!slices.ContainsFunc(k.states.slots, func(s slot) bool { return k.rule.used(new(k.account(&s)), at) > 0 })
 }
 
 // Update is [Limiter.Update] for every key.
@@ -133,7 +143,13 @@ func (k *Keyed) load(hash uint64, now int64) (account, *slot) {
 func (k *Keyed) store(s *slot, a account) {
 	if s == nil {
 		k.overflow = a
-	} else if s.state = a.state; a.extra != nil {
+		return
+	}
+	switch s.state = a.state; {
+	case a.extra == nil:
+	case len(a.bookings) == 0 && len(a.log.entries) == 0:
+		delete(k.extras, s.hash)
+	default:
 		k.extras[s.hash] = a.extra
 	}
 }

@@ -58,7 +58,7 @@ func (l *Limiter) Cancel(now time.Time, d Decision) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if d.booking != nil {
-		l.rule.cancel(&l.account, l.clock.advance(l.clock.at(now)), d.booking)
+		l.rule.cancel(&l.account, l.clock.advance(l.clock.at(now)), d)
 	}
 }
 
@@ -79,7 +79,8 @@ func (l *Limiter) Full(now time.Time) bool {
 }
 
 // Update changes the settings, and leaves the limiter as spent as it was, in
-// proportion. Callers who are waiting keep their turns. On an error nothing changes.
+// proportion. Callers who are waiting keep their turns, although one that is then
+// cancelled is not used again. On an error nothing changes.
 func (l *Limiter) Update(now time.Time, cfg Config) error {
 	next, err := cfg.rule()
 	if err != nil {

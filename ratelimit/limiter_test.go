@@ -214,3 +214,43 @@ func TestAllowAllocatesNothing(t *testing.T) {
 		t.Error(n)
 	}
 }
+
+func TestAfterAnUpdateTheOldAndNewRatesDoNotAddUp(t *testing.T) {
+	for _, a := range []ratelimit.Algorithm{ratelimit.TokenBucket, ratelimit.FixedWindow, ratelimit.SlidingWindow} {
+		l, inSecond := limiter(a, 10, sec), map[time.Duration]int{}
+		for i := range 500 {
+			if i == 200 && l.Update(start, ratelimit.Config{Algorithm: a, Limit: 20}) != nil {
+				t.Fatal("refused")
+			}
+			at := l.Reserve(start, 1, time.Hour).Delay / sec
+			if inSecond[at]++; inSecond[at] > 20 {
+				t.Fatalf("%v: too many in second %d", a, at)
+			}
+		}
+	}
+}
+
+func TestACostlyTurnThatIsCancelledServesSeveralCallers(t *testing.T) {
+	l := limiter(ratelimit.TokenBucket, 100, sec)
+	l.AllowN(start, 100)
+	large := l.Reserve(start, 80, time.Hour)
+	l.Reserve(start, 1, time.Hour)
+	l.Cancel(start, large)
+	for range 4 {
+		if d := l.Reserve(start, 20, time.Hour); d.Delay != large.Delay {
+			t.Error(d.Delay)
+		}
+	}
+}
+
+func TestAZeroTimeDoesNotTurnTheLimiterOff(t *testing.T) {
+	for _, a := range algorithms {
+		l, passed := limiter(a, 10, 1000*time.Hour), 0
+		for l.AllowN(time.Time{}, 1); passed < 100 && l.Allow(); {
+			passed++
+		}
+		if passed < 1 || passed > 10 || !l.AllowN(time.Now().Add(1000*time.Hour), 1) {
+			t.Errorf("%v: %d passed", a, passed)
+		}
+	}
+}

@@ -2,10 +2,10 @@ package ratelimit
 
 // A booking is a turn in the future.
 type booking struct {
-	turn, n   int64
-	before    state // the account as it was without it
-	cancelled bool
-	queue     *queue
+	turn, n int64
+	before  state // the account as it was without it
+	free    int64 // how much of n has been cancelled
+	queue   *queue
 }
 
 // A queue is the bookings whose turns have not come, earliest first. It is what
@@ -35,29 +35,38 @@ func (q *queue) forgetPast(now int64) {
 	}
 }
 
-// rebook returns a vacant turn that suits, or nil.
-func (q *queue) rebook(now, n, maxWait int64) *booking {
+// rebook returns a vacant turn that suits, or nil, and how much of it was taken.
+// Several callers may split a costly turn, unless calls must be spaced.
+func (q *queue) rebook(now, n, maxWait int64, split bool) (*booking, int64) {
 	for len(q.vacant) > 0 && (q.vacant[0].turn <= now || q.vacant[0].queue == nil) {
 		q.vacant = q.vacant[1:]
 	}
 	for i, b := range q.vacant {
-		if b.queue != nil && b.turn > now && b.turn-now <= maxWait && b.n >= n {
-			q.vacant[i], q.vacant = q.vacant[0], q.vacant[1:]
-			b.cancelled = false
-			return b
+		if b.queue == nil || b.turn <= now || b.turn-now > maxWait || b.free < n {
+			continue
 		}
+		if !split {
+			n = b.free
+		}
+		if b.free -= n; b.free == 0 {
+			q.vacant[i], q.vacant = q.vacant[0], q.vacant[1:]
+		}
+		return b, n
 	}
-	return nil
+	return nil, 0
 }
 
 // cancel gives a booking back, if its turn has not come and the settings are the same.
-func (r *rule) cancel(a *account, now int64, b *booking) {
-	if a.extra == nil || b.queue != &a.queue || b.cancelled || b.turn <= now {
+func (r *rule) cancel(a *account, now int64, d Decision) {
+	b := d.booking
+	if a.extra == nil || b.queue != &a.queue || b.free+d.share > b.n || b.turn <= now {
 		return
 	}
-	a.forgetPast(now)
-	b.cancelled, a.vacant = true, append(a.vacant, b)
-	for last := len(a.bookings) - 1; last >= 0 && a.bookings[last].cancelled; last-- {
+	if a.forgetPast(now); b.free == 0 {
+		a.vacant = append(a.vacant, b)
+	}
+	b.free += d.share
+	for last := len(a.bookings) - 1; last >= 0 && a.bookings[last].free == a.bookings[last].n; last-- {
 		undone := a.bookings[last]
 		a.bookings, a.state, undone.queue = a.bookings[:last], undone.before, nil
 		if r.Algorithm == SlidingWindow {

@@ -16,12 +16,12 @@ import (
 
 // An exchange is what a request keeps from one attempt to the next.
 type exchange struct {
-	original     *http.Request // the caller's, or a copy with ownKey
-	spool        *spool        // keeps a body that has no GetBody
-	bodyTaken    atomic.Bool   // the body went to the base transport, which closes it
-	mayHaveActed atomic.Bool   // an attempt with ownKey had no clear outcome
-	lastNotActed atomic.Bool   // the latest one was not carried out
-	ownKey       bool          // the Idempotency-Key was added here
+	original  *http.Request // the caller's, or a copy with an added key
+	spool     *spool        // keeps a body that has no GetBody
+	bodyTaken atomic.Bool   // the body went to the base transport, which closes it
+	// mayHaveActed is nil unless the Idempotency-Key was added here. It is set once an
+	// attempt has had no clear outcome.
+	mayHaveActed *atomic.Bool
 }
 
 // bare is the exchange of every request that has nothing to keep. It is never written.
@@ -29,7 +29,9 @@ var bare exchange
 
 func (t *Transport) newExchange(req *http.Request) *exchange {
 	e := &exchange{original: withKey(req, t.keyedHosts)}
-	e.ownKey = e.original != req
+	if e.original != req {
+		e.mayHaveActed = new(atomic.Bool)
+	}
 	if hasBody(req.Body) && req.GetBody == nil {
 		e.spool = newSpool(req.Body, req.ContentLength, t.replayLimit)
 	}
@@ -95,7 +97,7 @@ func (s *sender) Attempt(ctx context.Context, request any, rules *adapter.Rules)
 		ctx, a.watchdog = watch(ctx, rules.Timeout)
 		defer a.watchdog.endUnlessKept()
 	}
-	if guarded || a.ownKey {
+	if guarded || a.mayHaveActed != nil {
 		ctx, a.trace = traceSend(ctx, a.watchdog, guarded)
 	}
 	out, err := a.request(ctx, guarded)
@@ -160,10 +162,7 @@ func (*sender) Overlap(request any, step *spec.Step) (any, bool) {
 	if !slices.Contains(step.Methods, methodOf(req)) || e.spool != nil || req.Header.Get("Upgrade") != "" {
 		return nil, false
 	}
-	if e.ownKey {
-		e.mayHaveActed.Store(true)
-	}
-	shared := &exchange{original: req.Clone(req.Context())}
+	shared := &exchange{original: req.Clone(req.Context()), mayHaveActed: e.mayHaveActed}
 	shared.bodyTaken.Store(true) // each attempt gets its own from GetBody
 	return shared, true
 }

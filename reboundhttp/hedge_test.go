@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/reboundhttp"
 	"github.com/rebound-go/rebound/reboundtest"
 )
 
@@ -96,5 +97,27 @@ func TestABulkheadSlotLastsUntilTheBodyEnds(t *testing.T) {
 	_ = resp.Body.Close()
 	if got := c.get(server.URL); got.status != 200 {
 		t.Error(got)
+	}
+}
+
+func TestAResponseThatWaitsForOtherAttemptsHoldsNoSlotAndStaysReadable(t *testing.T) {
+	t.Parallel()
+	body := strings.Repeat("x", 20_000)
+	for line, script := range map[string][]reply{
+		"HEDGE(20ms) > BULKHEAD(1, queue:1, maxWait:24h)": {{Status: 404, Body: body, Delay: 200 * ms}},
+		"DEADLINE(1s) > HEDGE(20ms)":                      {{Fault: reboundtest.Stall}, {Status: 404, Body: body}},
+	} {
+		if got := newClient(t, nil, line).get(scripted(t, script...).URL); got != (answer{status: 404, body: body}) {
+			t.Errorf("%s: %.50v", line, got)
+		}
+	}
+}
+
+func TestAnAddedKeyIsAsSafeUnderHedge(t *testing.T) {
+	server := scripted(t, reply{Fault: reboundtest.Reset}, reply{Status: 429})
+	c := newClient(t, nil, "RETRY(2, waitDuration:0) > HEDGE(1m, methods:POST) > LIMIT(2/h)", reboundhttp.WithIdempotencyKeys("127.0.0.1"))
+	sent, refused := c.do(request(t, "POST", server.URL, nil)), c.do(request(t, "POST", server.URL, nil))
+	if !reboundhttp.OutcomeUnknown(sent.err) || !errors.Is(refused.err, rebound.ErrRejected) {
+		t.Error(sent, refused)
 	}
 }

@@ -91,12 +91,18 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 
 func (g *guard) Attempt(ctx context.Context, request any, _ *adapter.Rules) (any, int, *adapter.Verdict) {
 	v := request.(*visit)
-	g.next.ServeHTTP(&v.recorder, v.req.WithContext(ctx))
+	req := v.req
+	if ctx != req.Context() {
+		req = req.WithContext(ctx)
+		// The server removes an upload's files, and outer handlers look, through the original.
+		defer func() { v.req.MultipartForm, v.req.Pattern = req.MultipartForm, req.Pattern }()
+	}
+	g.next.ServeHTTP(&v.recorder, req)
 	err := ctx.Err()
 	if v.status >= 500 {
 		err = &StatusError{v.status}
 	}
-	if err == nil || v.status != 0 && v.status < 500 {
+	if err == nil || v.status != 0 && v.status < 400 {
 		return nil, v.status, nil
 	}
 	return nil, v.status, &adapter.Verdict{Err: err, Retry: adapter.Never, Counts: breaker.Failure}

@@ -173,3 +173,14 @@ func TestStreamingHijackingAndPanicsWorkBehindIt(t *testing.T) {
 		t.Error(line)
 	}
 }
+
+func TestTheServerCanStillCleanUpAnUpload(t *testing.T) {
+	for _, line := range []string{"LIMIT(9/s)", "TIMEOUT(1m)"} {
+		req := httptest.NewRequest("POST", "/", strings.NewReader("--b\r\nContent-Disposition: form-data; name=a\r\n\r\n1\r\n--b--\r\n"))
+		req.Header.Set("Content-Type", "multipart/form-data; boundary=b")
+		guarded(t, rebound.MustParse(line), func(_ http.ResponseWriter, r *http.Request) { _ = r.ParseMultipartForm(1) }).ServeHTTP(httptest.NewRecorder(), req)
+		if req.MultipartForm == nil {
+			t.Errorf("%s: the original request has no form", line)
+		}
+	}
+}

@@ -55,5 +55,13 @@ func (r *recorder) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	return conn, buffer, err
 }
 
+// CloseNotify is deprecated, but some routers assert it without checking.
+func (r *recorder) CloseNotify() <-chan bool {
+	if w, ok := r.ResponseWriter.(interface{ CloseNotify() <-chan bool }); ok {
+		return w.CloseNotify()
+	}
+	return nil
+}
+
 // Unwrap is how http.ResponseController reaches the rest.
 func (r *recorder) Unwrap() http.ResponseWriter { return r.ResponseWriter }

@@ -67,8 +67,8 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, _ := value.(*http.Response)
 	// An added key ends with this call, so whoever tries again would send another.
 	// They must not be told that the server did not act, if it may have done so before.
-	inDoubt := e.ownKey && e.mayHaveActed.Load()
-	if resp != nil && !interrupted && (!inDoubt || err == nil || !e.lastNotActed.Load()) {
+	inDoubt := e.mayHaveActed != nil && e.mayHaveActed.Load()
+	if resp != nil && !interrupted && (!inDoubt || err == nil || !signalOf(resp).NotActed()) {
 		return resp, nil
 	}
 	if resp != nil {

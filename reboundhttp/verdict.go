@@ -61,11 +61,11 @@ func (a *attempt) answered(resp *http.Response, classify Classifier) *adapter.Ve
 	if resp.StatusCode < 400 && decision != Retry {
 		return nil
 	}
-	signal := status.Read(resp.StatusCode, status.Header(resp.Header), time.Now())
+	signal := signalOf(resp)
 	f := failure{
 		err:      &StatusError{resp.StatusCode},
 		answered: true,
-		notActed: signal.Retry || slices.Contains(status.NotActed, signal.Code),
+		notActed: signal.NotActed(),
 		verdict:  adapter.Verdict{Wait: signal.Wait},
 	}
 	if status.Failure(signal.Code) || decision == Retry {
@@ -79,6 +79,10 @@ func (a *attempt) answered(resp *http.Response, classify Classifier) *adapter.Ve
 		return wanted && !signal.Stop && (signal.Code != status.TooManyRequests || !quotaSpent(peek(resp)))
 	}
 	return a.result(f)
+}
+
+func signalOf(resp *http.Response) status.Signal {
+	return status.Read(resp.StatusCode, status.Header(resp.Header), time.Now())
 }
 
 // quotaSpent reports whether a 429 says that the account, and not the moment, is
@@ -99,9 +103,8 @@ func (a *attempt) result(f failure) *adapter.Verdict {
 	case !whole && !a.spool.broken():
 		f.err = fmt.Errorf("%w; the body is too long to keep, so it was sent once: set GetBody, or raise WithReplayLimit", f.err)
 	}
-	if a.ownKey {
-		a.mayHaveActed.CompareAndSwap(false, !f.notActed)
-		a.lastNotActed.Store(f.notActed)
+	if a.mayHaveActed != nil && !f.notActed {
+		a.mayHaveActed.Store(true)
 	}
 	verdict, transient := f.verdict, f.transient
 	verdict.Retry = func(step *spec.Step) adapter.Advice {

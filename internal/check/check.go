@@ -47,6 +47,7 @@ var Rules = []Rule{
 	{"repeats-writes", Warning, "methods lists a method that is not safe to repeat.", repeatsWrites},
 	{"hedges-writes", Warning, "HEDGE's methods lists a write.", hedgesWrites},
 	{"limit-outside-retry", Warning, "Retries or hedges escape a LIMIT that is outside them.", limitOutsideRetry},
+	{"limit-outside-queue", Warning, "Calls pass a LIMIT, gather in a BULKHEAD's queue, and leave it together.", limitOutsideQueue},
 	{"bulkhead-outside-retry", Warning, "A BULKHEAD slot is held through RETRY's waits.", bulkheadOutsideRetry},
 	{"slow-call-unreachable", Warning, "Attempts time out before they count as slow.", slowCallUnreachable},
 }

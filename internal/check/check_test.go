@@ -39,6 +39,7 @@ func TestFindings(t *testing.T) {
 		"HEDGE(1s, ^methods:PUT)":                                                     "hedges-writes",
 		"RETRY(jitter:full, ^resetAfter:1s)":                                          "forever-without-bound",
 		"DEADLINE(1s) > CB(^slowCall:2s)":                                             "slow-call-unreachable",
+		"^LIMIT(9/s) > BULKHEAD(5, queue:9)":                                          "limit-outside-queue",
 		"^RETYR":                                                                      "invalid",
 		"RETRY(jitter:full, ^status:400)":                                             "retries-client-error",
 		"RETRY(jitter:full, ^status:401|503)":                                         "retries-client-error",

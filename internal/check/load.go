@@ -19,6 +19,13 @@ func limitOutsideRetry(s *site) {
 	}
 }
 
+func limitOutsideQueue(s *site) {
+	if s.Kind == spec.Limit && slices.ContainsFunc(s.inner, func(s *spec.Step) bool { return s.Queue > 0 }) {
+		s.report("", "calls that have had their turn gather in BULKHEAD's queue, and can then start faster than the limit",
+			"move LIMIT to the right of BULKHEAD")
+	}
+}
+
 func bulkheadOutsideRetry(s *site) {
 	if s.Kind == spec.Bulkhead && slices.ContainsFunc(s.inner, func(s *spec.Step) bool { return retries(s) && waits(s) }) {
 		s.report("", "a call holds its BULKHEAD slot through every wait of the RETRY inside it", "move BULKHEAD to the right of RETRY")

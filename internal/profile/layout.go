@@ -38,7 +38,7 @@ func order(mode string) []spec.Kind {
 	if mode == cbFirst {
 		outer, inner = inner, outer
 	}
-	return []spec.Kind{spec.Deadline, spec.Timeout, outer, inner, spec.Hedge, spec.Limit, spec.Bulkhead}
+	return []spec.Kind{spec.Deadline, spec.Timeout, outer, inner, spec.Hedge, spec.Bulkhead, spec.Limit}
 }
 
 // spellings lists the names that a profile accepts for a key.

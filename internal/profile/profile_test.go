@@ -71,7 +71,7 @@ func TestKeysBecomeStepsInTheModesOrder(t *testing.T) {
 	for keys, want := range map[string]string{
 		"{circuitBreaker: 60%, retries: 2, timeout: 1s, deadline: 9s}":        "DEADLINE(9s) > TIMEOUT(1s) > RETRY(retries:2) > CB(60%)",
 		"{mode: CB_FIRST, circuitBreaker: {}}":                                "CB > RETRY",
-		"{bulkhead: 5, limit: {rate: 9/s, burst: 1}, hedge: p95, retries: 1}": "RETRY(retries:1) > HEDGE(p95) > LIMIT(9/s, burst:1) > BULKHEAD(5)",
+		"{bulkhead: 5, limit: {rate: 9/s, burst: 1}, hedge: p95, retries: 1}": "RETRY(retries:1) > HEDGE(p95) > BULKHEAD(5) > LIMIT(9/s, burst:1)",
 		"{circuitBreaker: {}}":                                                "CB",
 		"{timeout: {duration: 1s, idle: none}}":                               "TIMEOUT(1s, idle:none)",
 		"{pipeline: RETRY(2)}":                                                "RETRY(2)",

@@ -28,5 +28,8 @@ func ReadOnly(method string) bool {
 	return method == "GET" || method == "HEAD" || method == "OPTIONS" || method == "TRACE"
 }
 
-// Idempotent reports whether RFC 9110 allows a method to be sent twice.
-func Idempotent(method string) bool { return ReadOnly(method) || method == "PUT" || method == "DELETE" }
+// IdempotentMethods lists those that RFC 9110 allows to be sent twice.
+var IdempotentMethods = []string{"GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"}
+
+// Idempotent reports whether a method is one of IdempotentMethods.
+func Idempotent(method string) bool { return slices.Contains(IdempotentMethods, method) }

@@ -2,6 +2,7 @@ package status
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -26,6 +27,9 @@ type Signal struct {
 	// Retry and Stop are the server's own word, which overrules the status.
 	Retry, Stop bool
 }
+
+// NotActed reports whether the server said that it did not carry out the request.
+func (s Signal) NotActed() bool { return s.Retry || slices.Contains(NotActed, s.Code) }
 
 // Read gathers the signals in a response. It ignores what it cannot make sense of.
 func Read(code int, h Header, now time.Time) Signal {

@@ -1,0 +1,73 @@
+// Tests of the modules that compilers_test.go has generated in the working directory.
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { test } from "node:test";
+import { pathToFileURL } from "node:url";
+import axios from "axios";
+
+const load = (name) => import(pathToFileURL(name));
+const boom = new Error("always fails");
+const fail = () => Promise.reject(boom);
+
+test("it gives up with the count and the cause, and reports each wait", async () => {
+  const { withRetry } = await load("plain.cjs");
+  const seen = [];
+  const onRetry = (retry) => seen.push(retry);
+  await assert.rejects(withRetry(fail, { onRetry }), { message: "Failed after 3 attempts: always fails", cause: boom });
+  await assert.rejects(withRetry(fail, { onRetry, maxAttempts: 2, baseDelayMs: 1 }), /after 2 attempts/);
+  const retry = (attempt, delay) => ({ attempt, delay, error: boom });
+  assert.deepEqual(seen, [retry(1, 10), retry(2, 20), retry(1, 1)]);
+});
+
+test("an error that is refused is thrown as it is", async () => {
+  const { withRetry } = await load("plain.cjs");
+  await assert.rejects(withRetry(fail, { shouldRetry: async () => false }), (error) => error === boom);
+});
+
+test("an abort ends a wait, or prevents the call", async () => {
+  const { withRetry } = await load("plain.cjs");
+  const caller = new AbortController();
+  const options = { baseDelayMs: 60_000, signal: caller.signal, onRetry: () => setTimeout(() => caller.abort(), 5) };
+  await assert.rejects(withRetry(fail, options), { name: "AbortError" });
+  await assert.rejects(withRetry(assert.fail, options), { name: "AbortError" });
+});
+
+test("time limits hold for a call that ignores its signal", async () => {
+  const { withRetry } = await load("limited.mjs");
+  const signals = [];
+  const hang = ({ signal }) => new Promise(() => signals.push(signal));
+  await assert.rejects(withRetry(hang), (error) => error.cause.name === "TimeoutError");
+  assert.ok(signals.length >= 2 && signals.length <= 4 && signals.every((signal) => signal.aborted));
+});
+
+test("calls share the budget, and successes refill it", async () => {
+  const { withRetry } = await load("budget.mjs");
+  await assert.rejects(withRetry(fail), /after 3 attempts/);
+  await assert.rejects(withRetry(fail), /after 1 attempt:/);
+  assert.deepEqual([await withRetry(() => 1), await withRetry(() => 2)], [1, 2]);
+  await assert.rejects(withRetry(fail), /after 2 attempts/);
+});
+
+test("in axios, an interceptor cannot change the key, and a write that never left is resent", async (t) => {
+  const { addRetry, RETRY } = await load("axios.cjs");
+  const retries = t.mock.method(RETRY, "onRetry", () => {}).mock;
+  const keys = [];
+  const server = createServer((request, response) => {
+    keys.push(request.headers["idempotency-key"]);
+    response.writeHead(503, { Connection: "close" }).end();
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const url = `http://127.0.0.1:${server.address().port}`;
+  const instance = addRetry(axios.create());
+  instance.interceptors.request.use((config) => {
+    config.headers["Idempotency-Key"] = `key-${keys.length}`;
+    return config;
+  });
+  await assert.rejects(instance.post(url, { pay: 10 }), { status: 503 });
+  await once(server.close(), "close");
+  assert.deepEqual(keys, ["key-0", "key-0", "key-0"]);
+
+  await assert.rejects(addRetry(axios.create()).post(url, "pay"), { code: "ECONNREFUSED" });
+  assert.equal(retries.callCount(), 4);
+});

@@ -1,0 +1,103 @@
+// Package gen writes a policy as code or configuration for other clients.
+//
+// No text of the user's reaches the output as it was written. The policy is printed
+// from its checked steps, and a package name must be an identifier.
+package gen
+
+import (
+	"errors"
+	"fmt"
+	"go/token"
+	"slices"
+	"strings"
+
+	"github.com/rebound-go/rebound/internal/spec"
+)
+
+// Targets lists what can be generated.
+var Targets = []string{"axios", "fetch", "go", "js", "grpc", "envoy"}
+
+// Options adjust the output.
+type Options struct {
+	TypeScript, CommonJS bool   // for axios, fetch and js
+	Package              string // for go; main by default
+	// Lossy leaves out or approximates what the target cannot express.
+	Lossy bool
+}
+
+// Output is generated text, and where it departs from the policy.
+type Output struct {
+	Code string
+	// Losses are what the policy states and the code does not do.
+	Losses []Loss
+	// Notes are what the target does of its own accord, where the policy is silent.
+	Notes []string
+}
+
+// A Loss is part of a policy that a target cannot express.
+type Loss struct{ What, Instead string }
+
+func (l Loss) String() string { return l.What + ": " + l.Instead }
+
+// Inexpressible is the error for losses that were not allowed.
+type Inexpressible struct {
+	Target string
+	Losses []Loss
+}
+
+func (e *Inexpressible) Error() string {
+	var parts []string
+	for _, loss := range e.Losses {
+		parts = append(parts, loss.What)
+	}
+	return e.Target + " cannot express " + spec.JoinOr(parts)
+}
+
+// Generate writes a policy for a target.
+func Generate(target string, steps spec.Policy, opts Options) (*Output, error) {
+	if err := opts.check(target); err != nil {
+		return nil, err
+	}
+	p := flatten(steps)
+	var code string
+	switch target {
+	case "grpc":
+		code = p.grpc()
+	case "envoy":
+		code = p.envoy()
+	default:
+		code = p.code(target, opts)
+	}
+	if p.losses != nil && !opts.Lossy {
+		return nil, &Inexpressible{target, p.losses}
+	}
+	return &Output{code, p.losses, p.notes}, nil
+}
+
+func (o Options) check(target string) error {
+	switch script := target == "axios" || target == "fetch" || target == "js"; {
+	case !slices.Contains(Targets, target):
+		return fmt.Errorf("unknown target %s%s", spec.Quote(target), spec.SuggestOrList(target, Targets))
+	case (o.TypeScript || o.CommonJS) && !script:
+		return errors.New("--typescript and --cjs are for axios, fetch and js")
+	case o.TypeScript && o.CommonJS:
+		return errors.New("give --typescript or --cjs, not both; the TypeScript compiler chooses the module format")
+	case o.Package != "" && target != "go":
+		return errors.New("--package is for go")
+	case o.Package != "" && (!token.IsIdentifier(o.Package) || o.Package == "_"):
+		return fmt.Errorf("--package %s is not the name of a Go package", spec.Quote(o.Package))
+	}
+	return nil
+}
+
+// header returns the lines of the first comment.
+func (p *flat) header(marker string, lines ...string) string {
+	lines = append([]string{"Policy: " + p.line}, lines...)
+	for _, loss := range p.losses {
+		lines = append(lines, "Not as in the policy: "+loss.String()+".")
+	}
+	for _, note := range p.notes {
+		lines = append(lines, "Note: "+note+".")
+	}
+	return marker + " " + strings.Join(lines, "\n"+marker+" ") + "\n"
+}
