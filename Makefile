@@ -7,15 +7,18 @@ NODE_MODULES := e2e/node_modules/.package-lock.json
 MODULES := . bench e2e
 SYSTEMS := linux darwin windows
 
-.PHONY: test lint bench docs
+.PHONY: test lint bench docs site chromium
 
 # Every module's tests, with the race detector.
-test: $(NODE_MODULES)
+test: $(NODE_MODULES) chromium
 	@set -e; for m in $(MODULES); do echo "== test $$m"; (cd $$m && go test -race ./...); done
 
 lint: $(GOLANGCI) $(NODE_MODULES)
 	e2e/node_modules/.bin/biome ci --error-on-warnings .
 	e2e/node_modules/.bin/tsc -p e2e
+	e2e/node_modules/.bin/tsc -p internal/studio/web
+	GOOS=js GOARCH=wasm go vet ./internal/studio/wasm
+	GOOS=js GOARCH=wasm $(GOLANGCI) run ./internal/studio/wasm
 	@unformatted=$$(gofmt -l $$(git ls-files -co --exclude-standard '*.go')); [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
 	@set -e; for m in $(MODULES); do for os in $(SYSTEMS); do echo "== lint $$m for $$os"; \
 		(cd $$m && export GOOS=$$os && go build ./... && go vet ./... && $(GOLANGCI) run ./...); done; done
@@ -23,6 +26,11 @@ lint: $(GOLANGCI) $(NODE_MODULES)
 # Rebound and its peers, interleaved. Pass flags as in: make bench FLAGS='-only CB -cpu 2'
 bench:
 	cd bench && go run ./report $(FLAGS)
+
+# The studio as a static site.
+site:
+	rm -rf dist/site
+	go run ./internal/studio/site dist/site
 
 # Rewrites the parts of the docs that are made from the code.
 docs:
@@ -34,3 +42,9 @@ $(GOLANGCI):
 $(NODE_MODULES): e2e/package-lock.json
 	@command -v npm >/dev/null || { echo "the tests need Node.js 20 or later, with npm"; exit 1; }
 	cd e2e && npm ci --no-audit --no-fund
+
+# Without a browser the studio's tests are skipped, which in CI is a failure.
+HAS_CHROMIUM = [ -n "$$CHROMIUM" ] || { command -v chromium || command -v chromium-browser || command -v google-chrome; } >/dev/null
+chromium:
+	@$(HAS_CHROMIUM) || { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium; } || true
+	@$(HAS_CHROMIUM) || echo "SKIPPING the studio's browser tests: install Chromium, or set CHROMIUM to its path"

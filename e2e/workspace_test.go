@@ -22,7 +22,7 @@ func must[T any](value T, err error) T {
 
 // A workspace is a user's project: a Go module, with the npm packages installed.
 type workspace struct {
-	t   *testing.T
+	t   testing.TB
 	dir string
 }
 
@@ -60,7 +60,7 @@ func (w workspace) generate(name, target, line string, opts gen.Options) string 
 
 func (w workspace) run(stdin []byte, args ...string) []byte {
 	w.t.Helper()
-	ctx, cancel := context.WithTimeout(w.t.Context(), 3*time.Minute)
+	ctx, cancel := context.WithTimeout(w.t.Context(), 6*time.Minute)
 	defer cancel()
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)

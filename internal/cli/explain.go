@@ -65,17 +65,11 @@ func printExplanation(w io.Writer, r *explain.Report) error {
 
 func printWaits(w io.Writer, r *explain.Report) {
 	const shown = 12
-	between := func(lo, hi float64) string {
-		if lo == hi {
-			return explain.Millis(lo)
-		}
-		return explain.Millis(lo) + " to " + explain.Millis(hi)
-	}
 	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "Before attempt\tWait\tTotal waited")
 	for i, wait := range r.Waits {
 		if i < shown || i == len(r.Waits)-1 && !r.MoreWaits {
-			fmt.Fprintf(table, "%d\t%s\t%s\n", i+2, between(wait.MinMs, wait.MaxMs), between(wait.TotalMinMs, wait.TotalMaxMs))
+			fmt.Fprintf(table, "%d\t%s\t%s\n", i+2, explain.Range(wait.MinMs, wait.MaxMs), explain.Range(wait.TotalMinMs, wait.TotalMaxMs))
 		} else if i == shown {
 			fmt.Fprintln(table, "...\t...\t...")
 		}

@@ -218,8 +218,16 @@ func Millis(n float64) string {
 		return Count(math.Round(n/year), "year", "years")
 	}
 	d, unit := time.Duration(math.Round(n*ms)), time.Nanosecond
-	for d/unit >= 10_000 && unit < time.Second {
+	for (d/unit >= 10_000 || d >= time.Minute) && unit < time.Second {
 		unit *= 10
 	}
 	return spec.FormatDuration(d.Round(unit))
+}
+
+// Range prints two times in milliseconds, or one if they are the same.
+func Range(lo, hi float64) string {
+	if lo == hi {
+		return Millis(lo)
+	}
+	return Millis(lo) + " to " + Millis(hi)
 }

@@ -1,0 +1,217 @@
+package studio
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rebound-go/rebound/internal/plot"
+	"github.com/rebound-go/rebound/internal/spec"
+)
+
+// A control is a field of the builder's form, and the key that it stands for in the
+// first step of its kind. Emptying the budget removes it, and emptying a control of
+// a step other than RETRY removes that step.
+type control struct {
+	name string
+	kind spec.Kind
+	key  string
+}
+
+var controls = []control{
+	{"retries", spec.Retry, "retries"},
+	{"delay", spec.Retry, "waitDuration"},
+	{"multiplier", spec.Retry, "backoff"},
+	{"jitter", spec.Retry, "jitter"},
+	{"cap", spec.Retry, "maxWait"},
+	{"statuses", spec.Retry, "status"},
+	{"writes", spec.Retry, "methods"},
+	{"budget", spec.Retry, "budget"},
+	{"timeout", spec.Timeout, "duration"},
+	{"deadline", spec.Deadline, "duration"},
+	{"breaker", spec.CB, "failureRate"},
+	{"limit", spec.Limit, "rate"},
+}
+
+func parseField(field, line string) (spec.Policy, error) {
+	steps, err := spec.Parse(line)
+	if err != nil {
+		_, column := spec.Position(line, err.At)
+		return nil, plot.FieldErrors{field: fmt.Sprintf("column %d: %s", column, err.Message)}
+	}
+	return steps, nil
+}
+
+func indexOf(steps spec.Policy, kind spec.Kind) int {
+	return slices.IndexFunc(steps, func(s *spec.Step) bool { return s.Kind == kind })
+}
+
+// retryOf returns the policy's first RETRY, or one that does not retry.
+func retryOf(steps spec.Policy) *spec.Step {
+	if i := indexOf(steps, spec.Retry); i >= 0 {
+		return steps[i]
+	}
+	once, _ := spec.Parse("RETRY(retries:0)")
+	return once[0]
+}
+
+// formOf returns what the form shows for a policy.
+func formOf(steps spec.Policy) map[string]string {
+	form := map[string]string{}
+	for _, c := range controls {
+		if form[c.name] = ""; indexOf(steps, c.kind) >= 0 {
+			form[c.name] = steps[indexOf(steps, c.kind)].Value(c.key).Text
+		}
+	}
+	retry := retryOf(steps)
+	either := func(test bool, yes, no string) string { return map[bool]string{true: yes, false: no}[test] }
+	form["retries"] = either(retry.Attempts == spec.Forever, "forever", strconv.Itoa(retry.Attempts-1))
+	form["delay"], form["unit"] = strconv.FormatFloat(float64(retry.FirstWait())/1e6, 'f', -1, 64), "ms"
+	for _, unit := range []time.Duration{time.Second, time.Minute} {
+		if wait := retry.FirstWait(); wait > 0 && wait%unit == 0 {
+			form["delay"], form["unit"] = strconv.FormatInt(int64(wait/unit), 10), either(unit == time.Second, "s", "min")
+		}
+	}
+	form["multiplier"] = strings.Replace(retry.Value("backoff").Text, "fixed", "1", 1)
+	form["jitter"] = either(retry.Value("jitter").Text == "0", "none", retry.Value("jitter").Text)
+	form["cap"], form["statuses"] = spec.FormatDuration(retry.Schedule.Max), strings.Join(retry.Status, " ")
+	form["writes"] = either(slices.Contains(retry.Methods, "POST"), "always", "safe")
+	form["budget"] = either(retry.Budget > 0, retry.Value("budget").Text, "")
+	return form
+}
+
+// change returns a control's new value as a policy spells it, and whether it changed.
+func (c control) change(steps spec.Policy, was, now map[string]string) (text string, changed bool) {
+	text, given := now[c.name]
+	text = strings.TrimSpace(text)
+	switch changed = given && text != was[c.name]; c.name {
+	case "delay":
+		unit := cmp.Or(now["unit"], was["unit"])
+		if changed = changed || given && unit != was["unit"]; text != "" {
+			text += unit
+		}
+	case "statuses":
+		items := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || r == ',' || r == '|' })
+		text = cmp.Or(strings.Join(items, "|"), "none")
+	case "writes":
+		methods := slices.DeleteFunc(slices.Clone(retryOf(steps).Methods), func(m string) bool { return m == "POST" || m == "PATCH" })
+		if text == "always" {
+			methods = append(methods, "POST", "PATCH")
+		}
+		text = strings.Join(methods, "|")
+	}
+	return text, changed
+}
+
+// applyForm returns the policy with the form's changes. All else stays as it was.
+func applyForm(steps spec.Policy, now map[string]string) (spec.Policy, error) {
+	was, problems, steps := formOf(steps), plot.FieldErrors{}, slices.Clone(steps)
+	for _, kind := range []spec.Kind{spec.Retry, spec.Timeout, spec.Deadline, spec.CB, spec.Limit} {
+		e := editor{kind: kind, values: map[string]string{}, problems: problems}
+		at := indexOf(steps, kind)
+		if at >= 0 || kind == spec.Retry {
+			from := retryOf(steps)
+			if at >= 0 {
+				from = steps[at]
+			}
+			for _, arg := range from.Args {
+				e.values[arg.Key.Name] = arg.Text
+			}
+		}
+		for _, c := range controls {
+			if text, changed := c.change(steps, was, now); changed && c.kind == kind {
+				e.set(c, text)
+			}
+		}
+		switch {
+		case e.blamed == "":
+		case e.removed:
+			steps = slices.Delete(steps, at, at+1)
+		case at >= 0:
+			steps[at] = cmp.Or(e.step(), steps[at])
+		default:
+			if step := e.step(); step != nil {
+				steps = insert(steps, step)
+			}
+		}
+	}
+	if len(problems) > 0 {
+		return nil, problems
+	}
+	if len(steps) == 0 {
+		steps = spec.Policy{retryOf(nil)}
+	}
+	return parseField("line", steps.String()) // for the limits on a line's size
+}
+
+// usualOrder is where a new step goes, outermost first.
+var usualOrder = []spec.Kind{spec.Deadline, spec.Timeout, spec.Retry, spec.CB, spec.Hedge, spec.Bulkhead, spec.Limit}
+
+func insert(steps spec.Policy, step *spec.Step) spec.Policy {
+	at := 0
+	for at < len(steps) && slices.Index(usualOrder, steps[at].Kind) < slices.Index(usualOrder, step.Kind) {
+		at++
+	}
+	return slices.Insert(steps, at, step)
+}
+
+// An editor is the keys of one step, as they are being changed.
+type editor struct {
+	kind     spec.Kind
+	values   map[string]string
+	blamed   string // the control that changed last
+	removed  bool
+	problems plot.FieldErrors
+}
+
+func (e *editor) set(c control, text string) {
+	e.blamed, e.values[c.key] = c.name, text
+	switch {
+	case c.name == "retries":
+		delete(e.values, "maxAttempts")
+	case text == "" && c.kind != spec.Retry:
+		e.removed = true
+	case text == "" && c.name == "budget":
+		delete(e.values, "reserve")
+		delete(e.values, c.key)
+	case text == "" && c.name == "writes", text == "1" && c.name == "multiplier", text == "none" && c.name == "jitter":
+		delete(e.values, c.key)
+	}
+}
+
+// step returns nil if the keys are not valid, and records why at their controls.
+func (e *editor) step() *spec.Step {
+	if strings.EqualFold(e.values["jitter"], "decorrelated") {
+		delete(e.values, "backoff") // the form switches it off
+	}
+	step, valid := &spec.Step{Kind: e.kind}, true
+	report := func(name string, err *spec.Error) {
+		_, message, _ := strings.Cut(strings.TrimPrefix(err.Message, e.kind.String()+"'s "), " ")
+		if err.Conflict != "" {
+			message = strings.TrimPrefix(err.Message, e.kind.String()+"'s ")
+		}
+		e.problems[name], valid = strings.Replace(message, "has no value; write, say,", "enter a value, such as", 1), false
+	}
+	for _, key := range e.kind.Names() {
+		text, given := e.values[key]
+		at := slices.IndexFunc(controls, func(c control) bool { return c.kind == e.kind && c.key == key })
+		if !given {
+			continue
+		}
+		if err := step.Set(key, text, at, at); err != nil {
+			report(controls[at].name, err)
+		}
+	}
+	if valid {
+		if err := step.Finish(); err != nil {
+			report(e.blamed, err)
+		}
+	}
+	if !valid {
+		return nil
+	}
+	return step
+}
