@@ -28,7 +28,7 @@ var (
 		// These also run as WebAssembly, where net/http would double the download.
 		{packages: []string{
 			"/config", "/internal/yamlfile", "/internal/profile", "/internal/explain", "/internal/check", "/internal/gen",
-			"/internal/chart", "/internal/plot", "/internal/studio", "/internal/studio/web", "/internal/studio/site",
+			"/internal/chart", "/internal/plot", "/internal/sim", "/internal/studio", "/internal/studio/web", "/internal/studio/site",
 		}, notStd: []string{"net/http"}, thirdParty: []string{yaml}},
 		{packages: []string{"/examples/hotreload", "/internal/studio/server"}, thirdParty: []string{yaml}},
 		{packages: []string{"/cmd/rebound", "/internal/cli", "/internal/runner"}, thirdParty: []string{

@@ -14,6 +14,7 @@ import (
 	"github.com/rebound-go/rebound/internal/check"
 	"github.com/rebound-go/rebound/internal/cli"
 	"github.com/rebound-go/rebound/internal/profile"
+	"github.com/rebound-go/rebound/internal/sim"
 	"github.com/rebound-go/rebound/internal/spec"
 )
 
@@ -82,9 +83,13 @@ func TestPolicyLinesParse(t *testing.T) {
 	})
 }
 
-func TestProfilesLoad(t *testing.T) {
+func TestProfilesAndScenariosLoad(t *testing.T) {
 	eachBlock(t, "yaml", func(page, block string) {
-		if _, err := profile.Parse(page, []byte(block)); err != nil {
+		_, err := profile.Parse(page, []byte(block))
+		if strings.Contains(block, "policies:") {
+			_, err = sim.Parse(page, []byte(block))
+		}
+		if err != nil {
 			t.Error(err)
 		}
 	})

@@ -8,7 +8,9 @@ const { browser, builds, stop } = await launch();
 after(stop);
 
 const rebound = (...args) => execFileSync(process.env.REBOUND, args, { encoding: "utf8", stdio: "pipe" });
-const views = ["builder", "backoff", "limits"];
+const views = ["builder", "backoff", "limits", "sim"];
+const small =
+  "duration: 20s\nload: {rate: 10/s}\nserver: {capacity: 50/s}\nfaults: [{kind: errors, at: 5s, for: 3s}]\npolicies: {once: RETRY(1)}";
 
 /** Runs a test on both builds. The static one has its network cut once it has loaded. */
 function onBoth(name, body) {
@@ -21,7 +23,7 @@ function onBoth(name, body) {
         const page = await context.newPage();
         page.on("pageerror", (error) => problems.push(error));
         page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
-        await page.goto(url + hash);
+        await page.goto(`${url}${hash || "#"}${hash.includes("sim.") ? "" : `&sim.scenario=${encodeURIComponent(small)}`}`);
         await settled(page);
         if (build === "static") {
           context.on("request", (request) => problems.push(request.url()));
@@ -156,6 +158,31 @@ onBoth("the limiters follow their fields, the double burst and the builder", asy
   assert.match(await text("#fleet"), /^No/);
 });
 
+onBoth("the simulator runs an edited scenario beside the builder's policy", async (open) => {
+  const { page, fill, click, text } = await open("#view=sim");
+  assert.match(await text("#verdicts"), /^once: recovers at 8s.*85% of calls.*builder: .*100% of calls/);
+  assert.equal(await page.locator("#sim [data-tip=errors]").count(), 2);
+  await fill("#sim-scenario", small.replace("3s", "3"));
+  await click("#sim-run");
+  assert.match(await text("#sim-scenario-error"), /line 4:\d+: for "3" has no unit/);
+  assert.ok(await page.isVisible("#sim .stale-note"));
+  await fill("#sim-scenario", small.replace("once", '"<i id=injected>"'));
+  await click("#sim-run");
+  assert.match(await text("#sim svg >> nth=0"), /<i id=injected>/);
+  assert.equal(await page.locator("#injected").count(), 0);
+});
+
+onBoth("the other views work while a built-in scenario runs", async (open) => {
+  const { page, fill, click, line, text } = await open("#view=sim");
+  await page.selectOption("#sim-pick", "retry-storm");
+  assert.ok(await page.isVisible(".running"));
+  await click("[data-view=builder]");
+  await fill("#builder-retries", "1");
+  assert.match(await line(), /retries:1/);
+  await page.waitForSelector("#sim[aria-busy=false]", { state: "attached", timeout: 240_000 });
+  assert.match(await text("#verdicts"), /naive: never recovers: load stays at 560\/s.*budgeted: recovers at 168s/);
+});
+
 onBoth("a link reproduces every view", async (open) => {
   const a = await open();
   await a.click("#pin");
@@ -202,7 +229,7 @@ onBoth("a bad value gets a message at its field, and the last good result stays"
 
 onBoth("text from a link stays text", async (open) => {
   const markup = `"><img src=x id=injected>`;
-  const names = ["policy", "pinned", "tab", "backoff.base", "limits.rate"];
+  const names = ["policy", "pinned", "tab", "backoff.base", "limits.rate", "sim.scenario"];
   const { page, click, text, line } = await open(`#${new URLSearchParams(names.map((name) => [name, markup]))}&view=constructor`);
   assert.equal(await line(), markup);
   assert.match(await text("#line-error"), /column 1/);

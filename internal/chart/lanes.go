@@ -49,6 +49,8 @@ func (l *Lanes) SVG(width int) string {
 	left, height, heading := 8.0, 48.0, 30.0
 	if l.Slim {
 		left, height, heading = 64, 14, 8
+	} else if slices.ContainsFunc(l.Lanes, func(lane Lane) bool { return lane.Spans != nil }) {
+		height = 14
 	} else if l.tallest() == 0 {
 		height = 74
 	}
@@ -66,8 +68,8 @@ func (l *Lanes) SVG(width int) string {
 			lanes.note(0, lanes.y-3, "start", lane.Name)
 		} else {
 			lanes.printf(`<path class="ground" fill="#fff" d="%s"/>`, box(0, lanes.y-height-heading+1, c.width, heading-2))
-			lanes.text(0, lanes.y-height-6, `class="ink" fill="`+ink+`" font-weight="600"`, lane.Name)
-			lanes.note(c.width-margin, lanes.y-height-6, "end", shorten(lane.Note, int(c.width/6.2)-len(lane.Name)-8))
+			lanes.text(0, lanes.y-height-6, `class="ink" fill="`+ink+`" font-weight="600"`, shorten(lane.Name, int(c.width/charWidth)-12))
+			lanes.note(c.width-margin, lanes.y-height-6, "end", shorten(lane.Note, max(int(c.width/6.2)-len(lane.Name)-8, 9)))
 			lanes.line(left, lanes.y, c.width-margin, lanes.y)
 		}
 		for _, span := range lane.Spans {

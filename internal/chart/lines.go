@@ -46,7 +46,7 @@ func (l *Lines) SVG(width int) string {
 	c := newCanvas(width, l.Title)
 	x, y, keys := l.scales(int(c.width/70), 5)
 	c.legend(keys)
-	top := c.y + 16
+	top := c.y + 18
 	c.y = top + height
 	px := func(value float64) float64 { return left + x.share(value)*(c.width-margin-left) }
 	py := func(value float64) float64 { return top + height*(1-y.share(value)) }
@@ -54,7 +54,7 @@ func (l *Lines) SVG(width int) string {
 	for _, band := range l.Bands {
 		c.shape(Bad, ` opacity=".14"`, box(px(band.From), top, max(px(band.To)-px(band.From), 2), height), band.Name)
 		if at := min(px(band.From), c.width-float64(charWidth*len(band.Name))); at >= labelled {
-			c.note(at, top-5, "start", band.Name)
+			c.note(at, top-8, "start", band.Name)
 			labelled = at + float64(charWidth*(len(band.Name)+1))
 		}
 	}
@@ -105,14 +105,17 @@ func (l *Lines) Text(width int) string {
 		}
 	}
 	y.eachTick(func(share float64, text string) { labels[cell(1-share, height)] = text })
-	for _, s := range l.Series {
+	for n, s := range l.Series {
 		for _, p := range s.Points {
 			row, at := grid[cell(1-y.share(p.Y), height)], cell(x.share(p.X), columns)
 			// A short series steps aside from one that it would hide.
 			for len(s.Points) < marksPerLine && at < columns && row[at] != ' ' {
 				at++
 			}
-			row[at] = styles[s.Style.index()].symbol
+			// Long ones that coincide take turns.
+			if row[at] == ' ' || row[at] == '░' || at%len(l.Series) == n {
+				row[at] = styles[s.Style.index()].symbol
+			}
 		}
 	}
 	out := plain(l.Title) + "\n" + textLegend(keys) + y.label + "\n"

@@ -46,7 +46,7 @@ func newForm(fields []Field, given map[string]string) *form {
 func (f *form) number(name string, least, most float64) float64 {
 	n, err := strconv.ParseFloat(f.values[name], 64)
 	if err != nil || !(n >= least && n <= most) {
-		f.errors[name] = "enter a number from " + figure(least) + " to " + figure(most)
+		f.errors[name] = "enter a number from " + Figure(least) + " to " + Figure(most)
 	}
 	return n
 }
@@ -78,8 +78,8 @@ func millis(d time.Duration) float64 { return float64(d) / float64(time.Millisec
 
 var spell = explain.Millis
 
-// figure prints a number to four significant digits, without an exponent.
-func figure(n float64) string {
+// Figure prints a number to four significant digits, without an exponent.
+func Figure(n float64) string {
 	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(n, 'e', 3, 64), 64)
 	return strconv.FormatFloat(rounded, 'f', -1, 64)
 }

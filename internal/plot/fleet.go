@@ -52,9 +52,9 @@ func (l *Limits) Fleet(fields map[string]string, steps spec.Policy) (*Fleet, err
 	fleet := &Fleet{Within: clients*failing <= limit*(1+1e-9)}
 	worst := "has no bound"
 	if !math.IsInf(failing, 1) {
-		worst = "is " + figure(clients*failing) + "/s"
+		worst = "is " + Figure(clients*failing) + "/s"
 	}
-	fleet.Verdict = fmt.Sprintf("They send %s/s against a limit of %s/s. When every attempt fails, the load %s. ", figure(clients*well), figure(limit), worst)
+	fleet.Verdict = fmt.Sprintf("They send %s/s against a limit of %s/s. When every attempt fails, the load %s. ", Figure(clients*well), Figure(limit), worst)
 	switch {
 	case fleet.Within:
 		fleet.Verdict = "Yes. " + fleet.Verdict + fmt.Sprintf("Up to %.0f clients would fit.", math.Floor(limit/failing+1e-9))

@@ -55,7 +55,7 @@ func Limit(fields map[string]string) (*Limits, error) {
 	limit, window, rate := f.count("limit", 1, 100), f.duration("window"), f.number("rate", 0, 100_000)
 	burst, start := f.count("burst", 0, 200), time.Duration(f.number("start", 0, 99)/100*float64(window))
 	if room := float64(maxRequests-burst) / (trafficWindows * window.Seconds()); f.err() == nil && rate > room {
-		f.errors["rate"] = "that is too many requests to draw; with this window, enter at most " + figure(room*0.999)
+		f.errors["rate"] = "that is too many requests to draw; with this window, enter at most " + Figure(room*0.999)
 	}
 	if err := f.err(); err != nil {
 		return nil, err
@@ -138,6 +138,6 @@ func (l *Limits) Table() Table {
 func (l *Limits) DoubleBurst() map[string]string {
 	perWindow := min(2*l.Limit+1, (maxRequests-l.Limit)/trafficWindows)
 	return map[string]string{
-		"burst": strconv.Itoa(l.Limit), "start": "90", "rate": figure(0.998 * float64(perWindow) * 1000 / l.WindowMs),
+		"burst": strconv.Itoa(l.Limit), "start": "90", "rate": Figure(0.998 * float64(perWindow) * 1000 / l.WindowMs),
 	}
 }

@@ -32,20 +32,25 @@ type Set struct {
 // Parse reads a file in which every profile is valid.
 func Parse(name string, data []byte) (*Set, error) {
 	set, err := ParseAll(name, data)
+	if err == nil {
+		err = set.Err()
+	}
 	if err != nil {
 		return nil, err
 	}
-	for i, p := range set.Profiles {
-		if p.Err == nil {
-			continue
-		}
-		// A profile looks empty if its keys are indented with no-break spaces.
-		if i+1 < len(set.Profiles) && strings.HasPrefix(set.Profiles[i+1].Name, "\u00a0") && set.Profiles[i+1].Err != nil {
-			continue
-		}
-		return nil, p.Err
-	}
 	return set, nil
+}
+
+// Err returns the first profile's mistake, if any has one.
+func (s *Set) Err() error {
+	for i, p := range s.Profiles {
+		// A profile looks empty if its keys are indented with no-break spaces.
+		next := s.Profiles[min(i+1, len(s.Profiles)-1)]
+		if p.Err != nil && (next == p || next.Err == nil || !strings.HasPrefix(next.Name, "\u00a0")) {
+			return p.Err
+		}
+	}
+	return nil
 }
 
 // ParseAll reads a file, and leaves each profile's mistake in its Err.
@@ -54,18 +59,22 @@ func ParseAll(name string, data []byte) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !yamlfile.IsMapping(file.Root) {
-		return nil, file.Errorf(file.Root, `the file must map names to profiles, as in "orders: RETRY(3)"`)
+	return Read(file, file.Root)
+}
+
+// Read is ParseAll for the profiles under one node of a file.
+func Read(file *yamlfile.File, node *yamlfile.Node) (*Set, error) {
+	if !yamlfile.IsMapping(node) {
+		return nil, file.Errorf(node, `this must map names to profiles, as in "orders: RETRY(3)"`)
 	}
-	entries, err := file.Entries(file.Root, strings.ToLower)
+	entries, err := file.Entries(node, strings.ToLower)
 	if err != nil {
 		return nil, err
 	}
-	set := &Set{File: name, byName: map[string]*Profile{}}
+	set := &Set{File: file.Name, byName: map[string]*Profile{}}
 	r := &reader{File: file, lines: map[*yamlfile.Node]*Profile{}}
 	for _, e := range entries {
-		holdsAnchor := e.Anchors && (strings.HasPrefix(e.Name, "x-") || strings.HasPrefix(e.Name, "."))
-		if holdsAnchor || e.Name == "$schema" {
+		if e.HoldsAnchor() || e.Name == "$schema" {
 			continue
 		}
 		p := r.profile(e)
@@ -75,7 +84,7 @@ func ParseAll(name string, data []byte) (*Set, error) {
 		set.Profiles, set.byName[e.Name] = append(set.Profiles, &p), &p
 	}
 	if len(set.Profiles) == 0 {
-		return nil, file.Errorf(file.Root, `the file has no profile; add one, as in "orders: RETRY(3)"`)
+		return nil, file.Errorf(node, `the file has no profile; add one, as in "orders: RETRY(3)"`)
 	}
 	return set, nil
 }

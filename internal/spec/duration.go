@@ -8,7 +8,7 @@ import (
 // ParseDuration reads a duration as the policy language spells it: Go's, with
 // "min" as well as "m", or ISO 8601.
 func ParseDuration(text string) (time.Duration, error) {
-	v, err := (&Key{Form: Duration | Zero, Example: "500ms"}).parse(text)
+	v, err := (&Key{Form: Duration | Zero, Example: "500ms"}).Parse(text)
 	return v.Duration, err
 }
 

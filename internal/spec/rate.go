@@ -3,16 +3,9 @@ package spec
 import (
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/rebound-go/rebound/ratelimit"
 )
-
-// ParseRate reads a rate such as 100/s, 30/min or 5/10s.
-func ParseRate(text string) (count int, per time.Duration, err error) {
-	v, err := (&Key{Form: Rate, Example: "100/s"}).parse(text)
-	return v.Count, v.Duration, err
-}
 
 func readRate(lower string) (v Value, problem string) {
 	digits, period, found := strings.Cut(lower, "/")

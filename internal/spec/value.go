@@ -68,8 +68,8 @@ func (k *Key) read(text string) (v Value, problem string) {
 	return v, "is not " + k.Accepts() + Suggest(lower, words)
 }
 
-// parse is read for a value that stands alone.
-func (k *Key) parse(text string) (Value, error) {
+// Parse is read for a value that stands alone.
+func (k *Key) Parse(text string) (Value, error) {
 	v, problem := k.read(text)
 	if problem != "" {
 		return Value{}, errors.New(Quote(text) + " " + problem)

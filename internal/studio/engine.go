@@ -65,6 +65,8 @@ func answer(text []byte) (any, error) {
 		return r.backoff()
 	case "limits":
 		return r.limits()
+	case "sim":
+		return r.simulate()
 	}
 	return nil, errors.New("unknown view " + spec.Quote(r.View))
 }
@@ -84,7 +86,7 @@ func start() any {
 		}
 		return values
 	}
-	return map[string]any{"presets": presets, "defaults": map[string]any{
+	return map[string]any{"presets": presets, "scenarios": builtInScenarios(), "defaults": map[string]any{
 		"backoff": defaults(plot.BackoffFields), "limits": defaults(plot.LimitFields, plot.FleetFields),
 	}}
 }

@@ -100,6 +100,7 @@ func FuzzHandle(f *testing.F) {
 	f.Add(`{"view":"backoff","width":500,"fields":{"base":"1ms","factor":"10"}}`)
 	f.Add(`{"view":"limits","line":"RETRY","fields":{"limit":"1","rate":"0","burst":"0"}}`)
 	f.Add(`{"view":"start"}`)
+	f.Add(`{"view":"sim","line":"CB","fields":{"scenario":"contention: {clients: 2, runs: 1}"}}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		var out response
 		if answer := Handle([]byte(text)); json.Unmarshal(answer, &out) != nil || (out.Errors == nil) == (out.Result == nil) {

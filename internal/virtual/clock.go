@@ -22,6 +22,9 @@ type Clock struct {
 	events  eventHeap
 	made    uint64
 	running *task
+	idle    []*task // whose coroutines, with their grown stacks, can be used again
+	limit   uint64
+	atLimit func()
 	parked  map[seam.Signal]*event
 }
 
@@ -30,6 +33,9 @@ var _ seam.Virtual = (*Clock)(nil)
 type task struct {
 	resume func() (struct{}, bool)
 	yield  func(struct{}) bool
+	stop   func()
+	job    func()
+	wake   func() // makes it the running task
 }
 
 // New returns a clock that stands at Start.
@@ -49,22 +55,56 @@ func (c *Clock) Run(f func()) {
 		c.elapsed = e.at
 		e.fire()
 	}
+	for _, t := range c.idle {
+		t.stop()
+	}
+	c.idle = nil
 }
 
 // Go starts a task, which runs once the tasks that are ready have blocked.
 func (c *Clock) Go(f func()) {
-	t := &task{}
-	t.resume, _ = iter.Pull(func(yield func(struct{}) bool) {
-		t.yield = yield
-		f()
-	})
-	c.after(0, func() { c.switchTo(t) })
+	var t *task
+	if last := len(c.idle) - 1; last >= 0 {
+		t, c.idle = c.idle[last], c.idle[:last]
+	} else {
+		t = c.newTask()
+	}
+	t.job = f
+	c.after(0, t.wake)
 }
 
-func (c *Clock) switchTo(t *task) {
-	c.running = t
-	t.resume()
-	c.running = nil
+func (c *Clock) newTask() *task {
+	t := &task{}
+	t.resume, t.stop = iter.Pull(func(yield func(struct{}) bool) {
+		t.yield = yield
+		for more := true; more; more = yield(struct{}{}) {
+			t.job()
+			t.job, c.idle = nil, append(c.idle, t)
+		}
+	})
+	t.wake = func() {
+		c.running = t
+		t.resume()
+	}
+	return t
+}
+
+// After calls f, which must not block, once d has passed.
+func (c *Clock) After(d time.Duration, f func()) { c.after(d, f) }
+
+// Events returns how much work has been done: the events scheduled, and the contexts asked after.
+func (c *Clock) Events() uint64 { return c.made }
+
+// Limit has f called once, when Events passes n. It is how a run that would never
+// end is stopped, even one that spins without time passing.
+func (c *Clock) Limit(n uint64, f func()) { c.limit, c.atLimit = n, f }
+
+func (c *Clock) count() {
+	if c.made++; c.atLimit != nil && c.made > c.limit {
+		f := c.atLimit
+		c.atLimit = nil
+		f()
+	}
 }
 
 // Wait blocks the running task for d, or until the signal is sent or the context
@@ -72,7 +112,7 @@ func (c *Clock) switchTo(t *task) {
 func (c *Clock) Wait(ctx context.Context, d time.Duration, signal seam.Signal) error {
 	if len(signal) == 0 && ctx.Err() == nil {
 		t := c.running
-		wake := c.after(d, func() { c.switchTo(t) })
+		wake := c.after(d, t.wake)
 		if signal != nil {
 			c.parked[signal] = wake
 			defer delete(c.parked, signal)

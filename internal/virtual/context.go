@@ -67,8 +67,14 @@ func (b *bounded) end(err error) {
 	}
 }
 
-func (b *bounded) End()       { b.end(context.Canceled) }
-func (b *bounded) Err() error { return b.err }
+func (b *bounded) End() { b.end(context.Canceled) }
+
+// Err is where work is counted against the clock's limit, since every loop of the
+// engine asks it.
+func (b *bounded) Err() error {
+	b.clock.count()
+	return b.err
+}
 
 func (b *bounded) Deadline() (time.Time, bool) {
 	if at, ok := b.Context.Deadline(); b.at.IsZero() || ok && at.Before(b.at) {

@@ -70,7 +70,13 @@ func IsList(n *Node) bool { return n.Kind == yaml.SequenceNode }
 type Entry struct {
 	Name       string // the key, in canonical form
 	Key, Value *Node
-	Anchors    bool // the value has an anchor, and is not an alias of one
+	anchors    bool // the value has an anchor, and is not an alias of one
+}
+
+// HoldsAnchor reports whether the key is there only to give a place to an anchor,
+// by the convention of Compose and GitLab files.
+func (e Entry) HoldsAnchor() bool {
+	return e.anchors && (strings.HasPrefix(strings.ToLower(e.Key.Value), "x-") || strings.HasPrefix(e.Key.Value, "."))
 }
 
 // Entries lists a mapping's own keys, and then those that "<<" merges in and it

@@ -4,18 +4,26 @@ import { save, state } from "./state.js";
 import { chartWidth, drawing } from "./view.js";
 
 /**
+ * @param {HTMLElement} root
+ * @param {{ charts: string[], table: string[][] }} result
+ */
+export function showFigure(root, { charts, table }) {
+  for (const [i, holder] of findAll(".chart", root).entries()) showChart(holder, charts[i]);
+  showTable(find(".table", root), table);
+}
+
+/**
  * @param {import("./view.js").Page} page
  * @param {string} name
  * @param {(result: any) => void} [showMore]
  */
-export function figure(page, name, showMore) {
+function figure(page, name, showMore) {
   const root = find(`#${name}`);
   const inputs = findAll("[name]", root);
   const values = () => Object.fromEntries(inputs.map((input) => [input.name, input.value]));
   const request = () => ({ view: name, fields: values(), line: page.line(), width: chartWidth(root) });
   const draw = drawing(root, page.engine, request, (result) => {
-    for (const [i, holder] of findAll(".chart", root).entries()) showChart(holder, result.charts[i]);
-    showTable(find(".table", root), result.table);
+    showFigure(root, result);
     // Defaults are saved too, so that a link outlasts a change to them.
     save(Object.fromEntries(inputs.map((input) => [`${name}.${input.name}`, input.value])));
     showMore?.(result);

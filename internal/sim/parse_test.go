@@ -1,0 +1,83 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/rebound-go/rebound/internal/yamlfile"
+)
+
+const clean = "duration: 60s\nload:\n  rate: 10/s\nserver:\n  capacity: 20/s\n  dropAbandoned: true\n  failureRate: 0.1\n" +
+	"faults:\n  - {kind: stall, at: 5s, for: 1s}\npolicies:\n  a: RETRY(2)\n"
+
+func edit(pairs ...string) []byte { return []byte(strings.NewReplacer(pairs...).Replace(clean)) }
+
+func TestAFileAsPeopleSaveItGivesTheSameScenario(t *testing.T) {
+	show := func(text []byte) string {
+		s := must(Parse("f", text))
+		return fmt.Sprint(s.Duration, s.Seed, s.Load, s.Server, s.Faults, s.Policies[0].Steps)
+	}
+	for _, text := range [][]byte{
+		edit("duration", "\ufeff---\r\nduration", "\n", " # note\r\n"),
+		[]byte(strings.ToUpper(clean)),
+		edit("dropAbandoned: true", "drop_abandoned: 'yes'", "0.1", "10%", "60s", "PT1M", "10/s", `"10 / sec"`),
+		edit("duration", "x-fault: &f {kind: stall, for: 1s}\nduration", "kind: stall, at: 5s, for: 1s", "<<: *f, at: 5s", "RETRY(2)", "{maxAttempts: 2}"),
+	} {
+		if show(text) != show(edit()) {
+			t.Errorf("%s\ngives %s", text, show(text))
+		}
+	}
+}
+
+func TestMistakesGiveThePlaceAndTheFix(t *testing.T) {
+	for want, text := range map[string][]byte{
+		`1:11: duration "60" has no unit; write 60ms or 60s`: edit("60s", "60"),
+		"1:1: duration must be a whole number":               edit("60s", "1.5s"),
+		`1:1: a scenario needs duration`:                     edit("duration: 60s\n", ""),
+		`3:9: rate "10" is not a rate`:                       edit("10/s", "10"),
+		"3:1: this line is indented with a tab":              edit("  rate", "\trate"),
+		`5:3: server has no key "capcity"; did you mean`:     edit("capacity", "capcity"),
+		`7:16: failureRate "10" is ambiguous; write 10%`:     edit("0.1", "10"),
+		`7:3: sigma does nothing`:                            edit("failureRate", "sigma"),
+		"9:3: faults is a list":                              edit("- {", "{"),
+		`9:12: kind "stal" is not stall, errors`:             edit("stall", "stal"),
+		`9:5: slow needs factor`:                             edit("stall", "slow"),
+		`9:19: a fault has no key "at:5s"; put a space`:      edit("at: 5s", "at:5s"),
+		"9:19: the fault starts after":                       edit("5s", "5m"),
+		"11:12: RETRY's maxAttempts":                         edit("(2)", "(0)"),
+		`10:1: "load" repeats`:                               edit("policies", "load"),
+		"does not apply to a scenario with contention":       edit("policies", "contention: {clients: 5}\npolicies"),
+	} {
+		if _, err := Parse("f.yaml", text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%v, want %s", err, want)
+		}
+	}
+}
+
+func TestEveryBuiltInScenarioHasALessonInIt(t *testing.T) {
+	herd, api, tail := outages(builtInText("thundering-herd")), outages(builtInText("throttled-api")), outages(builtInText("slow-tail"))
+	if herd[0].Succeeded > herd[1].Succeeded*3/4 || api[0].Succeeded >= api[1].Succeeded || *tail[0].P99Ms < 2**tail[1].P99Ms {
+		t.Error(herd[0].Verdict, api[0].Verdict, *tail[1].P99Ms)
+	}
+	if files, _ := builtIn.ReadDir("scenarios"); len(files) != len(Names) {
+		t.Error("Names does not list them all")
+	}
+}
+
+func FuzzScenario(f *testing.F) {
+	f.Add(clean)
+	f.Add("contention: {clients: 3, runs: 2}\npolicies: {a: HEDGE(1ms) > RETRY}")
+	f.Fuzz(func(t *testing.T, text string) {
+		s, err := Parse("f", []byte(text))
+		if _, placed := errors.AsType[*yamlfile.Error](err); err != nil && !placed {
+			t.Fatal(err)
+		} else if err != nil {
+			return
+		}
+		if report, err := Run(s, Options{MaxCalls: 2000}); err == nil && (len(report.Table()) < 2 || strings.Contains(report.Charts()[0].SVG(400), "NaN")) {
+			t.Error(report.Table())
+		}
+	})
+}

@@ -1,0 +1,87 @@
+// Package sim tests policies against an outage. It runs the real engine in virtual
+// time, against a model of a server or of writers who contend for one row.
+package sim
+
+import (
+	"embed"
+	"strings"
+	"time"
+
+	"github.com/rebound-go/rebound/internal/spec"
+)
+
+// A Scenario is a model, and the policies to compare under it.
+type Scenario struct {
+	Seed     uint64
+	Policies []Policy
+
+	// Either Contention is set, or the rest are.
+	Contention *Contention
+	Duration   time.Duration
+	Load       Load
+	Server     Server
+	Faults     []Fault
+}
+
+// A Policy is a named list of steps.
+type Policy struct {
+	Name  string
+	Steps spec.Policy
+}
+
+// A Rate is a count in a period. The zero value is none.
+type Rate struct {
+	Count int
+	Per   time.Duration
+}
+
+func (r Rate) perSecond() float64 { return float64(r.Count) / r.Per.Seconds() }
+
+// Load is the calls that the clients make, together.
+type Load struct {
+	Rate     Rate
+	Arrivals string // even or poisson
+	Clients  int
+}
+
+// Server is one queue, served in order by workers who share its capacity.
+type Server struct {
+	Capacity      Rate
+	Workers       int
+	Service       string  // fixed, exponential or lognormal
+	Sigma         float64 // of lognormal
+	Queue         int     // negative is unbounded
+	DropAbandoned bool
+	FailureRate   float64
+	Limit         Rate
+	RetryAfter    bool // a 429 says when to come back
+}
+
+// A Fault is something wrong for a while.
+type Fault struct {
+	Kind    string // stall, errors, slow or surge
+	At, For time.Duration
+	Rate    float64 // of errors
+	Factor  float64 // of slow and surge
+}
+
+func (f *Fault) end() time.Duration { return f.At + f.For }
+
+// Contention is clients that each update one row once, by reading its version and
+// then writing.
+type Contention struct {
+	Clients, Runs      int
+	Latency, Deviation time.Duration // of each message
+}
+
+//go:embed scenarios
+var builtIn embed.FS
+
+// Names lists the built-in scenarios.
+var Names = []string{"retry-storm", "thundering-herd", "throttled-api", "slow-tail", "write-contention"}
+
+// BuiltIn returns the file of a built-in scenario, whose first line says what it shows.
+func BuiltIn(name string) (text []byte, ok bool) {
+	text, err := builtIn.ReadFile("scenarios/" + strings.ToLower(name) + ".yaml")
+	return text, err == nil
+}
