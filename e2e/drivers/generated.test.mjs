@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer } from "node:http";
+import { text } from "node:stream/consumers";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import axios from "axios";
@@ -70,4 +71,40 @@ test("in axios, an interceptor cannot change the key, and a write that never lef
 
   await assert.rejects(addRetry(axios.create()).post(url, "pay"), { code: "ECONNREFUSED" });
   assert.equal(retries.callCount(), 4);
+});
+
+// Serves the handler, and returns its URL and the writes that it has been sent.
+async function serve(t, handler) {
+  const writes = [];
+  const server = createServer(async (request, response) => {
+    const body = await text(request);
+    if (request.method === "POST") writes.push([body, request.headers["idempotency-key"]]);
+    handler(request, response.setHeader("Connection", "close"));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  t.after(() => server.close());
+  return { url: `http://127.0.0.1:${server.address().port}/orders`, writes };
+}
+
+for (const adapter of ["http", "fetch"]) {
+  test(`axios's ${adapter} adapter does not repeat a write whose redirect is throttled`, async (t) => {
+    const { addRetry } = await load("axios.cjs");
+    const { url, writes } = await serve(t, ({ method }, response) => {
+      response.writeHead(method === "POST" ? 303 : 429, { Location: "/orders" }).end();
+    });
+    await assert.rejects(addRetry(axios.create({ adapter })).post(url, "pay"), { status: 429 });
+    assert.deepEqual(writes, [["pay", undefined]]);
+  });
+}
+
+test("fetch sends the key and the body on every attempt, however they were given", async (t) => {
+  const { fetchWithRetry, RETRY } = await load("fetch.mjs");
+  t.mock.method(RETRY, "onRetry", () => {});
+  const headers = new Headers({ "Idempotency-Key": "k" });
+  const post = { method: "POST", body: "pay" };
+  for (const init of [{ ...post, headers: headers.entries() }, new Request("http://127.0.0.1/old", { ...post, headers })]) {
+    const { url, writes } = await serve(t, (_, response) => response.writeHead(503).end());
+    assert.equal((await fetchWithRetry(url, init)).status, 503);
+    assert.deepEqual(writes, Array(3).fill(["pay", "k"]));
+  }
 });
