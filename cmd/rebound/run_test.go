@@ -3,6 +3,7 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -168,13 +169,16 @@ func TestAGigabyteTakesLittleMemoryAndLeavesNoFile(t *testing.T) {
 	if testing.Short() {
 		size = "100000000"
 	}
-	p := command(t, "sh", "-c", `head -c $0 /dev/zero | rebound run -p "$1" -- sh -c 'cat; ls -A >&2; [ $REBOUND_ATTEMPT = 2 ]' | wc -c | tr -d ' '`, size, thrice)
+	// rusage would count this test's own memory, which a forked child starts with.
+	const script = `cat; ls -A >&2; [ $REBOUND_ATTEMPT = 2 ] && { grep -s VmHWM /proc/$PPID/status >&2; true; }`
+	p := command(t, "sh", "-c", `head -c $0 /dev/zero | rebound run -p "$1" -- sh -c "$2" | wc -c | tr -d ' '`, size, thrice, script)
 	p.want(0, size+"\n")
-	peak := p.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
-	if runtime.GOOS != "darwin" {
-		peak <<= 10
+	log, memory, _ := strings.Cut(p.stderr.String(), "VmHWM:")
+	var peak int
+	if _, err := fmt.Sscan(memory, &peak); err != nil && runtime.GOOS == "linux" {
+		t.Fatalf("no peak in %q: %v", &p.stderr, err)
 	}
-	if left, _ := os.ReadDir(p.Dir); peak > 50e6 || len(left) > 0 || strings.Count(p.stderr.String(), "\n") != 1 {
-		t.Errorf("a peak of %d bytes, and files: %v %s", peak, left, &p.stderr)
+	if left, _ := os.ReadDir(p.Dir); peak > 50_000 || len(left) > 0 || strings.Count(log, "\n") != 1 {
+		t.Errorf("a peak of %d kB, and files: %v %s", peak, left, &p.stderr)
 	}
 }

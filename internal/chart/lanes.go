@@ -47,11 +47,12 @@ func (l *Lanes) tallest() (height float64) {
 func (l *Lanes) SVG(width int) string {
 	c := newCanvas(width, l.Title)
 	left, height, heading := 8.0, 48.0, 30.0
-	if l.Slim {
+	switch {
+	case l.Slim:
 		left, height, heading = 64, 14, 8
-	} else if slices.ContainsFunc(l.Lanes, func(lane Lane) bool { return lane.Spans != nil }) {
+	case slices.ContainsFunc(l.Lanes, func(lane Lane) bool { return lane.Spans != nil }):
 		height = 14
-	} else if l.tallest() == 0 {
+	case l.tallest() == 0:
 		height = 74
 	}
 	x := l.X.scale(int((c.width - left) / 55))

@@ -71,10 +71,11 @@ func simCommand() *cobra.Command {
 
 // readScenario prefers a file to a built-in scenario of the same name.
 func readScenario(name string) ([]byte, error) {
-	text, err := readFile(name)
-	if builtIn, ok := sim.BuiltIn(name); ok && err != nil {
+	info, _ := os.Stat(name)
+	if builtIn, ok := sim.BuiltIn(name); ok && (info == nil || info.IsDir()) {
 		return builtIn, nil
 	}
+	text, err := readFile(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("%s is neither a file nor a built-in scenario%s", spec.Quote(name), spec.SuggestOrList(name, sim.Names))
 	}

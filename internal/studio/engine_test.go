@@ -39,7 +39,7 @@ func TestTheFormChangesOnlyWhatWasEdited(t *testing.T) {
 		{rich, fields{"budget": ""}, strings.Replace(rich, "budget:5%, reserve:9, ", "", 1)},
 		{rich, fields{"writes": "always"}, strings.Replace(rich, "LOCK", "LOCK|POST|PATCH", 1)},
 		{rich, fields{"breaker": "20"}, strings.Replace(rich, "60%", "20%", 1)},
-		{rich, fields{"breaker": "", "limit": "5/s"}, rich[strings.Index(rich, "RETRY"):] + " > LIMIT(5/s)"},
+		{rich, fields{"breaker": "", "limit": "5/s"}, strings.TrimPrefix(rich, "CB(60%, wait:5s) > ") + " > LIMIT(5/s)"},
 		{"RETRY", fields{"delay": "1", "unit": "min", "cap": "5min", "multiplier": "1.5"}, "RETRY(waitDuration:1m, backoff:1.5, maxWait:5m)"},
 		{"RETRY(backoff:2)", fields{"jitter": "decorrelated"}, "RETRY(jitter:decorrelated)"},
 		{"RETRY(backoff:2, jitter:full, methods:POST)", fields{"multiplier": "1", "jitter": "none", "writes": "safe"}, "RETRY"},
