@@ -108,9 +108,9 @@ func (s *site) report(keys, reason, fix string) {
 var (
 	text     = fmt.Sprintf
 	duration = spec.FormatDuration
+	retries  = (*spec.Step).Retries
 )
 
-func retries(s *spec.Step) bool { return s.Kind == spec.Retry && s.Attempts != 1 }
 func forever(s *spec.Step) bool { return s.Kind == spec.Retry && s.Attempts == spec.Forever }
 
 // tightestDeadline returns nil if there is no DEADLINE.

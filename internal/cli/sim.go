@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/rebound-go/rebound/internal/profile"
 	"github.com/rebound-go/rebound/internal/sim"
@@ -127,8 +126,7 @@ func (s *source) addTo(scenario *sim.Scenario) error {
 // progressBar draws on a terminal, once a run has taken long enough to need it.
 func progressBar(w io.Writer) (show func(done float64), finish func()) {
 	const width = 30
-	file, ok := w.(*os.File)
-	if !ok || !term.IsTerminal(int(file.Fd())) {
+	if !isTerminal(w) {
 		return nil, func() {}
 	}
 	next, drawn := time.Now().Add(500*time.Millisecond), false

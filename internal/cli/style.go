@@ -13,11 +13,15 @@ import (
 // A style colours text, on a terminal that wants it.
 type style struct{ colour bool }
 
-func styleFor(w io.Writer) style {
+func isTerminal(w io.Writer) bool {
 	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+func styleFor(w io.Writer) style {
 	// The old Windows console prints escape sequences as they are.
 	understood := runtime.GOOS != "windows" || os.Getenv("WT_SESSION") != ""
-	return style{ok && understood && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	return style{understood && isTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 }
 
 func (s style) paint(code, text string) string {

@@ -65,30 +65,11 @@ func (p *flat) code(target string, opts Options) string {
 	if opts.CommonJS {
 		code = commonJS(code)
 	}
-	header := p.header("//", p.writes(target)...)
+	header := p.header("//", p.writes(target))
 	if target == "axios" {
 		header = "// npm install axios axios-retry\n" + header
 	}
 	return header + "\n" + code
-}
-
-// writes says which writes the code repeats.
-func (p *flat) writes(target string) []string {
-	if p.Attempts == 1 {
-		return []string{"It makes one attempt, and repeats nothing."}
-	}
-	if target == "js" {
-		return []string{"It repeats whatever it is given, so give it only writes that are safe to repeat."}
-	}
-	when := []string{"it has an Idempotency-Key"}
-	if target != "fetch" {
-		when = append(when, "it never left")
-	}
-	if codes := p.notActed(); len(codes) > 0 {
-		when = append(when, "the server answers "+spec.JoinOr(each(codes, strconv.Itoa)))
-	}
-	always := strings.Join(append([]string{"PUT", "DELETE"}, p.listedWrites()...), ", ")
-	return []string{"Writes that it repeats: " + always + ", and any other only if " + spec.JoinOr(when) + "."}
 }
 
 // values is what the templates read. A setting that the policy lacks is empty.

@@ -41,7 +41,7 @@ func (p *flat) envoy() string {
 		line("  retriable_status_codes: [%s]", strings.Join(each(codes, strconv.Itoa), ", "))
 	}
 	if retries == 0 {
-		return p.header("#", "It makes one attempt, and repeats nothing.") + out.String()
+		return p.header("#", p.writes("envoy")) + out.String()
 	}
 	line("  retriable_request_headers: # a request must match one of these")
 	line("    - name: \":method\"\n      string_match: {safe_regex: {regex: %q}}", strings.Join(p.methods(), "|"))
@@ -50,8 +50,7 @@ func (p *flat) envoy() string {
 	line("  retry_back_off:\n    base_interval: %s\n    max_interval: %s", seconds(base), seconds(limit))
 	line("  rate_limited_retry_back_off:\n    reset_headers: [{name: retry-after, format: SECONDS}]\n    max_interval: %s", seconds(p.Schedule.Max))
 	p.notes = append(p.notes, "Envoy ignores a Retry-After that is a date or is over "+spec.FormatDuration(p.Schedule.Max)+", and retries on its own schedule")
-	always := strings.Join(append([]string{"PUT", "DELETE"}, p.listedWrites()...), ", ")
-	return p.header("#", "Writes that it repeats: "+always+", and any other only if it has an Idempotency-Key.") + out.String()
+	return p.header("#", p.writes("envoy")) + out.String()
 }
 
 // envoyWaits fits the schedule to Envoy's, which is full jitter under a ceiling

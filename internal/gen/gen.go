@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"go/token"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rebound-go/rebound/internal/spec"
@@ -16,6 +17,9 @@ import (
 
 // Targets lists what can be generated.
 var Targets = []string{"axios", "fetch", "go", "js", "grpc", "envoy"}
+
+// IsScript reports whether a target is JavaScript.
+func IsScript(target string) bool { return target == "axios" || target == "fetch" || target == "js" }
 
 // Options adjust the output.
 type Options struct {
@@ -75,10 +79,10 @@ func Generate(target string, steps spec.Policy, opts Options) (*Output, error) {
 }
 
 func (o Options) check(target string) error {
-	switch script := target == "axios" || target == "fetch" || target == "js"; {
+	switch {
 	case !slices.Contains(Targets, target):
 		return fmt.Errorf("unknown target %s%s", spec.Quote(target), spec.SuggestOrList(target, Targets))
-	case (o.TypeScript || o.CommonJS) && !script:
+	case (o.TypeScript || o.CommonJS) && !IsScript(target):
 		return errors.New("--typescript and --cjs are for axios, fetch and js")
 	case o.TypeScript && o.CommonJS:
 		return errors.New("give --typescript or --cjs, not both; the TypeScript compiler chooses the module format")
@@ -90,14 +94,34 @@ func (o Options) check(target string) error {
 	return nil
 }
 
-// header returns the lines of the first comment.
-func (p *flat) header(marker string, lines ...string) string {
-	lines = append([]string{"Policy: " + p.line}, lines...)
-	for _, loss := range p.losses {
-		lines = append(lines, "Not as in the policy: "+loss.String()+".")
-	}
-	for _, note := range p.notes {
-		lines = append(lines, "Note: "+note+".")
-	}
+// Remarks puts losses and notes as sentences.
+func Remarks(losses []Loss, notes []string) []string {
+	return append(
+		each(losses, func(loss Loss) string { return "Not as in the policy: " + loss.String() + "." }),
+		each(notes, func(note string) string { return "Note: " + note + "." })...)
+}
+
+// header returns the first comment, given its sentence about writes.
+func (p *flat) header(marker, writes string) string {
+	lines := append([]string{"Policy: " + p.line, writes}, Remarks(p.losses, p.notes)...)
 	return marker + " " + strings.Join(lines, "\n"+marker+" ") + "\n"
+}
+
+// writes says which writes a target repeats.
+func (p *flat) writes(target string) string {
+	if p.Attempts == 1 {
+		return "It makes one attempt, and repeats nothing."
+	}
+	if target == "js" {
+		return "It repeats whatever it is given, so give it only writes that are safe to repeat."
+	}
+	when := []string{"it has an Idempotency-Key"}
+	if target == "axios" || target == "go" {
+		when = append(when, "it never left")
+	}
+	if codes := p.notActed(); len(codes) > 0 && target != "envoy" {
+		when = append(when, "the server answers "+spec.JoinOr(each(codes, strconv.Itoa)))
+	}
+	always := strings.Join(append([]string{"PUT", "DELETE"}, p.listedWrites()...), ", ")
+	return "Writes that it repeats: " + always + ", and any other only if " + spec.JoinOr(when) + "."
 }

@@ -34,10 +34,9 @@ type form struct {
 func newForm(fields []Field, given map[string]string) *form {
 	f := &form{map[string]string{}, FieldErrors{}}
 	for _, field := range fields {
-		if f.values[field.Name] = field.Default; given != nil {
-			if value, ok := given[field.Name]; ok {
-				f.values[field.Name] = strings.TrimSpace(value)
-			}
+		f.values[field.Name] = field.Default
+		if value, ok := given[field.Name]; ok {
+			f.values[field.Name] = strings.TrimSpace(value)
 		}
 	}
 	return f

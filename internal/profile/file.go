@@ -2,7 +2,6 @@
 package profile
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -117,9 +116,6 @@ func (s *Set) Names() []string {
 	return names
 }
 
-// ErrNotFound matches the error for a name that the file lacks.
-var ErrNotFound = errors.New("no profile named")
-
 // Find returns the named profile. Case is ignored.
 func (s *Set) Find(name string) (*Profile, error) {
 	if p := s.byName[strings.ToLower(name)]; p != nil {
@@ -129,7 +125,7 @@ func (s *Set) Find(name string) (*Profile, error) {
 	if hint == "" {
 		hint = "; " + s.Choices()
 	}
-	return nil, fmt.Errorf("%s: %w %s%s", s.File, ErrNotFound, spec.Quote(name), hint)
+	return nil, fmt.Errorf("%s: no profile named %s%s", s.File, spec.Quote(name), hint)
 }
 
 // Choices names the first few profiles, for a message.

@@ -34,11 +34,12 @@ var modes = []string{retryFirst, cbFirst, pipeline}
 
 // order returns the steps of a mode, outermost first.
 func order(mode string) []spec.Kind {
-	outer, inner := spec.Retry, spec.CB
+	kinds := slices.Clone(spec.UsualOrder[:])
 	if mode == cbFirst {
-		outer, inner = inner, outer
+		retry, cb := slices.Index(kinds, spec.Retry), slices.Index(kinds, spec.CB)
+		kinds[retry], kinds[cb] = spec.CB, spec.Retry
 	}
-	return []spec.Kind{spec.Deadline, spec.Timeout, outer, inner, spec.Hedge, spec.Bulkhead, spec.Limit}
+	return kinds
 }
 
 // spellings lists the names that a profile accepts for a key.

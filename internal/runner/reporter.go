@@ -43,7 +43,7 @@ func (r *reporter) retrying(e rebound.Event, held int64) {
 	r.stopCountdown()
 	why := cause(e.Err)
 	if held > 0 {
-		why += ", " + Size(held) + " of output withheld"
+		why += ", " + byteCount(held) + " of output withheld"
 	}
 	r.line("attempt %d failed (%s); retrying in %s", e.Attempt, why, explain.Millis(float64(e.Delay)/float64(time.Millisecond)))
 	if r.terminal && !r.quiet && e.Delay >= time.Second {

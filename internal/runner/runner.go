@@ -75,7 +75,7 @@ func Run(cfg Config) int {
 		}
 	}
 	r.input = inherited{os.Stdin, -1}
-	if slices.ContainsFunc(cfg.Steps, func(s *spec.Step) bool { return s.Kind == spec.Retry && s.Attempts != 1 }) {
+	if slices.ContainsFunc(cfg.Steps, (*spec.Step).Retries) {
 		r.input = newInput(os.Stdin, cfg.SpoolLimit)
 	}
 	ctx, cancel := context.WithCancel(context.Background())

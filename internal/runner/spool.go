@@ -26,7 +26,7 @@ func (s *spool) size() int64 { return int64(len(s.head)) + s.inFile }
 // keep adds all of p, or none of it.
 func (s *spool) keep(p []byte) (err error) {
 	if s.size()+int64(len(p)) > s.limit {
-		return fmt.Errorf("it is longer than the --spool-limit of %s", Size(s.limit))
+		return fmt.Errorf("it is longer than the --spool-limit of %s", byteCount(s.limit))
 	}
 	if s.file == nil && len(s.head)+len(p) <= inMemory {
 		s.head = append(s.head, p...)
@@ -58,8 +58,8 @@ func (s *spool) empty() {
 	*s = spool{limit: s.limit}
 }
 
-// Size prints a number of bytes.
-func Size(n int64) string {
+// byteCount prints a number of bytes.
+func byteCount(n int64) string {
 	for i, unit := range []string{"GiB", "MiB", "KiB"} {
 		if scale := int64(1) << (30 - 10*i); n >= scale {
 			return fmt.Sprintf("%.4g %s", float64(n)/float64(scale), unit)

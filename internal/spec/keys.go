@@ -25,6 +25,9 @@ const (
 
 var kindNames = [kinds]string{"TIMEOUT", "DEADLINE", "RETRY", "CB", "LIMIT", "BULKHEAD", "HEDGE"}
 
+// UsualOrder is where steps go when their author has not placed them, outermost first.
+var UsualOrder = [kinds]Kind{Deadline, Timeout, Retry, CB, Hedge, Bulkhead, Limit}
+
 func (k Kind) String() string { return kindNames[k] }
 
 // Limits on a policy.

@@ -53,6 +53,9 @@ type Step struct {
 	Hedges   int
 }
 
+// Retries reports whether the step is a RETRY that allows a second attempt.
+func (s *Step) Retries() bool { return s.Kind == Retry && s.Attempts != 1 }
+
 // An Arg is a key that was given.
 type Arg struct {
 	Key *Key

@@ -111,7 +111,7 @@ func (b *builderResult) generate(steps spec.Policy, target string, typeScript bo
 		b.Code = fmt.Sprintf("# Load it with config.Load(\"rebound.yaml\"). A running service follows edits.\ndefault: %q\n", line)
 		return nil
 	}
-	typeScript = typeScript && (target == "axios" || target == "fetch" || target == "js")
+	typeScript = typeScript && gen.IsScript(target)
 	out, err := gen.Generate(target, steps, gen.Options{TypeScript: typeScript, Lossy: true})
 	if err != nil {
 		return err
@@ -123,12 +123,7 @@ func (b *builderResult) generate(steps spec.Policy, target string, typeScript bo
 	if out.Losses != nil {
 		b.Command += " --lossy"
 	}
-	for _, loss := range out.Losses {
-		b.Remarks = append(b.Remarks, "Not as in the policy: "+loss.String()+".")
-	}
-	for _, note := range out.Notes {
-		b.Remarks = append(b.Remarks, "Note: "+note+".")
-	}
+	b.Remarks = gen.Remarks(out.Losses, out.Notes)
 	return nil
 }
 

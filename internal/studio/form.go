@@ -112,17 +112,20 @@ func applyForm(steps spec.Policy, now map[string]string) (spec.Policy, error) {
 	for _, kind := range []spec.Kind{spec.Retry, spec.Timeout, spec.Deadline, spec.CB, spec.Limit} {
 		e := editor{kind: kind, values: map[string]string{}, problems: problems}
 		at := indexOf(steps, kind)
-		if at >= 0 || kind == spec.Retry {
-			from := retryOf(steps)
-			if at >= 0 {
-				from = steps[at]
-			}
-			for _, arg := range from.Args {
-				e.values[arg.Key.Name] = arg.Text
-			}
+		var args []spec.Arg
+		if at >= 0 {
+			args = steps[at].Args
+		} else if kind == spec.Retry {
+			args = retryOf(nil).Args
+		}
+		for _, arg := range args {
+			e.values[arg.Key.Name] = arg.Text
 		}
 		for _, c := range controls {
-			if text, changed := c.change(steps, was, now); changed && c.kind == kind {
+			if c.kind != kind {
+				continue
+			}
+			if text, changed := c.change(steps, was, now); changed {
 				e.set(c, text)
 			}
 		}
@@ -147,12 +150,9 @@ func applyForm(steps spec.Policy, now map[string]string) (spec.Policy, error) {
 	return parseField("line", steps.String()) // for the limits on a line's size
 }
 
-// usualOrder is where a new step goes, outermost first.
-var usualOrder = []spec.Kind{spec.Deadline, spec.Timeout, spec.Retry, spec.CB, spec.Hedge, spec.Bulkhead, spec.Limit}
-
 func insert(steps spec.Policy, step *spec.Step) spec.Policy {
 	at := 0
-	for at < len(steps) && slices.Index(usualOrder, steps[at].Kind) < slices.Index(usualOrder, step.Kind) {
+	for at < len(steps) && slices.Index(spec.UsualOrder[:], steps[at].Kind) < slices.Index(spec.UsualOrder[:], step.Kind) {
 		at++
 	}
 	return slices.Insert(steps, at, step)
