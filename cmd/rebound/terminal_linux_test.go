@@ -71,7 +71,8 @@ func TestCtrlCEndsTheRunEvenIfTheCommandTrapsIt(t *testing.T) {
 	c := openConsole(t)
 	for _, prompt := range []string{"", "echo ask; read a; "} {
 		for _, wrap := range []string{"for i in 1 2; do %s; done", `echo 'for i in 1 2; do %s; done' >loop; bash loop`} {
-			run := `rebound run -p "RETRY(waitDuration:0)" -- sh -c "trap \"echo trapped; sleep 0.2; exit 1\" INT; ` + prompt + `echo ready; sleep 60"`
+			// A shell runs a trap only between commands, so no sleep may be long.
+			run := `rebound run -p "RETRY(waitDuration:0)" -- sh -c "trap \"echo trapped; sleep 0.2; exit 1\" INT; ` + prompt + `echo ready; while sleep 0.05; do :; done"`
 			c.types(fmt.Sprintf(wrap, run)+"\n", "")
 			if prompt != "" {
 				c.types("", "ask")
@@ -85,9 +86,15 @@ func TestCtrlCEndsTheRunEvenIfTheCommandTrapsIt(t *testing.T) {
 	}
 }
 
+func TestACommandThatPromptsAtOnceNeverHangs(t *testing.T) {
+	c := openConsole(t)
+	c.types(`rebound run --quiet -p 'RETRY(300, waitDuration:0)' -- sh -c 'read a; exit 7'`+"\n"+strings.Repeat("\n", 300), "status=7;")
+}
+
 func TestCtrlZStopsTheCommandTooAndFgGoesOn(t *testing.T) {
 	c := openConsole(t)
-	c.types(`rebound run -- sh -c 'echo $$ >pid; echo ready; until [ -e go ]; do sleep 0.05; done; echo ask; read a; echo again; read a; echo "<$a>"'`+"\n", "ready")
+	// Nothing forks from "ready" on, since a parent cannot stop while its stopped child has yet to exec.
+	c.types(`rebound run -- sh -c 'echo $$ >pid; until pgrep -xf -g $$ "sh -c read _"; do :; done; echo ready; until [ -e go ]; do :; done; echo ask; read a; echo again; read a; echo "<$a>"'`+"\n", "ready")
 	c.types(ctrlZ, "Stopped")
 	c.types("until ps -o stat= -p $(cat pid) | grep T; do sleep 0.05; done; touch go; fg\n", "ask")
 	c.types("one\n", "again")

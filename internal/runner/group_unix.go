@@ -22,6 +22,9 @@ type group struct {
 }
 
 func (g *group) start(cmd *exec.Cmd, interrupted func(syscall.Signal)) error {
+	starting.Lock()
+	defer starting.Unlock()
+	controlling() // from here on, Ctrl-Z is relayed
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {
 		return err

@@ -23,9 +23,15 @@ var controlling = sync.OnceValue(func() *os.File {
 	if err != nil {
 		return nil
 	}
-	go relaySuspend()
+	suspend, resumed := make(chan os.Signal, 1), make(chan os.Signal, 1)
+	signal.Notify(suspend, syscall.SIGTSTP)
+	signal.Notify(resumed, syscall.SIGCONT)
+	go relaySuspend(suspend, resumed)
 	return tty
 })
+
+// starting is held while a command and its lookout start, so that Ctrl-Z finds both there.
+var starting sync.Mutex
 
 // running is the group of the current attempt, or zero.
 var running atomic.Int32
@@ -74,15 +80,19 @@ func lendTerminal(group int, interrupted func(syscall.Signal)) *terminal {
 }
 
 // post starts a lookout, or returns nil if the group is gone.
+//
+// The group is paused meanwhile. If it asked for the terminal between the lookout's fork
+// and exec, the lookout would stop there, and starting it would never return. Once
+// continued, a command that had already asked asks again.
 func (t *terminal) post(stdin *os.File) *os.Process {
+	_ = syscall.Kill(-t.group, syscall.SIGSTOP)
+	defer func() { _ = syscall.Kill(-t.group, syscall.SIGCONT) }()
 	lookout, err := os.StartProcess("/bin/sh", []string{"sh", "-c", "read _"}, &os.ProcAttr{
 		Env: []string{}, Files: []*os.File{stdin}, Sys: &syscall.SysProcAttr{Setpgid: true, Pgid: t.group},
 	})
 	if err != nil {
 		return nil
 	}
-	// A command that asked before the lookout was there asks again.
-	_ = syscall.Kill(-t.group, syscall.SIGCONT)
 	return lookout
 }
 
@@ -169,11 +179,10 @@ func (t *terminal) close(killed bool) {
 }
 
 // relaySuspend makes Ctrl-Z stop the command along with Rebound.
-func relaySuspend() {
-	suspend, resumed := make(chan os.Signal, 1), make(chan os.Signal, 1)
-	signal.Notify(suspend, syscall.SIGTSTP)
-	signal.Notify(resumed, syscall.SIGCONT)
+func relaySuspend(suspend, resumed <-chan os.Signal) {
 	toCommand := func(s syscall.Signal) {
+		starting.Lock()
+		defer starting.Unlock()
 		if group := running.Load(); group != 0 {
 			_ = syscall.Kill(-int(group), s)
 		}
