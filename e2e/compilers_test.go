@@ -63,7 +63,8 @@ func TestWithRetryAndTheAxiosExtras(t *testing.T) {
 	w.generate("budget.mjs", "js", "RETRY(9, waitDuration:1ms, jitter:decorrelated, maxWait:5ms, budget:50%, reserve:2)", gen.Options{})
 	w.generate("fetch.mjs", "fetch", "RETRY(3, waitDuration:1ms)", gen.Options{})
 	w.generate("axios.cjs", "axios", "RETRY(3, waitDuration:1ms)", gen.Options{CommonJS: true})
-	if out := w.run(nil, "node", "--test-reporter=tap", must(filepath.Abs("drivers/generated.test.mjs"))); !strings.Contains(string(out), "# fail 0") {
+	w.generate("deadline.mjs", "axios", "DEADLINE(300ms) > RETRY(3, waitDuration:1ms)", gen.Options{})
+	if out := w.run(nil, "node", "--expose-gc", "--test-reporter=tap", must(filepath.Abs("drivers/generated.test.mjs"))); !strings.Contains(string(out), "# fail 0") {
 		t.Errorf("%s", out)
 	}
 }

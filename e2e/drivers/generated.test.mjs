@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
+import { setTimeout as pause } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import axios from "axios";
 
@@ -82,7 +83,7 @@ async function serve(t, handler) {
     handler(request, response.setHeader("Connection", "close"));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  t.after(() => server.close());
+  t.after(() => server.close().closeAllConnections());
   return { url: `http://127.0.0.1:${server.address().port}/orders`, writes };
 }
 
@@ -107,4 +108,71 @@ test("fetch sends the key and the body on every attempt, however they were given
     assert.equal((await fetchWithRetry(url, init)).status, 503);
     assert.deepEqual(writes, Array(3).fill(["pay", "k"]));
   }
+});
+
+test("axios runs each interceptor once, and hands them the caller's config", async (t) => {
+  const { addRetry, RETRY } = await load("axios.cjs");
+  t.mock.method(RETRY, "onRetry", () => {});
+  const statuses = [503, 401, 503, 200];
+  const { url, writes } = await serve(t, (_, response) => response.writeHead(statuses.shift()).end('{"ok":true}'));
+  const instance = addRetry(addRetry(axios.create({ headers: { "Idempotency-Key": "k" } })));
+  const wrap = t.mock.fn((config) => (config.renewed ? config : Object.assign(config, { data: { wrapped: config.data } })));
+  instance.interceptors.request.use(wrap);
+  instance.interceptors.response.use(
+    (response) => response.data,
+    (error) => instance({ ...error.config, renewed: true }), // as when a token is renewed
+  );
+  assert.deepEqual(await instance.post(url, 10), { ok: true });
+  assert.deepEqual(writes, Array(4).fill(['{"wrapped":10}', "k"]));
+  assert.equal(wrap.mock.callCount(), 2);
+});
+
+test("in axios, a deadline rejects as a timeout, and an abort as an abort", async (t) => {
+  const { client } = await load("deadline.mjs");
+  const { url } = await serve(t, () => {});
+  await assert.rejects(client.get(url), { code: "ETIMEDOUT", message: "timed out after 300 ms" });
+  const caller = new AbortController();
+  setTimeout(() => caller.abort(), 5);
+  await assert.rejects(client.get(url, { signal: caller.signal }), axios.isCancel);
+});
+
+test("fetch resends what it was given, whatever the caller changes later", async (t) => {
+  const { fetchWithRetry, RETRY } = await load("fetch.mjs");
+  t.mock.method(RETRY, "onRetry", () => {});
+  const form = new FormData();
+  form.set("a", "pay");
+  for (const body of [Buffer.from("pay"), new URLSearchParams("a=pay"), form]) {
+    const { url, writes } = await serve(t, (_, response) => response.writeHead(503).end());
+    const target = new URL(url);
+    const call = fetchWithRetry(target, { method: "POST", headers: { "Idempotency-Key": "k" }, body });
+    target.protocol = "https";
+    if (Buffer.isBuffer(body)) body.fill("x");
+    else body.set("a", "x");
+    await call;
+    assert.equal(writes.filter(([sent]) => sent.includes("pay")).length, 3);
+  }
+});
+
+test("fetch keeps a Request's referrer policy, and takes null for init", async (t) => {
+  const { fetchWithRetry } = await load("fetch.mjs");
+  const { url } = await serve(t, (request, response) => response.end(request.headers.referer));
+  const request = new Request(url, { referrer: `${url}?secret`, referrerPolicy: "origin" });
+  assert.equal(await (await fetchWithRetry(request, null)).text(), new URL("/", url).href);
+});
+
+test("the caller's timeout still ends a stalled body after a collection", async (t) => {
+  const { fetchWithRetry } = await load("fetch.mjs");
+  const { url } = await serve(t, (_, response) => response.write("half"));
+  const response = await fetchWithRetry(url, { signal: AbortSignal.timeout(3000) });
+  await pause(1).then(gc);
+  await assert.rejects(Promise.race([response.text(), pause(30_000, "hung", { ref: false })]), { name: /^(Timeout|Abort)Error$/ });
+});
+
+test("a caller's long-lived signal keeps no result alive", async () => {
+  const { withRetry } = await load("limited.mjs");
+  const { signal } = new AbortController();
+  const result = new WeakRef(await withRetry(() => ({}), { signal }));
+  await pause(1).then(gc);
+  assert.equal(result.deref(), undefined);
+  assert.equal(signal.aborted, false);
 });

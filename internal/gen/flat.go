@@ -55,6 +55,8 @@ func flatten(steps spec.Policy) *flat {
 		case s.Kind == spec.Deadline:
 			p.lose(s.String()+" inside RETRY", "treated as a TIMEOUT")
 			p.timeout = shortest(p.timeout, s.Duration)
+		case s.Kind == spec.CB && s.Duration > 0:
+			p.lose(s.String(), leftOut+", but its timeout is treated as a TIMEOUT")
 		default:
 			p.lose(s.String(), leftOut)
 		}

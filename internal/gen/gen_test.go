@@ -26,6 +26,7 @@ func generate(t *testing.T, target, line string, opts gen.Options) (*gen.Output,
 func TestWhatATargetCannotExpressIsRefusedByNameOrListed(t *testing.T) {
 	for _, c := range [][3]string{
 		{"fetch", "RETRY > CB(50%)", "CB(50%)"},
+		{"fetch", "CB(timeout:2s)", "CB(timeout:2s)"},
 		{"axios", "LIMIT(5/s)", "LIMIT(5/s)"},
 		{"js", "RETRY(2) > RETRY(3)", "a second RETRY(3)"},
 		{"js", "TIMEOUT(720h)", "24 days"},
