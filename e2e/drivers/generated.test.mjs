@@ -165,7 +165,9 @@ test("the caller's timeout still ends a stalled body after a collection", async 
   const { url } = await serve(t, (_, response) => response.write("half"));
   const response = await fetchWithRetry(url, { signal: AbortSignal.timeout(3000) });
   await pause(1).then(gc);
-  await assert.rejects(Promise.race([response.text(), pause(30_000, "hung", { ref: false })]), { name: /^(Timeout|Abort)Error$/ });
+  await assert.rejects(Promise.race([response.text(), pause(30_000, "hung", { ref: false })]), {
+    name: /^(Timeout|Abort)Error$/,
+  });
 });
 
 test("a caller's long-lived signal keeps no result alive", async () => {

@@ -92,6 +92,26 @@ onBoth("each field changes the line, which keeps what the form cannot show", asy
   assert.match(await text("#policies"), /Most attempts5Total wait10s to 12s.*repeats-writes/s);
 });
 
+onBoth("retyping a field loses nothing, and the other fields follow", async (open) => {
+  const { page, fill, click, line, text } = await open();
+  const policy = "CB(60%, wait:5s) > RETRY(4, budget:5%, reserve:9, methods:PATCH) > LIMIT(5/s) > LIMIT(99/min)";
+  await fill("#line", policy);
+  assert.equal(await page.inputValue("[name=writes]"), "listed");
+  for (const [name, value] of Object.entries({ breaker: "20%", budget: "7%", limit: "6/s" })) {
+    await fill(`#builder-${name}`, "");
+    await click("#tab-go");
+    await fill(`#builder-${name}`, value);
+  }
+  assert.equal(await line(), policy.replace("60%", "20%").replace("5%", "7%").replace("5/s", "6/s"));
+  await fill("#builder-delay", "300");
+  assert.equal(await page.inputValue("#builder-cap"), "5m");
+
+  await fill("#line", "RETRY(4) > CBB");
+  await fill("#builder-retries", "2");
+  assert.equal(await line(), "RETRY(4) > CBB");
+  assert.match(await text("#line-error"), /column 12/);
+});
+
 onBoth("each tab shows, and copies, what rebound gen prints", async (open) => {
   const { fill, click, text, clipboard } = await open();
   const policy = "TIMEOUT(2s) > RETRY(4, backoff:2, jitter:full) > CB(50%)";

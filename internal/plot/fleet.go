@@ -37,6 +37,9 @@ func (l *Limits) Fleet(fields map[string]string, steps spec.Policy) (*Fleet, err
 			if s.Kind == spec.Retry {
 				rounds, _ = explain.Rounds(steps, i)
 			}
+			if rounds <= 1 {
+				continue
+			}
 			extra := failing * (rounds - 1)
 			if s.Budget > 0 {
 				extra = min(extra, 0.1) // with no successes, one comes back every 10 s

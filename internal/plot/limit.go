@@ -52,7 +52,7 @@ type Request struct {
 // purpose is to queue, lets a request wait. Its error is a FieldErrors.
 func Limit(fields map[string]string) (*Limits, error) {
 	f := newForm(LimitFields, fields)
-	limit, window, rate := f.count("limit", 1, 100), f.duration("window"), f.number("rate", 0, 100_000)
+	limit, window, rate := f.count("limit", 1, 100), f.duration("window"), f.number("rate", 0, 1_000_000)
 	burst, start := f.count("burst", 0, 200), time.Duration(f.number("start", 0, 99)/100*float64(window))
 	if room := float64(maxRequests-burst) / (trafficWindows * window.Seconds()); f.err() == nil && rate > room {
 		f.errors["rate"] = "that is too many requests to draw; with this window, enter at most " + Figure(room*0.999)

@@ -41,7 +41,7 @@ func TestBackoffHoldsItsSeedWhileOtherFieldsChange(t *testing.T) {
 
 func TestTheDoubleBurstDoublesOnlyTheFixedWindow(t *testing.T) {
 	for _, limit := range []int{1, 5, 37, 100} {
-		for _, window := range []string{"7ms", "1s", "1m", "24h"} {
+		for _, window := range []string{"1ms", "7ms", "1s", "1m", "24h"} {
 			settings := fields{"limit": fmt.Sprint(limit), "window": window, "rate": "0"}
 			maps.Copy(settings, must(Limit(settings)).DoubleBurst())
 			a := must(Limit(settings)).Algorithms
@@ -72,6 +72,7 @@ func TestFleet(t *testing.T) {
 		"RETRY(3)":                          "Only while all is well. They send 2/s against a limit of 5/s. When every attempt fails, the load is 6/s",
 		"RETRY(9, budget:10%)":              "the load is 2.4/s",
 		"RETRY(forever)":                    "has no bound",
+		"RETRY(forever) > RETRY(1)":         "has no bound",
 		"RETRY(9) > LIMIT(1/s)":             "the load is 4/s",
 		"DEADLINE(1500ms) > RETRY(forever)": "the load is 4/s",
 	} {

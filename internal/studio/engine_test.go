@@ -38,6 +38,8 @@ func TestTheFormChangesOnlyWhatWasEdited(t *testing.T) {
 		{rich, fields{"retries": "5"}, strings.Replace(rich, "(4", "(retries:5", 1)},
 		{rich, fields{"budget": ""}, strings.Replace(rich, "budget:5%, reserve:9, ", "", 1)},
 		{rich, fields{"writes": "always"}, strings.Replace(rich, "LOCK", "LOCK|POST|PATCH", 1)},
+		{rich, fields{"writes": "safe"}, strings.Replace(rich, "methods:LOCK, ", "", 1)},
+		{rich, fields{"writes": "listed"}, rich},
 		{rich, fields{"breaker": "20"}, strings.Replace(rich, "60%", "20%", 1)},
 		{rich, fields{"breaker": "", "limit": "5/s"}, strings.TrimPrefix(rich, "CB(60%, wait:5s) > ") + " > LIMIT(5/s)"},
 		{"RETRY", fields{"delay": "1", "unit": "min", "cap": "5min", "multiplier": "1.5"}, "RETRY(waitDuration:1m, backoff:1.5, maxWait:5m)"},
@@ -79,6 +81,9 @@ func TestMistakesAreReportedAtTheirField(t *testing.T) {
 		}
 	}
 	if _, errs := build(t, request{Line: "RETRY(maxWait:5s)", Fields: fields{"delay": "9"}}); !strings.Contains(errs["delay"], "shorter than") {
+		t.Error(errs)
+	}
+	if _, errs := build(t, request{Line: "RETRY", Fields: fields{"delay": "5", "unit": "min", "cap": "1m"}}); !strings.Contains(errs["cap"], "shorter than") {
 		t.Error(errs)
 	}
 }

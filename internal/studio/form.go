@@ -78,7 +78,8 @@ func formOf(steps spec.Policy) map[string]string {
 	form["multiplier"] = strings.Replace(retry.Value("backoff").Text, "fixed", "1", 1)
 	form["jitter"] = either(retry.Value("jitter").Text == "0", "none", retry.Value("jitter").Text)
 	form["cap"], form["statuses"] = spec.FormatDuration(retry.Schedule.Max), strings.Join(retry.Status, " ")
-	form["writes"] = either(slices.Contains(retry.Methods, "POST"), "always", "safe")
+	both := slices.Contains(retry.Methods, "POST") && slices.Contains(retry.Methods, "PATCH")
+	form["writes"] = either(both, "always", either(len(retry.Methods) > 0, "listed", "safe"))
 	form["budget"] = either(retry.Budget > 0, retry.Value("budget").Text, "")
 	return form
 }
@@ -93,15 +94,18 @@ func (c control) change(steps spec.Policy, was, now map[string]string) (text str
 		if changed = changed || given && unit != was["unit"]; text != "" {
 			text += unit
 		}
+	case "cap": // the default that it showed may have risen with the delay
+		_, delayed := control{name: "delay"}.change(steps, was, now)
+		changed = changed || given && delayed
 	case "statuses":
 		items := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || r == ',' || r == '|' })
 		text = cmp.Or(strings.Join(items, "|"), "none")
 	case "writes":
 		methods := slices.DeleteFunc(slices.Clone(retryOf(steps).Methods), func(m string) bool { return m == "POST" || m == "PATCH" })
-		if text == "always" {
-			methods = append(methods, "POST", "PATCH")
+		if text != "always" {
+			return "", changed
 		}
-		text = strings.Join(methods, "|")
+		text = strings.Join(append(methods, "POST", "PATCH"), "|")
 	}
 	return text, changed
 }

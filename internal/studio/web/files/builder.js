@@ -14,19 +14,27 @@ const inputs = findAll("form [name]:not([name=status])", root);
 const boxes = findAll("[name=status]", root);
 const tabs = findAll("[data-target]", root);
 
-function readForm() {
+/** @param {Set<string>} names */
+function readForm(names) {
   const form = Object.fromEntries(inputs.map((input) => [input.name, input.value]));
   const ticked = boxes.filter((box) => box.checked).map((box) => box.value);
-  return { ...form, statuses: [...ticked, form.statuses].join(" ").trim() };
+  form.statuses = [...ticked, form.statuses].join(" ").trim();
+  return Object.fromEntries([...names].map((name) => [name, form[name]]));
 }
 
-/** @param {Record<string, string>} form */
-function fillForm(form) {
-  for (const input of inputs) input.value = form[input.name];
-  const others = new Set(form.statuses.split(" "));
-  for (const box of boxes) box.checked = others.delete(box.value);
-  find("#builder-statuses").value = [...others].join(", ");
-  if (findAll("#more input").some((input) => input.value)) find("#more").setAttribute("open", "");
+/**
+ * @param {Record<string, string>} form
+ * @param {Set<string>} edited the fields to leave as they were typed
+ */
+function fillForm(form, edited) {
+  for (const input of inputs) if (!edited.has(input.name)) input.value = form[input.name];
+  if (!edited.has("writes")) find("[value=listed]").hidden = form.writes !== "listed";
+  if (!edited.has("statuses")) {
+    const others = new Set(form.statuses.split(" "));
+    for (const box of boxes) box.checked = others.delete(box.value);
+    find("#builder-statuses").value = [...others].join(", ");
+  }
+  if (!edited.size && findAll("#more input").some((input) => input.value)) find("#more").setAttribute("open", "");
 }
 
 /**
@@ -63,7 +71,17 @@ function card(policy, heading) {
 
 /** @param {import("./view.js").Page} page */
 export function builder(page) {
-  let fromForm = false; // which of the form and the line was edited last
+  // The policy is a line, with the fields that were edited since laid over it. So a field
+  // that is empty for a moment takes nothing from that line for good.
+  let base = "";
+  const edited = new Set();
+  /** @param {string} text */
+  function startFrom(text) {
+    base = text;
+    edited.clear();
+    if (line.value !== text) line.value = text;
+  }
+
   const target = () => tabs.find((tab) => tab.dataset.target === state.get("tab"))?.dataset.target ?? "axios";
 
   function request() {
@@ -73,7 +91,8 @@ export function builder(page) {
     find("#pin").textContent = state.has("pinned") ? "Unpin" : "Pin to compare";
     return {
       view: "builder",
-      ...(fromForm ? { line: page.line(), fields: readForm() } : { line: line.value }),
+      line: base,
+      fields: readForm(edited),
       pinned: state.get("pinned") ?? "",
       target: target(),
       typescript: state.has("typescript"),
@@ -85,8 +104,8 @@ export function builder(page) {
     /** @type {Summary[]} */
     const [own, pinned] = result.policies;
     save({ policy: own.line });
-    if (fromForm) line.value = own.line;
-    else fillForm(result.form);
+    if (edited.size) line.value = own.line;
+    fillForm(result.form, edited);
     find("#builder-multiplier").disabled = result.form.jitter === "decorrelated";
     for (const button of findAll("[data-preset]"))
       button.ariaPressed = String(page.presets[button.dataset.preset ?? ""] === own.line);
@@ -104,13 +123,15 @@ export function builder(page) {
 
   root.addEventListener("input", ({ target }) => {
     if (target === find("#typescript")) return change({ typescript: find("#typescript").checked ? "1" : "" });
-    fromForm = target !== line;
+    const { name } = /** @type {HTMLInputElement} */ (target);
+    if (target === line) startFrom(line.value);
+    else if (name === "delay" || name === "unit") edited.add("delay").add("unit");
+    else edited.add(name === "status" ? "statuses" : name);
     draw();
   });
   for (const button of findAll("[data-preset]")) {
     button.addEventListener("click", () => {
-      line.value = page.presets[button.dataset.preset ?? ""];
-      fromForm = false;
+      startFrom(page.presets[button.dataset.preset ?? ""]);
       draw();
     });
   }
@@ -121,9 +142,8 @@ export function builder(page) {
   return {
     draw,
     load() {
-      line.value = page.line();
+      startFrom(page.line());
       find("#typescript").checked = state.has("typescript");
-      fromForm = false;
     },
   };
 }
