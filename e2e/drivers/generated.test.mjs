@@ -178,3 +178,33 @@ test("a caller's long-lived signal keeps no result alive", async () => {
   assert.equal(result.deref(), undefined);
   assert.equal(signal.aborted, false);
 });
+
+test("axios retries once over, however often it is wrapped, and in derived instances", async (t) => {
+  const [{ addRetry, client, RETRY }, other] = await Promise.all([load("axios.cjs"), load("deadline.mjs")]);
+  t.mock.method(RETRY, "onRetry", () => {});
+  for (const instance of [client.create(), addRetry(other.addRetry(axios.create())).create({ timeout: 60_000 })]) {
+    const { url, writes } = await serve(t, (_, response) => response.writeHead(429).end());
+    const { config } = await instance.post(url, "pay").catch((error) => error);
+    await assert.rejects(client.request(config), { status: 429 });
+    assert.equal(writes.length, 6);
+  }
+});
+
+test("axios resends what it was given, whatever the caller changes later", async (t) => {
+  const { client, RETRY } = await load("axios.cjs");
+  const [params, data] = [new URLSearchParams("id=1"), Buffer.from("pay")];
+  t.mock.method(RETRY, "onRetry", () => [params.set("id", "2"), data.fill("x")]);
+  const { url, writes } = await serve(t, ({ url }, response) => response.writeHead(url.endsWith("id=1") ? 429 : 400).end());
+  await assert.rejects(client.post(url, data, { params }), { status: 429 });
+  assert.deepEqual(writes, Array(3).fill(["pay", undefined]));
+});
+
+test("in fetch, an undefined key is no key, and a Request's key cannot change", async (t) => {
+  const { fetchWithRetry, RETRY } = await load("fetch.mjs");
+  const { url, writes } = await serve(t, (_, response) => response.writeHead(503).end());
+  const request = new Request(url, { method: "POST", body: "pay", headers: { "Idempotency-Key": "k" } });
+  t.mock.method(RETRY, "onRetry", () => request.headers.set("Idempotency-Key", "other"));
+  await fetchWithRetry(url, { method: "POST", body: "pay", headers: { "Idempotency-Key": undefined } });
+  await fetchWithRetry(request);
+  assert.deepEqual(writes, [["pay", "undefined"], ...Array(3).fill(["pay", "k"])]);
+});

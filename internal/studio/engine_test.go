@@ -80,6 +80,9 @@ func TestMistakesAreReportedAtTheirField(t *testing.T) {
 			}
 		}
 	}
+	if _, errs := build(t, request{Line: "RETRY", Fields: fields{"delay": "1m", "unit": "s"}}); errs["delay"] == "" {
+		t.Error(errs)
+	}
 	if _, errs := build(t, request{Line: "RETRY(maxWait:5s)", Fields: fields{"delay": "9"}}); !strings.Contains(errs["delay"], "shorter than") {
 		t.Error(errs)
 	}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/rebound-go/rebound/internal/plot"
 	"github.com/rebound-go/rebound/internal/spec"
@@ -113,6 +114,9 @@ func (c control) change(steps spec.Policy, was, now map[string]string) (text str
 // applyForm returns the policy with the form's changes. All else stays as it was.
 func applyForm(steps spec.Policy, now map[string]string) (spec.Policy, error) {
 	was, problems, steps := formOf(steps), plot.FieldErrors{}, slices.Clone(steps)
+	if strings.ContainsFunc(now["delay"], unicode.IsLetter) { // 1m and the unit s would make 1ms
+		return nil, plot.FieldErrors{"delay": "enter a number alone, and choose its unit beside it"}
+	}
 	for _, kind := range []spec.Kind{spec.Retry, spec.Timeout, spec.Deadline, spec.CB, spec.Limit} {
 		e := editor{kind: kind, values: map[string]string{}, problems: problems}
 		at := indexOf(steps, kind)
