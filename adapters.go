@@ -61,10 +61,7 @@ func (e *engine) Call(ctx context.Context, a adapter.Adapter, request any, mode 
 			c.guest.discard()
 		}
 	}()
-	var err error
-	if !c.enter(ctx, plan, nil) {
-		err = c.finish(ctx)
-	}
+	err := c.complete(ctx, plan, nil)
 	returned = true
 	return c.guest.value, c.interrupted, err
 }

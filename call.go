@@ -64,6 +64,26 @@ func (c *call) begin(p *Policy, root *plan) {
 	c.state, c.def = &p.family.root, root.definition
 }
 
+// complete runs the call to its end, and returns its error.
+func (c *call) complete(ctx context.Context, root *plan, fn action) (err error) {
+	var began time.Time
+	observed := c.opts.observers != nil
+	if observed {
+		began = c.opts.world.Now()
+	}
+	if !c.enter(ctx, root, fn) {
+		err = c.finish(ctx)
+	}
+	if observed {
+		event := Event{Kind: EventCall, Attempt: c.attempts, Duration: c.opts.world.Now().Sub(began), Err: err, Status: c.guest.status}
+		if err != nil && c.attempts > 0 {
+			event.Reason = c.reason
+		}
+		c.emit(ctx, event)
+	}
+	return err
+}
+
 // enter runs the call on the policy's own plan, or on its key's if that has state.
 func (c *call) enter(ctx context.Context, root *plan, fn action) bool {
 	if root.stateful && c.key.parent != "" {

@@ -60,10 +60,7 @@ func (p *Policy) runSteps(ctx context.Context, plan *plan, fn action, first *hea
 	if first != nil {
 		c.headStart, c.permit, c.err = true, first.permit, first.err
 	}
-	if c.enter(ctx, plan, fn) {
-		return nil
-	}
-	return c.finish(ctx)
+	return c.complete(ctx, plan, fn)
 }
 
 // A headStart is a first attempt that was made before the steps were entered.

@@ -90,6 +90,15 @@ func (e *ExhaustedError) Unwrap() []error {
 	return errs
 }
 
+// RetryAfter returns how long the other side, or the step that refused the next
+// attempt, asked to be left alone. It is zero if neither did.
+func (e *ExhaustedError) RetryAfter() time.Duration {
+	if e.refusal != nil {
+		return e.refusal.RetryAfter()
+	}
+	return e.asked
+}
+
 // Timeout reports whether time ran out. It is what net.Error and os.IsTimeout ask.
 func (e *ExhaustedError) Timeout() bool {
 	last, ok := e.Err.(interface{ Timeout() bool })

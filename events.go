@@ -22,10 +22,11 @@ const (
 	EventFallback                           // a fallback is about to run: Err
 	EventUpdate                             // the definition changed: Line
 	EventKeyOverflow                        // a key found no room; at most one a minute
+	EventCall                               // the call ended, before any fallback: Attempt, Duration, and Err and Reason if it failed
 )
 
 var eventNames = [...]string{
-	"unknown", "attempt", "retry", "give-up", "timeout", "refusal", "breaker-change", "hedge", "fallback", "update", "key-overflow",
+	"unknown", "attempt", "retry", "give-up", "timeout", "refusal", "breaker-change", "hedge", "fallback", "update", "key-overflow", "call",
 }
 
 func (k EventKind) String() string {
@@ -49,7 +50,8 @@ type Event struct {
 	From, To breaker.State
 	Line     string
 
-	// Set for HTTP requests. Path is empty unless the transport was asked for it.
+	// Set for HTTP requests. For gRPC, Method is the full method and Host the target,
+	// and for a tool call Method is the tool. Path is empty unless the transport was asked for it.
 	Method, Host, Path string
 	Status             int
 }

@@ -24,14 +24,14 @@ var (
 			"", "/backoff", "/breaker", "/ratelimit", "/retry", "/internal/adapter", "/internal/seam", "/internal/spec", "/internal/status",
 			"/internal/spec/spectest", "/internal/virtual",
 		}, notStd: heavy},
-		{packages: []string{"/reboundhttp", "/reboundslog", "/reboundtest", "/examples/quickstart", "/internal/flaky"}},
+		{packages: []string{"/reboundhttp", "/reboundslog", "/reboundtest", "/examples/quickstart", "/internal/flaky", "/internal/peer", "/internal/tools"}},
 		// These also run as WebAssembly, where net/http would double the download.
 		{packages: []string{
 			"/config", "/internal/yamlfile", "/internal/profile", "/internal/explain", "/internal/check", "/internal/gen",
 			"/internal/chart", "/internal/plot", "/internal/sim", "/internal/studio", "/internal/studio/web", "/internal/studio/site",
 		}, notStd: []string{"net/http"}, thirdParty: []string{yaml}},
 		{packages: []string{"/examples/hotreload", "/internal/studio/server"}, thirdParty: []string{yaml}},
-		{packages: []string{"/cmd/rebound", "/internal/cli", "/internal/runner"}, thirdParty: []string{
+		{packages: []string{"/cmd/rebound", "/internal/cli", "/internal/runner", "/internal/mcp"}, thirdParty: []string{
 			yaml, "github.com/spf13/", "github.com/inconshreveable/mousetrap", "golang.org/x/term", "golang.org/x/sys",
 		}},
 	}

@@ -29,7 +29,7 @@ func TestEveryStepRunsOnAVirtualClock(t *testing.T) {
 	p, clock, world := inVirtualTime("DEADLINE(10h) > TIMEOUT(1h) > RETRY(9, waitDuration:1h, budget:10%) > CB(minCalls:2, wait:30m, halfOpen:1) > "+
 		"HEDGE(2h) > LIMIT(1/h) > BULKHEAD(1, queue:1)",
 		rebound.WithObserver(func(_ context.Context, e rebound.Event) {
-			if e.Kind != rebound.EventAttempt && e.Kind != rebound.EventRetry && e.Kind != rebound.EventBreakerChange {
+			if e.Kind != rebound.EventAttempt && e.Kind != rebound.EventCall && e.Kind != rebound.EventRetry && e.Kind != rebound.EventBreakerChange {
 				log = append(log, fmt.Sprint(clock.Elapsed().Hours(), " ", e.Kind))
 			}
 		}))

@@ -104,7 +104,7 @@ func TestOneNameIsOneStateWithOptionsApart(t *testing.T) {
 	attempts(t.Context(), must(profiles.Policy("ORDERS")))
 	write(t, path, "Orders: CB(minCalls:2)")
 	check(t, profiles.Reload())
-	if attempts(t.Context(), observed) != 0 || fmt.Sprint(seen) != "[Orders update 1 Orders refusal 1]" {
+	if attempts(t.Context(), observed) != 0 || fmt.Sprint(seen) != "[Orders update 1 Orders refusal 1 Orders call 1]" {
 		t.Error(seen)
 	}
 }

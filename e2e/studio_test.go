@@ -32,11 +32,8 @@ func chromium(t testing.TB) string {
 // inBrowser builds the command and the static site, which it serves from a sub-path,
 // and runs a script against them. It returns the script's output and the site's folder.
 func inBrowser(t testing.TB, args ...string) (out, site string) {
-	browser, dir := chromium(t), t.TempDir()
-	binary, site := filepath.Join(dir, "rebound"), filepath.Join(dir, "site")
-	root := workspace{t, ".."}
-	root.run(nil, "go", "build", "-o", binary, "./cmd/rebound")
-	root.run(nil, "go", "run", "./internal/studio/site", site)
+	browser, binary, site := chromium(t), buildCommand(t), filepath.Join(t.TempDir(), "site")
+	workspace{t, ".."}.run(nil, "go", "run", "./internal/studio/site", site)
 	static := httptest.NewServer(http.StripPrefix("/tools/studio", http.FileServer(http.Dir(site))))
 	defer static.Close()
 	return string(workspace{t, "."}.run(nil, append([]string{

@@ -71,3 +71,9 @@ func (w workspace) run(stdin []byte, args ...string) []byte {
 	}
 	return out
 }
+
+func buildCommand(t testing.TB) string {
+	binary := filepath.Join(t.TempDir(), "rebound")
+	workspace{t, ".."}.run(nil, "go", "build", "-o", binary, "./cmd/rebound")
+	return binary
+}

@@ -3,13 +3,16 @@ package reboundhttp
 import (
 	"cmp"
 	"net/http"
-	"net/netip"
 	"strings"
+
+	"github.com/rebound-go/rebound/internal/peer"
 )
 
 // PeerAddress is a key for [LimitBy]: the address that the request came from. For
 // IPv6 it is the /64, since one client can use every address in that.
-func PeerAddress(req *http.Request) string { return cmp.Or(network(req.RemoteAddr), req.RemoteAddr) }
+func PeerAddress(req *http.Request) string {
+	return cmp.Or(peer.Network(req.RemoteAddr), req.RemoteAddr)
+}
 
 // ForwardedFor returns a key for [LimitBy] on a server that stands behind the given
 // number of its own proxies, each of which appends to X-Forwarded-For. It reads the
@@ -21,22 +24,6 @@ func ForwardedFor(proxies int) func(*http.Request) string {
 		if proxies < 1 || proxies > len(entries) {
 			return PeerAddress(req)
 		}
-		return cmp.Or(network(strings.TrimSpace(entries[len(entries)-proxies])), PeerAddress(req))
+		return cmp.Or(peer.Network(strings.TrimSpace(entries[len(entries)-proxies])), PeerAddress(req))
 	}
-}
-
-// network returns "" for what is not an address, with or without a port.
-func network(text string) string {
-	withPort, err := netip.ParseAddrPort(text)
-	addr := withPort.Addr()
-	if err != nil {
-		if addr, err = netip.ParseAddr(text); err != nil {
-			return ""
-		}
-	}
-	if addr = addr.Unmap(); addr.Is4() {
-		return addr.String()
-	}
-	prefix, _ := addr.Prefix(64)
-	return prefix.String()
 }

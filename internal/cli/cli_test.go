@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func rebound(args ...string) (status int, stdout, stderr string) {
+func execute(args ...string) (status int, stdout, stderr string) {
 	var out, errs strings.Builder
 	status = Main(append([]string{}, args...), &out, &errs)
 	return status, out.String(), errs.String()
@@ -92,7 +92,7 @@ func TestStatusesAndStreams(t *testing.T) {
 		{"run --retry-match ( -- true", 125, "", "--retry-match"},
 		{"run --spool-limit 1TB -- true", 125, "", "GiB"},
 	} {
-		status, stdout, stderr := rebound(strings.Fields(c.args)...)
+		status, stdout, stderr := execute(strings.Fields(c.args)...)
 		has := func(got, want string) bool { return strings.Contains(got, want) && (got == "") == (want == "") }
 		if status != c.status || !has(stdout, c.stdout) || !has(stderr, c.stderr) || strings.Contains(stdout+stderr, "\x1b") {
 			t.Errorf("%s: status %d\nstdout: %.900s\nstderr: %s", c.args, status, stdout, stderr)
@@ -110,7 +110,7 @@ func TestJSON(t *testing.T) {
 		"check --json":             {`{"findings":[],"errors":0,"warnings":0}`},
 		"check --json -f bad.yaml": {`"code":"breaker-never-opens"`, `"file":"bad.yaml","profile":"c","line":3,"column":14`, `"errors":2`},
 	} {
-		_, stdout, stderr := rebound(strings.Fields(args)...)
+		_, stdout, stderr := execute(strings.Fields(args)...)
 		for _, want := range wants {
 			if !json.Valid([]byte(stdout)) || stderr != "" || !strings.Contains(strings.Join(strings.Fields(stdout), ""), want) {
 				t.Errorf("%s: no %s in %s%s", args, want, stdout, stderr)

@@ -44,7 +44,7 @@ A policy comes from -p LINE, --preset NAME, or -f FILE [--profile NAME].`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(runCommand(), explainCommand(), checkCommand(), flakyCommand(), genCommand(), plotCommand(), simCommand(), studioCommand(), schemaCommand())
+	root.AddCommand(runCommand(), explainCommand(), checkCommand(), flakyCommand(), genCommand(), plotCommand(), simCommand(), studioCommand(), mcpCommand(), schemaCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})

@@ -7,16 +7,16 @@ import (
 	"time"
 )
 
-// A child is a running command, and every process that it starts.
-type child struct {
+// A Child is a running command, and every process that it starts.
+type Child struct {
 	group
 	exited chan struct{}
 }
 
 // startChild starts a command. It calls interrupted for a signal that the terminal
 // sent to the command and not to this process.
-func startChild(cmd *exec.Cmd, interrupted func(syscall.Signal)) (*child, error) {
-	c := &child{exited: make(chan struct{})}
+func startChild(cmd *exec.Cmd, interrupted func(syscall.Signal)) (*Child, error) {
+	c := &Child{exited: make(chan struct{})}
 	if err := c.start(cmd, interrupted); err != nil {
 		return nil, err
 	}
@@ -29,7 +29,7 @@ func startChild(cmd *exec.Cmd, interrupted func(syscall.Signal)) (*child, error)
 
 // wait returns when the command has exited. If ctx ends first, it ends the group,
 // and reports that.
-func (c *child) wait(ctx context.Context, grace time.Duration) (ended bool) {
+func (c *Child) wait(ctx context.Context, grace time.Duration) (ended bool) {
 	defer func() { c.release(ended) }()
 	select {
 	case <-c.exited:
@@ -49,7 +49,7 @@ const killWait = 5 * time.Second
 
 // end asks the group to terminate, kills what is left after the grace, and returns
 // once it is gone.
-func (c *child) end(grace time.Duration) {
+func (c *Child) end(grace time.Duration) {
 	c.terminate()
 	c.waitGone(grace)
 	c.kill()
@@ -57,9 +57,21 @@ func (c *child) end(grace time.Duration) {
 	c.waitGone(killWait)
 }
 
-func (c *child) waitGone(limit time.Duration) {
+func (c *Child) waitGone(limit time.Duration) {
 	began := time.Now()
 	for pause := time.Millisecond; c.alive() && time.Since(began) < limit; pause = min(2*pause, 50*time.Millisecond) {
 		time.Sleep(pause)
 	}
+}
+
+// Start starts a command in a group of its own, which is never lent the terminal.
+func Start(cmd *exec.Cmd) (*Child, error) { return startChild(cmd, nil) }
+
+// Exited is closed once the command itself has exited.
+func (c *Child) Exited() <-chan struct{} { return c.exited }
+
+// End ends whatever is left of a group from Start: TERM, the grace, and KILL.
+func (c *Child) End(grace time.Duration) {
+	c.end(grace)
+	c.release(true)
 }

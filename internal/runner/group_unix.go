@@ -24,13 +24,17 @@ type group struct {
 func (g *group) start(cmd *exec.Cmd, interrupted func(syscall.Signal)) error {
 	starting.Lock()
 	defer starting.Unlock()
-	controlling() // from here on, Ctrl-Z is relayed
+	if interrupted != nil {
+		controlling() // from here on, Ctrl-Z is relayed
+	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {
 		return err
 	}
 	g.id = cmd.Process.Pid
-	g.terminal = lendTerminal(g.id, interrupted)
+	if interrupted != nil {
+		g.terminal = lendTerminal(g.id, interrupted)
+	}
 	return nil
 }
 

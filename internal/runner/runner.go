@@ -193,7 +193,8 @@ func (r *runner) execute(ctx context.Context) (status int, matched bool, err err
 		return r.status, false, err
 	}
 	if err != nil {
-		return cannotStart(r.Args[0], err)
+		status, err = CannotStart(r.Args[0], err)
+		return status, false, ownError{err}
 	}
 	r.held.discard(r.ShowFailed)
 	r.held = out.held
@@ -215,7 +216,8 @@ func (r *runner) execute(ctx context.Context) (status int, matched bool, err err
 	return status, matched, err
 }
 
-func cannotStart(name string, err error) (int, bool, error) {
+// CannotStart returns the exit status and the message for a command that did not start.
+func CannotStart(name string, err error) (int, error) {
 	status := ExitCannotRun
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 		status = ExitNotFound
@@ -228,7 +230,7 @@ func cannotStart(name string, err error) (int, bool, error) {
 	} else if errors.Is(err, syscall.ENOEXEC) {
 		err = fmt.Errorf("%w; if it is a script, start it with a line such as #!/bin/sh", err)
 	}
-	return status, false, ownError{fmt.Errorf("cannot run %q: %w", name, err)}
+	return status, fmt.Errorf("cannot run %q: %w", name, err)
 }
 
 func cause(err error) string {

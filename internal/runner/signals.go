@@ -15,7 +15,7 @@ type relay struct {
 	endWait  context.CancelFunc
 
 	mu        sync.Mutex
-	child     *child         // nil between attempts
+	child     *Child         // nil between attempts
 	first     syscall.Signal // zero until one arrives
 	seen      int
 	inAttempt bool // the first arrived while the command ran
@@ -54,7 +54,7 @@ func (r *relay) note(s syscall.Signal) {
 }
 
 // start starts the command, unless a signal has arrived.
-func (r *relay) start(cmd *exec.Cmd) (*child, error) {
+func (r *relay) start(cmd *exec.Cmd) (*Child, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.first != 0 {

@@ -1,0 +1,148 @@
+package mcp
+
+import (
+	"context"
+	"encoding/json"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/rebound-go/rebound/internal/tools"
+)
+
+// orderWait is how long the agent's next message waits for a call to be on its way,
+// which keeps them in order unless the policy holds the call back.
+const orderWait = 20 * time.Millisecond
+
+// A call is one of the agent's tool calls, over all of its attempts.
+type call struct {
+	cancel   context.CancelFunc
+	token    json.RawMessage // the agent's progress token, if attempts get their own in its place
+	progress float64         // the most that the agent has been told
+}
+
+func (p *proxy) startCall(m object) {
+	ctx, cancel := context.WithCancel(p.ctx)
+	c, params := &call{cancel: cancel, progress: math.Inf(-1)}, m.child("params")
+	key, tool := m.key("id"), params.text("name")
+	if meta := params.child("_meta"); meta.key("progressToken") != "" && params["task"] == nil { // a task's token outlasts its call
+		c.token = meta["progressToken"]
+	}
+	p.mu.Lock()
+	p.running[key] = c
+	p.mu.Unlock()
+
+	underWay := make(chan struct{})
+	queued := sync.OnceFunc(func() { close(underWay) })
+	p.calls.Go(func() {
+		defer cancel()
+		reply, failure := p.rules.Do(ctx, tools.Call{
+			Tool:       tool,
+			Send:       func(ctx context.Context) *tools.Reply { return p.request(ctx, m, c, queued) },
+			Repeatable: func(ctx context.Context) bool { return p.repeatable(ctx, tool, params.child("_meta")) },
+		})
+		queued()
+		p.mu.Lock()
+		delete(p.running, key)
+		p.mu.Unlock()
+		switch {
+		case ctx.Err() != nil: // a cancelled request is not answered
+		case reply != nil:
+			p.toAgent(reply.Value.(object).with("id", m["id"]))
+		default:
+			p.toAgent(message(members{"id": m["id"], "result": members{
+				"isError": true, "resultType": "complete", "content": []members{{"type": "text", "text": failure}},
+			}}))
+		}
+	})
+	select {
+	case <-underWay:
+	case <-time.After(orderWait):
+	}
+}
+
+// request sends a request under a new id, and waits for its end. The id is its progress
+// token too, so that progress from an attempt that is over reaches nobody.
+func (p *proxy) request(ctx context.Context, m object, c *call, queued func()) *tools.Reply {
+	s, err := p.server()
+	if err != nil {
+		return &tools.Reply{Kind: tools.NotSent, Text: err.Error()}
+	}
+	id, key := p.newID()
+	if c.token != nil {
+		params := m.child("params")
+		m["params"] = params.with("_meta", params.child("_meta").with("progressToken", id))
+	}
+	out := &outgoing{line: m.with("id", id)}
+	answer := s.expect(key, c)
+	defer s.unexpect(key)
+	s.enqueue(out)
+	queued()
+	reply := &tools.Reply{Kind: tools.Lost}
+	select {
+	case response := <-answer:
+		return replyOf(response)
+	case <-s.gone:
+		reply.Text = s.ending
+	case <-ctx.Done():
+		reply.Text = ctx.Err().Error()
+	}
+	if len(answer) > 0 {
+		return replyOf(<-answer)
+	}
+	if out.taken.CompareAndSwap(false, true) {
+		reply.Kind = tools.NotSent
+	} else {
+		s.enqueue(&outgoing{line: cancellation(id, reply.Text)})
+	}
+	return reply
+}
+
+// maxPages bounds the walk through a server's list of tools.
+const maxPages = 1000
+
+// repeatable asks the server for its tools, if the agent has not listed this one.
+func (p *proxy) repeatable(ctx context.Context, tool string, meta object) bool {
+	delete(meta, "progressToken") // the rest says which revision the agent speaks
+	params := members{}
+	if len(meta) > 0 {
+		params["_meta"] = meta
+	}
+	for page, more := 0, true; ; page++ {
+		p.mu.Lock()
+		repeatable, known := p.hints[tool]
+		p.mu.Unlock()
+		if known || !more || page == maxPages {
+			return repeatable
+		}
+		reply := p.request(ctx, objectOf(message(members{"method": "tools/list", "params": params})), &call{}, func() {})
+		if reply.Kind != tools.Result {
+			return false
+		}
+		result := reply.Value.(object).child("result")
+		p.mu.Lock()
+		p.learn(result)
+		p.mu.Unlock()
+		params["cursor"], more = result["nextCursor"], result.text("nextCursor") != ""
+	}
+}
+
+// learn notes the hints in a list of tools. The caller holds the lock.
+func (p *proxy) learn(list object) {
+	for _, tool := range list.list("tools") {
+		hints := tool.child("annotations")
+		p.hints[tool.text("name")] = hints.is("readOnlyHint") || hints.is("idempotentHint")
+	}
+}
+
+// progressFor returns what the agent is to get for an attempt's progress, if anything. A retry
+// starts again from nothing, but the agent's values must rise. The caller holds the lock.
+func (p *proxy) progressFor(m, params object) []byte {
+	var value float64
+	c := p.progress[params.key("progressToken")]
+	if c == nil || json.Unmarshal(params["progress"], &value) != nil || value <= c.progress {
+		return nil
+	}
+	c.progress = value
+	return m.with("params", params.with("progressToken", c.token))
+}

@@ -1,0 +1,84 @@
+//go:build unix
+
+package mcp
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+)
+
+// TestMain makes this binary a server too, when it is given a file to log what it reads.
+func TestMain(m *testing.M) {
+	if len(os.Args) == 3 && os.Args[1] == "serve" {
+		serve(os.Args[2])
+		return
+	}
+	os.Exit(m.Run())
+}
+
+// serve has the tools read, which is read-only, and send. Their argument "do" lists
+// what each run in turn does, counted across restarts by the argument "tag".
+func serve(logPath string) {
+	log, _ := os.OpenFile(logPath, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+	say := func(format string, args ...any) { fmt.Printf(`{"jsonrpc":"2.0",`+format+"}\n", args...) }
+	fmt.Println("starting up")
+	lines := bufio.NewScanner(os.Stdin)
+	for lines.Buffer(nil, maxLine); lines.Scan(); {
+		fmt.Fprintln(log, lines.Text())
+		var m struct {
+			ID     json.RawMessage
+			Method string
+			Params struct {
+				Cursor    string
+				Meta      struct{ ProgressToken json.RawMessage } `json:"_meta"`
+				Arguments struct{ Do, Tag string }
+			}
+		}
+		_ = json.Unmarshal(lines.Bytes(), &m)
+		answer := func(text string, isError bool) {
+			say(`"id":%s,"result":{"content":[{"type":"text","text":%q}],"isError":%v}`, m.ID, text, isError)
+		}
+		switch args := m.Params.Arguments; {
+		case m.Method == "" || m.ID == nil || m.Method == listen || m.Method == "hang":
+		case m.Method == "tools/list" && m.Params.Cursor == "":
+			say(`"id":%s,"result":{"tools":[{"name":"send"}],"nextCursor":"2"}`, m.ID)
+		case m.Method == "tools/list":
+			say(`"id":%s,"result":{"tools":[{"name":"read","annotations":{"readOnlyHint":true}}]}`, m.ID)
+		case m.Method != "tools/call":
+			say(`"id":%s, "result": {"odd":  1.50}`, m.ID)
+		default:
+			seen, _ := os.ReadFile(logPath)
+			run, steps := strings.Count(string(seen), `"tag":"`+args.Tag+`"`), strings.Split(args.Do, ",")
+			for i := 1; m.Params.Meta.ProgressToken != nil && i <= run; i++ {
+				say(`"method":"notifications/progress","params":{"progressToken":%s,"progress":%d}`, m.Params.Meta.ProgressToken, i)
+			}
+			switch step := steps[min(run, len(steps))-1]; step {
+			case "ok":
+				answer("done "+args.Tag, false)
+			case "hang":
+			case "late":
+				time.Sleep(2 * time.Second)
+				say(`"method":"notifications/progress","params":{"progressToken":%s,"progress":99}`, m.Params.Meta.ProgressToken)
+				answer("late", false)
+			case "crash":
+				os.Exit(3)
+			case "fork":
+				child := exec.Command("sh", "-c", "trap '' TERM; exec sleep 60")
+				_ = child.Start()
+				answer(fmt.Sprint(os.Getpid(), child.Process.Pid), false)
+			case "ask":
+				say(`"id":0,"method":"roots/list"`)
+			case "-32603", "-32602":
+				say(`"id":%s,"error":{"code":%s,"message":"rpc error"}`, m.ID, step)
+			default:
+				answer(step, true)
+			}
+		}
+	}
+}

@@ -1,0 +1,149 @@
+package mcp
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rebound-go/rebound/internal/runner"
+)
+
+// stopGrace is how long a server has to end: after its input is closed, and again after TERM.
+const stopGrace = 1500 * time.Millisecond
+
+// A session is one life of the server.
+type session struct {
+	*proxy
+	restarted bool
+	gone      chan struct{} // closed once all that it wrote has been read
+	ending    string        // how it ended
+	stop      func()        // starts its orderly end, by closing stopping
+	stopping  chan struct{}
+
+	// The proxy's lock guards these.
+	awaited map[string]chan object // requests made here
+	passed  map[string]object      // the agent's requests that went straight through
+	asked   map[string]question    // the server's requests, by the id that the agent sees
+
+	queueing sync.Mutex
+	queue    []*outgoing // unbounded, so that a server that does not read holds nothing else up
+	wake     chan struct{}
+}
+
+// A question is a request of the server's, under its own id and the one the agent was shown.
+type question struct{ own, shown json.RawMessage }
+
+// An outgoing is a line for the server. Whoever takes it first sends it, or withdraws it.
+type outgoing struct {
+	line  []byte // nil closes the server's input
+	taken atomic.Bool
+}
+
+// ExitError is the end of a server that never worked, which is not started again.
+type ExitError struct {
+	Status int
+	error
+}
+
+// server returns the running server, and starts one if there is none.
+func (p *proxy) server() (*session, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closing {
+		return nil, errors.New("the connection is closing")
+	}
+	if p.session != nil {
+		return p.session, nil
+	}
+	fromServer, stdout, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = stdout.Close() }()
+	cmd := exec.Command(p.args[0], p.args[1:]...)
+	cmd.Stdout, cmd.Stderr = stdout, os.Stderr
+	toServer, err := cmd.StdinPipe()
+	var process *runner.Child
+	if err == nil {
+		process, err = runner.Start(cmd)
+	}
+	if err != nil {
+		_ = fromServer.Close()
+		status, err := runner.CannotStart(p.args[0], err)
+		return nil, &ExitError{status, err}
+	}
+	s := p.newSession()
+	p.session, p.started = s, p.started+1
+	go s.write(toServer, p.setup.replay(s))
+	p.alive.Go(func() { s.watch(cmd, process, fromServer) })
+	return s, nil
+}
+
+func (p *proxy) newSession() *session {
+	s := &session{
+		proxy: p, restarted: p.started > 0, gone: make(chan struct{}), stopping: make(chan struct{}), wake: make(chan struct{}, 1),
+		awaited: map[string]chan object{}, passed: map[string]object{}, asked: map[string]question{},
+	}
+	s.stop = sync.OnceFunc(func() { close(s.stopping) })
+	return s
+}
+
+// close ends the server as the protocol asks: its input first, then TERM, then KILL.
+func (s *session) close() {
+	s.enqueue(&outgoing{})
+	s.stop()
+}
+
+// watch reads the server until it is gone.
+func (s *session) watch(cmd *exec.Cmd, process *runner.Child, output *os.File) {
+	read := make(chan struct{})
+	go func() {
+		defer close(read)
+		if err := eachLine(output, s.fromServer); errors.Is(err, errTooLong) {
+			logf("stopping the server: %v", err)
+		}
+		s.stop()
+	}()
+	select {
+	case <-process.Exited():
+	case <-s.stopping:
+		select {
+		case <-process.Exited():
+		case <-time.After(stopGrace):
+		}
+	}
+	process.End(stopGrace)
+	select {
+	case <-read:
+	case <-time.After(stopGrace): // something outside its group holds the pipe
+	}
+	_ = output.Close()
+	s.bury(fmt.Errorf("the server exited (%v)", cmd.ProcessState), cmd.ProcessState.ExitCode())
+}
+
+// bury answers all that the server left open.
+func (s *session) bury(ending error, status int) {
+	s.mu.Lock()
+	passed, asked, closing, working := s.passed, s.asked, s.closing, s.working
+	s.session, s.passed, s.asked, s.ending = nil, map[string]object{}, map[string]question{}, ending.Error()
+	s.mu.Unlock()
+	close(s.gone)
+	for _, request := range passed {
+		if request.text("method") != listen || closing { // that one is sent again to the next server
+			s.fail(request["id"], s.ending)
+		}
+	}
+	for _, q := range asked {
+		s.toAgent(cancellation(q.shown, s.ending))
+	}
+	if !closing && !working {
+		s.quit(&ExitError{max(status, 1), fmt.Errorf("%w before it answered anything", ending)})
+	} else if !closing {
+		logf("%v; it will be started again when it is needed", ending)
+	}
+}

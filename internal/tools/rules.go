@@ -1,0 +1,150 @@
+// Package tools holds the rules for running an agent's tool call under a policy.
+// The stdio wrapper and the middleware for the Go SDK both use them.
+package tools
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/breaker"
+	"github.com/rebound-go/rebound/internal/adapter"
+	"github.com/rebound-go/rebound/internal/spec"
+)
+
+// Transient matches the text of a tool's error that is worth another attempt.
+var Transient = regexp.MustCompile(`(?i)timed? ?out|deadline exceeded|temporar|try again|unavailable|overloaded|rate.?limit|too many requests|` +
+	`bad gateway|connection (reset|refused|closed)|ECONN(RESET|REFUSED)|EAI_AGAIN|socket hang up|\b(429|502|503|504|529)\b`)
+
+// badArguments matches the SDKs' reports of those, which may well name a "timeout".
+var badArguments = regexp.MustCompile(`(?i)-32602|validating "arguments"|validation error`)
+
+// internalCodes are the JSON-RPC errors that blame the server: the standard one, the
+// TypeScript SDK's closed connection and timeout, and the Go SDK's error with no code.
+var internalCodes = []int64{-32603, -32000, -32001, 0}
+
+// lookupTime bounds asking the server whether a tool may be repeated.
+const lookupTime = 10 * time.Second
+
+// Rules say how tool calls are guarded.
+type Rules struct {
+	Policy         *rebound.Policy
+	ByTool         map[string]*rebound.Policy // in place of Policy
+	Retry, NoRetry []string                   // tools whose own hints are overruled; NoRetry wins
+	Match          *regexp.Regexp             // in place of Transient
+}
+
+// Kind is how an attempt ended.
+type Kind uint8
+
+// The kinds of ending.
+const (
+	Result    Kind = iota // which includes one that asks for more input
+	ToolError             // a result with isError
+	RPCError
+	Lost    // it was sent, and no answer came
+	NotSent // the server never had it
+)
+
+// A Reply is the end of one attempt.
+type Reply struct {
+	Kind  Kind
+	Value any    // what to hand the agent if this reply stands
+	Code  int64  // of an RPCError
+	Text  string // what went wrong
+}
+
+// A Call is one call of a tool.
+type Call struct {
+	Tool string
+	Send func(ctx context.Context) *Reply
+	// Repeatable reports whether the tool declares itself read-only or idempotent.
+	// It is asked at most once, and only after a failure.
+	Repeatable func(ctx context.Context) bool
+}
+
+// Do runs a call. It returns the reply that stands, or else the text of a tool
+// error that says why there is none.
+func (r *Rules) Do(ctx context.Context, call Call) (reply *Reply, failure string) {
+	policy := r.ByTool[call.Tool]
+	if policy == nil {
+		policy = r.Policy
+	}
+	run := &run{Call: call, rules: r, repeatable: sync.OnceValue(func() bool {
+		if slices.Contains(r.NoRetry, call.Tool) || slices.Contains(r.Retry, call.Tool) {
+			return !slices.Contains(r.NoRetry, call.Tool)
+		}
+		ctx, cancel := context.WithTimeout(ctx, lookupTime)
+		defer cancel()
+		return call.Repeatable(ctx)
+	})}
+	_, _, err := adapter.Of(policy).Call(ctx, run, nil, adapter.Mode{})
+	// The server's own words stand, unless they end a series of attempts.
+	if err == nil || run.last != nil && run.last.Kind <= RPCError && (run.attempts == 1 || !r.transient(run.last)) {
+		return run.last, ""
+	}
+	return nil, run.explain(err)
+}
+
+func (r *Rules) transient(reply *Reply) bool {
+	switch text := reply.Text[:min(len(reply.Text), 64<<10)]; {
+	case reply.Kind == RPCError:
+		return slices.Contains(internalCodes, reply.Code)
+	case reply.Kind != ToolError:
+		return reply.Kind != Result
+	case r.Match != nil:
+		return r.Match.MatchString(text)
+	default:
+		return Transient.MatchString(text) && !badArguments.MatchString(text)
+	}
+}
+
+type run struct {
+	adapter.Plain
+	Call
+	rules      *Rules
+	repeatable func() bool
+	attempts   int
+	last       *Reply
+}
+
+func (r *run) Key(any) string            { return r.Tool }
+func (r *run) Target(any) adapter.Target { return adapter.Target{Method: r.Tool} }
+
+func (r *run) Attempt(ctx context.Context, _ any, _ *adapter.Rules) (any, int, *adapter.Verdict) {
+	reply := r.Send(ctx)
+	if r.attempts, r.last = r.attempts+1, reply; reply.Kind == Result {
+		return nil, 0, nil
+	}
+	// A tool's own text can hold anything, so events do not get it.
+	verdict := &adapter.Verdict{Err: errors.New("the tool reported an error"), Retry: adapter.Never}
+	if reply.Kind >= Lost {
+		if verdict.Err = errors.New(reply.Text); ctx.Err() != nil {
+			verdict.Err = ctx.Err()
+		}
+	}
+	if r.rules.transient(reply) {
+		verdict.Counts = breaker.Failure
+		verdict.Retry = func(*spec.Step) adapter.Advice {
+			if reply.Kind == NotSent || r.repeatable() {
+				return adapter.Again
+			}
+			return adapter.Unsafe
+		}
+	}
+	return nil, 0, verdict
+}
+
+// clip keeps a message short enough for a model to read.
+func clip(text string) string {
+	const most = 2000
+	if len(text) > most {
+		return strings.ToValidUTF8(text[:most], "") + "…"
+	}
+	return strings.TrimRight(text, ". \n")
+}
