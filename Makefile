@@ -4,10 +4,11 @@ GOLANGCI_VERSION := v2.15.0
 TOOLS ?= $(shell go env GOPATH)/pkg/rebound-tools
 GOLANGCI := $(TOOLS)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 NODE_MODULES := e2e/node_modules/.package-lock.json
-MODULES := . bench e2e
+PRODUCTS := . $(wildcard contrib/*)
+MODULES := $(PRODUCTS) bench e2e
 SYSTEMS := linux darwin windows
 
-.PHONY: test lint bench docs site chromium
+.PHONY: pin test lint bench docs site chromium
 
 # Every module's tests, with the race detector.
 test: $(NODE_MODULES) chromium
@@ -20,8 +21,9 @@ lint: $(GOLANGCI) $(NODE_MODULES)
 	GOOS=js GOARCH=wasm go vet ./internal/studio/wasm
 	GOOS=js GOARCH=wasm $(GOLANGCI) run ./internal/studio/wasm
 	@unformatted=$$(gofmt -l $$(git ls-files -co --exclude-standard '*.go')); [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
-	@set -e; for m in $(MODULES); do for os in $(SYSTEMS); do echo "== lint $$m for $$os"; \
-		(cd $$m && export GOOS=$$os && go build ./... && go vet ./... && $(GOLANGCI) run ./...); done; done
+	@set -e; for m in $(MODULES); do echo "== lint $$m"; (cd $$m && $(GOLANGCI) run ./...); done
+	@set -e; for os in $(SYSTEMS); do echo "== vet for $$os"; export GOOS=$$os; $(GOLANGCI) run ./...; \
+		for m in $(PRODUCTS); do (cd $$m && go build ./... && go vet ./...); done; done
 
 # Rebound and its peers, interleaved. Pass flags as in: make bench FLAGS='-only CB -cpu 2'
 bench:
@@ -48,3 +50,8 @@ HAS_CHROMIUM = [ -n "$$CHROMIUM" ] || { command -v chromium || command -v chromi
 chromium:
 	@$(HAS_CHROMIUM) || { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium; } || true
 	@$(HAS_CHROMIUM) || echo "SKIPPING the studio's browser tests: install Chromium, or set CHROMIUM to its path"
+
+# Makes each contrib module require the root module as it is at HEAD, since users' builds ignore a replace.
+pin:
+	@set -e; version=v0.0.0-$$(TZ=UTC git log -1 --abbrev=12 --date=format-local:%Y%m%d%H%M%S --format=%cd-%h); \
+		for m in contrib/* bench e2e; do (cd $$m && go mod edit -require github.com/rebound-go/rebound@$$version); done

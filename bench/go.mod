@@ -8,7 +8,7 @@ require (
 	github.com/eapache/go-resiliency v1.7.0
 	github.com/failsafe-go/failsafe-go v0.9.8
 	github.com/hashicorp/go-retryablehttp v0.7.8
-	github.com/rebound-go/rebound v0.0.0
+	github.com/rebound-go/rebound v0.0.0-20270101020819-044a9901eb22
 	github.com/sethvargo/go-limiter v1.2.0
 	github.com/sethvargo/go-retry v0.7.0
 	github.com/sony/gobreaker/v2 v2.4.0

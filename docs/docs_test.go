@@ -16,6 +16,7 @@ import (
 	"github.com/rebound-go/rebound/internal/profile"
 	"github.com/rebound-go/rebound/internal/sim"
 	"github.com/rebound-go/rebound/internal/spec"
+	"github.com/rebound-go/rebound/internal/tools"
 )
 
 var update = flag.Bool("update", false, "rewrite the generated parts")
@@ -146,6 +147,7 @@ func generated() map[string]string {
 	for _, preset := range spec.Presets {
 		parts["presets"] += fmt.Sprintf("| %s | %s |\n", code(preset.Name), code(preset.Line))
 	}
+	parts["transient"] = "```text\n" + tools.Transient.String() + "\n```\n"
 	parts["findings"] = "| Code | Severity | Meaning |\n|---|---|---|\n"
 	for _, rule := range check.Rules {
 		parts["findings"] += fmt.Sprintf("| %s | %s | %s |\n", code(rule.Code), rule.Severity, rule.Summary)

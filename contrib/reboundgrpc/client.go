@@ -1,0 +1,78 @@
+// Package reboundgrpc runs gRPC calls under a rebound policy, as client and server
+// interceptors.
+//
+// A client retries only the codes in RETRY's codes, which by default is UNAVAILABLE,
+// and obeys server pushback and RetryInfo. A call whose connection breaks after it
+// left is sent again only if it is [Idempotent]. Each target has its own state. Errors
+// keep a status code, and errors.Is and errors.As find rebound's errors in them.
+package reboundgrpc
+
+import (
+	"context"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+
+	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/internal/adapter"
+)
+
+// A ClientOption adjusts UnaryClient or StreamClient.
+type ClientOption func(*client)
+
+type client struct {
+	engine     adapter.Engine
+	idempotent []string
+}
+
+func newClient(p *rebound.Policy, opts []ClientOption) *client {
+	if p == nil {
+		p = rebound.Default()
+	}
+	c := &client{engine: adapter.Of(p)}
+	for _, apply := range opts {
+		apply(c)
+	}
+	return c
+}
+
+// rpc is what a unary call and a stream have in common.
+type rpc struct {
+	adapter.Plain
+	*client
+	conn   *grpc.ClientConn
+	method string
+}
+
+func (r *rpc) Key(any) string { return r.conn.Target() }
+
+func (r *rpc) Target(any) adapter.Target {
+	return adapter.Target{Method: r.method, Host: r.conn.Target()}
+}
+
+// UnaryClient returns an interceptor for unary calls. A nil policy means rebound.Default.
+func UnaryClient(p *rebound.Policy, opts ...ClientOption) grpc.UnaryClientInterceptor {
+	c := newClient(p, opts)
+	return func(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+		call := &unary{rpc{client: c, conn: conn, method: method}, func(ctx context.Context, more ...grpc.CallOption) error {
+			return invoke(ctx, method, req, reply, conn, append(more, opts...)...)
+		}}
+		_, interrupted, err := c.engine.Call(ctx, call, nil, adapter.Mode{})
+		return withStatus(err, interrupted)
+	}
+}
+
+type unary struct {
+	rpc
+	invoke func(context.Context, ...grpc.CallOption) error
+}
+
+func (u *unary) Attempt(ctx context.Context, _ any, _ *adapter.Rules) (any, int, *adapter.Verdict) {
+	var trailer metadata.MD
+	var reached peer.Peer // filled in only if the call got a stream
+	if err := u.invoke(ctx, grpc.Trailer(&trailer), grpc.Peer(&reached)); err != nil {
+		return nil, 0, u.failed(ctx, err, reached.Addr != nil, trailer)
+	}
+	return nil, 0, nil
+}

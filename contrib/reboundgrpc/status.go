@@ -1,0 +1,99 @@
+package reboundgrpc
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"google.golang.org/genproto/googleapis/rpc/code"
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/breaker"
+	"github.com/rebound-go/rebound/internal/adapter"
+	"github.com/rebound-go/rebound/internal/spec"
+)
+
+const pushbackKey = "grpc-retry-pushback-ms"
+
+// serverFaults are the codes that a breaker counts as failures.
+var serverFaults = []codes.Code{codes.Unavailable, codes.DeadlineExceeded, codes.ResourceExhausted, codes.Internal, codes.Unknown, codes.DataLoss}
+
+func judge(err error, trailer metadata.MD) *adapter.Verdict {
+	st := status.Convert(err)
+	v := &adapter.Verdict{Err: err}
+	if slices.Contains(serverFaults, st.Code()) {
+		v.Counts = breaker.Failure
+	}
+	for _, detail := range st.Details() {
+		if info, ok := detail.(*errdetails.RetryInfo); ok {
+			v.Wait = info.GetRetryDelay().AsDuration()
+		}
+	}
+	// Pushback that is negative, garbled or repeated means not to retry (gRFC A6).
+	forbidden := false
+	if values := trailer.Get(pushbackKey); len(values) > 0 {
+		ms, err := strconv.ParseInt(values[0], 10, 64)
+		forbidden = err != nil || ms < 0 || len(values) > 1
+		v.Wait = max(v.Wait, time.Duration(min(max(ms, 0), math.MaxInt64/1_000_000))*time.Millisecond)
+	}
+	v.Retry = func(step *spec.Step) adapter.Advice {
+		if forbidden || !slices.Contains(step.Codes, code.Code(st.Code()).String()) {
+			return adapter.Stop
+		}
+		return adapter.Again
+	}
+	return v
+}
+
+// A statusError is one of the engine's errors, with the status that it stands for.
+type statusError struct {
+	error
+	status *status.Status
+}
+
+func (e *statusError) GRPCStatus() *status.Status { return e.status }
+func (e *statusError) Unwrap() error              { return e.error }
+
+// withStatus gives an error the code that the caller would expect. When retries run
+// out, that is the last attempt's, with its message and details.
+func withStatus(err error, interrupted bool) error {
+	type hasStatus interface {
+		error
+		GRPCStatus() *status.Status
+	}
+	if _, own := err.(hasStatus); own || err == nil { //nolint:errorlint // only an error that is untouched
+		return err
+	}
+	last, attempted := errors.AsType[hasStatus](err)
+	refusal, refused := errors.AsType[*rebound.RejectedError](err)
+	switch {
+	case errors.Is(err, context.Canceled):
+		return &statusError{err, status.New(codes.Canceled, err.Error())}
+	case errors.Is(err, context.DeadlineExceeded) && (interrupted || !attempted):
+		return &statusError{err, status.New(codes.DeadlineExceeded, err.Error())}
+	case refused:
+		return &statusError{err, refusalStatus(refusal)}
+	case attempted:
+		return &statusError{err, last.GRPCStatus()}
+	}
+	return err
+}
+
+func refusalStatus(refusal *rebound.RejectedError) *status.Status {
+	st := status.New(codes.Unavailable, refusal.Error())
+	if errors.Is(refusal, rebound.ErrRateLimited) {
+		st = status.New(codes.ResourceExhausted, refusal.Error())
+	}
+	if wait := refusal.RetryAfter(); wait > 0 {
+		st, _ = st.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(wait)})
+	}
+	return st
+}

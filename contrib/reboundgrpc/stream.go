@@ -1,0 +1,207 @@
+package reboundgrpc
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/internal/adapter"
+)
+
+// replayLimit is how many bytes of a stream's messages are kept so that they can be
+// sent again. It is grpc-go's own limit.
+const replayLimit = 256 << 10
+
+// StreamClient returns an interceptor for streams. A stream is retried only until the
+// server's headers arrive, which is with its first reply at the latest, and only while
+// what was sent is protobuf of at most 256 KiB. TIMEOUT limits the silence until then.
+// DEADLINE and a BULKHEAD slot last for the whole stream. A nil policy means
+// rebound.Default.
+func StreamClient(p *rebound.Policy, opts ...ClientOption) grpc.StreamClientInterceptor {
+	c := newClient(p, opts)
+	return func(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
+		s := &stream{rpc: rpc{client: c, conn: conn, method: method}, ctx: ctx, opened: make(chan struct{}), settled: make(chan struct{})}
+		s.open = func(ctx context.Context) (grpc.ClientStream, error) { return open(ctx, desc, conn, method, opts...) }
+		// The attempts go on while the caller sends, so they have a goroutine.
+		go func() {
+			defer close(s.settled)
+			_, interrupted, err := c.engine.Call(ctx, s, nil, adapter.Mode{OwnTimeout: true})
+			s.err = withStatus(err, interrupted)
+		}()
+		select {
+		case <-s.opened:
+		case <-s.settled:
+			if s.current == nil {
+				return nil, s.err
+			}
+		}
+		return s, nil
+	}
+}
+
+type stream struct {
+	rpc
+	ctx     context.Context
+	open    func(context.Context) (grpc.ClientStream, error)
+	opened  chan struct{} // closed when an attempt first has a stream
+	settled chan struct{} // closed when there will be no more attempts
+	err     error         // set by then
+	verdict *adapter.Verdict
+
+	mu       sync.Mutex
+	current  grpc.ClientStream
+	progress func() // restarts the current attempt's clock
+	sent     []func(grpc.ClientStream) error
+	size     int
+	partial  bool // sent is no longer all that was sent
+}
+
+func (s *stream) Attempt(ctx context.Context, _ any, rules *adapter.Rules) (any, int, *adapter.Verdict) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stopClock, progress := clock(rules.Timeout, func() { cancel(rebound.ErrTimeout) })
+	defer stopClock()
+	current, err := s.begin(ctx, progress)
+	var trailer metadata.MD
+	if current != nil {
+		if header, _ := current.Header(); header != nil {
+			context.AfterFunc(current.Context(), func() { cancel(nil) })
+			return current, 0, nil
+		}
+		// Without headers the stream is over, and this gives its status.
+		err, trailer = current.RecvMsg(&emptypb.Empty{}), current.Trailer()
+	}
+	timedOut := errors.Is(context.Cause(ctx), rebound.ErrTimeout) && status.Code(err) == codes.Canceled
+	if cancel(nil); errors.Is(err, io.EOF) {
+		return nil, 0, nil
+	}
+	if timedOut {
+		err = status.Error(codes.DeadlineExceeded, "the server was silent")
+	}
+	s.verdict = s.failed(ctx, err, current != nil, trailer)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.verdict.TimedOut = timedOut; s.partial {
+		s.verdict.Retry = adapter.Never
+	}
+	return nil, 0, s.verdict
+}
+
+// clock calls expired after a silence of the limit, unless that is zero.
+func clock(limit time.Duration, expired func()) (stop, progress func()) {
+	if limit == 0 {
+		return func() {}, func() {}
+	}
+	var mu sync.Mutex
+	timer := time.AfterFunc(limit, expired)
+	set := func(again bool) {
+		mu.Lock()
+		defer mu.Unlock()
+		if timer.Stop() && again {
+			timer.Reset(limit)
+		}
+	}
+	return func() { set(false) }, func() { set(true) }
+}
+
+// begin opens a stream, and sends it all that the caller has sent so far.
+func (s *stream) begin(ctx context.Context, progress func()) (grpc.ClientStream, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.partial { // the caller went on sending during the wait
+		return nil, s.verdict.Err
+	}
+	next, err := s.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if s.current == nil {
+		defer close(s.opened)
+	}
+	s.current, s.progress = next, progress
+	for _, send := range s.sent {
+		if progress(); send(next) != nil {
+			break // the status says why
+		}
+	}
+	return next, nil
+}
+
+func (s *stream) Hold(value any, release func()) {
+	context.AfterFunc(value.(grpc.ClientStream).Context(), release)
+}
+
+func (s *stream) SendMsg(m any) error {
+	return s.send(func(to grpc.ClientStream) error { return to.SendMsg(m) }, func() {
+		message, ok := m.(proto.Message)
+		if s.partial = !ok; ok {
+			s.size += proto.Size(message) + 5 // with its frame, so that empty ones add up too
+			s.partial = s.size > replayLimit
+		}
+		if !s.partial {
+			m = proto.Clone(message) // the caller may change its own
+		}
+	})
+}
+
+func (s *stream) CloseSend() error { return s.send(grpc.ClientStream.CloseSend, func() {}) }
+
+// send does something to the current stream. While another attempt may come, it
+// first has it prepared for keeping.
+func (s *stream) send(do func(grpc.ClientStream) error, prepare func()) error {
+	select {
+	case <-s.settled:
+		s.sent = nil
+		return do(s.current)
+	default:
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.partial {
+		prepare()
+	}
+	if s.sent = append(s.sent, do); s.partial {
+		s.sent = nil
+	}
+	err := do(s.current)
+	if s.progress(); errors.Is(err, io.EOF) && !s.partial {
+		return nil // the next attempt will send it, or RecvMsg will say why there is none
+	}
+	return err
+}
+
+func (s *stream) RecvMsg(m any) error {
+	if <-s.settled; s.err != nil {
+		return s.err
+	}
+	return s.current.RecvMsg(m)
+}
+
+func (s *stream) Header() (metadata.MD, error) {
+	<-s.settled
+	return s.current.Header()
+}
+
+func (s *stream) Trailer() metadata.MD {
+	<-s.settled
+	return s.current.Trailer()
+}
+
+// Context is the caller's until the last attempt is known, since an earlier one's ends with it.
+func (s *stream) Context() context.Context {
+	select {
+	case <-s.settled:
+		return s.current.Context()
+	default:
+		return s.ctx
+	}
+}

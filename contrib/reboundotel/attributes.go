@@ -1,0 +1,72 @@
+package reboundotel
+
+import (
+	"context"
+	"errors"
+	"strconv"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/rebound-go/rebound"
+)
+
+const (
+	policyKey = attribute.Key("rebound.policy")
+	stateKey  = attribute.Key("rebound.breaker.state")
+	reasonKey = attribute.Key("rebound.reason")
+	errorKey  = attribute.Key("error.type")
+)
+
+func labelsOf(e *rebound.Event) []attribute.KeyValue {
+	labels := append(make([]attribute.KeyValue, 0, 6), policyKey.String(e.Policy))
+	if e.Err != nil {
+		labels = append(labels, errorKey.String(errorType(e)))
+	}
+	if e.Reason != 0 {
+		labels = append(labels, reasonKey.String(e.Reason.String()))
+	}
+	return labels
+}
+
+var errorTypes = []struct {
+	name string
+	err  error
+}{
+	{"breaker_open", rebound.ErrOpen}, {"rate_limited", rebound.ErrRateLimited}, {"bulkhead_full", rebound.ErrBulkheadFull},
+	{"cancelled", context.Canceled}, {"timeout", context.DeadlineExceeded},
+}
+
+// errorType follows the semantic conventions: a status as its number, and _OTHER for the rest.
+func errorType(e *rebound.Event) string {
+	if e.Status >= 100 && e.Status <= 599 {
+		return strconv.Itoa(e.Status)
+	}
+	for _, t := range errorTypes {
+		if errors.Is(e.Err, t.err) {
+			return t.name
+		}
+	}
+	return "_OTHER"
+}
+
+// addSpanEvent notes on the caller's span whatever is out of the ordinary.
+func addSpanEvent(ctx context.Context, e *rebound.Event, attrs []attribute.KeyValue) {
+	if e.Kind == rebound.EventCall || e.Kind == rebound.EventAttempt {
+		return
+	}
+	span := trace.SpanFromContext(ctx)
+	if !span.IsRecording() {
+		return
+	}
+	if e.Attempt > 0 {
+		attrs = append(attrs, attribute.Int("rebound.attempt", e.Attempt))
+	}
+	if e.Kind == rebound.EventRetry || e.Kind == rebound.EventHedge {
+		attrs = append(attrs, attribute.Float64("rebound.delay", e.Delay.Seconds()))
+	}
+	if e.Kind == rebound.EventBreakerChange {
+		attrs = append(attrs, stateKey.String(e.To.String()))
+	}
+	span.AddEvent("rebound."+e.Kind.String(), trace.WithAttributes(attrs...))
+}

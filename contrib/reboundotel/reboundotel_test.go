@@ -1,0 +1,115 @@
+package reboundotel_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/sdk/metric"
+	"go.opentelemetry.io/otel/sdk/metric/metricdata"
+	"go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+
+	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/contrib/reboundotel"
+	"github.com/rebound-go/rebound/reboundhttp"
+	"github.com/rebound-go/rebound/reboundtest"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func spell(name string, labels ...attribute.KeyValue) string {
+	set := attribute.NewSet(labels...)
+	for _, label := range set.ToSlice() {
+		name += fmt.Sprint(" ", label.Value.AsInterface())
+	}
+	return strings.TrimPrefix(name, "rebound.")
+}
+
+// observed returns a policy, and the way to collect its series. A histogram gives its sum.
+func observed(t *testing.T, line string) (*rebound.Policy, func() map[string]float64) {
+	reader := metric.NewManualReader()
+	telemetry := must(reboundotel.New(metric.NewMeterProvider(metric.WithReader(reader))))
+	p := rebound.MustParse(line, rebound.WithName("shop"), telemetry.Option())
+	must(telemetry.WatchBreakers(p))
+	return p, func() map[string]float64 {
+		var all metricdata.ResourceMetrics
+		must(0, reader.Collect(t.Context(), &all))
+		series := map[string]float64{}
+		for _, m := range all.ScopeMetrics[0].Metrics {
+			var points []metricdata.DataPoint[int64]
+			switch data := m.Data.(type) {
+			case metricdata.Sum[int64]:
+				points = data.DataPoints
+			case metricdata.Gauge[int64]:
+				points = data.DataPoints
+			case metricdata.Histogram[float64]:
+				for _, point := range data.DataPoints {
+					series[spell(m.Name, point.Attributes.ToSlice()...)] = point.Sum
+				}
+			}
+			for _, point := range points {
+				series[spell(m.Name, point.Attributes.ToSlice()...)] = float64(point.Value)
+			}
+		}
+		maps.DeleteFunc(series, func(_ string, n float64) bool { return n == 0 })
+		return series
+	}
+}
+
+func fail(context.Context) error { return errors.New("secret") }
+
+func TestMetricsAndSpanEventsTellWhatHappened(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, collect := observed(t, "RETRY(2) > CB(minCalls:3)")
+		spans := tracetest.NewSpanRecorder()
+		ctx, span := trace.NewTracerProvider(trace.WithSpanProcessor(spans)).Tracer("").Start(t.Context(), "order")
+		_, _, _ = p.Run(ctx, func(context.Context) error { return nil }), p.Run(ctx, fail), p.Run(ctx, fail)
+		span.End()
+
+		want := map[string]float64{
+			"calls shop": 1, "calls _OTHER shop attempts": 1, "calls breaker_open shop": 1, "call.duration _OTHER shop attempts": 1,
+			"attempts shop": 1, "attempts _OTHER shop": 2, "retries _OTHER shop": 1, "refusals breaker_open shop": 1, "breakers open shop": 1,
+		}
+		if got := collect(); !maps.Equal(got, want) {
+			t.Errorf("%#v", got)
+		}
+		var events []string
+		for _, e := range spans.Ended()[0].Events() {
+			events = append(events, spell(e.Name, e.Attributes...))
+		}
+		if got := strings.Join(events, "; "); got != "retry _OTHER 1 1 shop; breaker-change open shop; give-up _OTHER 2 shop attempts; refusal breaker_open 1 shop" {
+			t.Error(got)
+		}
+	})
+}
+
+func TestKeysAndErrorsAddNoSeries(t *testing.T) {
+	p, collect := observed(t, "CB")
+	for i := range 1000 {
+		_ = p.For(fmt.Sprint("secret", i)).Run(t.Context(), func(context.Context) error { return fmt.Errorf("secret %d", i) })
+	}
+	if got := collect(); len(got) > 4 || got["calls _OTHER shop"] != 1000 || strings.Contains(fmt.Sprint(got), "secret") {
+		t.Error(got)
+	}
+}
+
+func TestAStatusIsTheErrorType(t *testing.T) {
+	p, collect := observed(t, "RETRY(waitDuration:0)")
+	server := reboundtest.NewServer(reboundtest.Statuses(503, 200)...)
+	defer server.Close()
+	_ = must(reboundhttp.NewClient(p).Get(server.URL)).Body.Close() //nolint:bodyclose // it is closed here
+	if got := collect(); got["retries 503 shop"] != 1 || got["calls shop"] != 1 {
+		t.Error(got)
+	}
+}
