@@ -69,10 +69,10 @@ type unary struct {
 }
 
 func (u *unary) Attempt(ctx context.Context, _ any, _ *adapter.Rules) (any, int, *adapter.Verdict) {
-	var trailer metadata.MD
+	var header, trailer metadata.MD
 	var reached peer.Peer // filled in only if the call got a stream
-	if err := u.invoke(ctx, grpc.Trailer(&trailer), grpc.Peer(&reached)); err != nil {
-		return nil, 0, u.failed(ctx, err, reached.Addr != nil, trailer)
+	if err := u.invoke(ctx, grpc.Header(&header), grpc.Trailer(&trailer), grpc.Peer(&reached)); err != nil {
+		return nil, 0, u.failed(ctx, err, reached.Addr != nil, header, trailer)
 	}
 	return nil, 0, nil
 }

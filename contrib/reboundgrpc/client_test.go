@@ -216,3 +216,36 @@ func TestAStreamOutlastsItsTimeoutAndHoldsItsSlotToTheEnd(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestAWriteThatWasAnsweredWithHeadersIsNotResent(t *testing.T) {
+	s := serve(t, func(_ int, stream grpc.ServerStream) error {
+		stream.SetTrailer(metadata.Pairs("a", "b"))
+		_ = stream.SendHeader(nil)
+		return unavailable
+	})
+	if _, err := unary(t.Context(), dial(t, s, rebound.MustParse(thrice)), method); s.calls.Load() != 1 || status.Code(err) != codes.Unavailable {
+		t.Error(err, s.calls.Load())
+	}
+}
+
+func TestAReplayDoesNotWaitOnRepliesThatNobodyCanRead(t *testing.T) {
+	const messages, replySize = 240, 100_000
+	s := serve(t, func(n int, stream grpc.ServerStream) error {
+		for stream.RecvMsg(&wrapperspb.StringValue{}) == nil {
+			if n > 1 {
+				_ = stream.SendMsg(wrapperspb.String(strings.Repeat("x", replySize)))
+			}
+		}
+		return []error{unavailable, nil}[n-1]
+	}, grpc.InitialWindowSize(1<<16))
+	stream := must(dial(t, s, rebound.MustParse("DEADLINE(1m) > "+thrice)).NewStream(t.Context(), bidi, method))
+	for range messages {
+		must(0, stream.SendMsg(wrapperspb.String(strings.Repeat("x", 1000))))
+	}
+	must(0, stream.CloseSend())
+	for i := range messages {
+		if err := stream.RecvMsg(&wrapperspb.StringValue{}); err != nil {
+			t.Fatal(i, err)
+		}
+	}
+}

@@ -81,10 +81,33 @@ type boundedStream struct {
 
 func (s *boundedStream) Context() context.Context { return s.ctx }
 
+func (s *boundedStream) RecvMsg(m any) error { return s.within(s.ServerStream.RecvMsg, m) }
+func (s *boundedStream) SendMsg(m any) error { return s.within(s.ServerStream.SendMsg, m) }
+
+// within leaves a blocked transfer behind when a time limit strikes. The handler's return then ends it.
+func (s *boundedStream) within(transfer func(any) error, m any) error {
+	ours, _ := s.ctx.Deadline()
+	if callers, _ := s.ServerStream.Context().Deadline(); ours.Equal(callers) {
+		return transfer(m)
+	}
+	if s.ctx.Err() == nil {
+		done := make(chan error, 1)
+		go func() { done <- transfer(m) }()
+		select {
+		case err := <-done:
+			return err
+		case <-s.ctx.Done():
+		}
+	}
+	return status.FromContextError(s.ctx.Err()).Err()
+}
+
 func (s *Server) guard(ctx context.Context, method string, handle func(context.Context) error) error {
 	_, interrupted, err := s.engine.Call(ctx, &handler{method: method, handle: handle}, nil, adapter.Mode{Server: &adapter.Server{Peer: s.key(ctx), Caller: ctx}})
 	if refusal, ok := errors.AsType[*rebound.RejectedError](err); ok && refusal.RetryAfter() > 0 {
 		_ = grpc.SetTrailer(ctx, metadata.Pairs(pushbackKey, strconv.FormatInt(refusal.RetryAfter().Milliseconds()+1, 10)))
+	} else if errors.As(err, new(adapter.Unrepeatable)) { // the handler's own write may have taken effect
+		_ = grpc.SetTrailer(ctx, metadata.Pairs(pushbackKey, "-1"))
 	}
 	return withStatus(err, interrupted)
 }

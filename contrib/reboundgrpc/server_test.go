@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"net"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/rebound-go/rebound"
 	"github.com/rebound-go/rebound/contrib/reboundgrpc"
@@ -87,4 +89,30 @@ func TestAServerRefusesStepsThatWouldRunAHandlerTwice(t *testing.T) {
 	if _, err := reboundgrpc.NewServer(rebound.Default()); err == nil || p.Update("RETRY") == nil {
 		t.Error("RETRY was accepted")
 	}
+}
+
+func TestAServersTimeLimitEndsAStreamThatIsBlocked(t *testing.T) {
+	guard := must(reboundgrpc.NewServer(rebound.MustParse("DEADLINE(50ms)")))
+	s := serve(t, func(_ int, stream grpc.ServerStream) error { return stream.RecvMsg(&emptypb.Empty{}) }, grpc.StreamInterceptor(guard.Stream))
+	if _, err := readAll(must(dial(t, s, once).NewStream(t.Context(), bidi, method))); status.Code(err) != codes.DeadlineExceeded {
+		t.Error(err)
+	}
+}
+
+func TestAnUnknownOutcomeStopsRetriesUpstreamToo(t *testing.T) {
+	var backend atomic.Pointer[server]
+	backend.Store(serve(t, func(int, grpc.ServerStream) error {
+		backend.Load().dropConnections()
+		return nil
+	}))
+	conn := dial(t, backend.Load(), rebound.MustParse(thrice))
+	forward := func(_ int, stream grpc.ServerStream) error {
+		_, err := unary(stream.Context(), conn, method)
+		return err
+	}
+	guarded(t, "CB", forward, func(t *testing.T, s *server, call func(context.Context, *rebound.Policy) error) {
+		if err := call(t.Context(), rebound.MustParse(thrice)); !reboundgrpc.OutcomeUnknown(err) || s.calls.Load() != 1 {
+			t.Error(err, s.calls.Load())
+		}
+	})
 }

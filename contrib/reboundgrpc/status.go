@@ -37,13 +37,8 @@ func judge(err error, trailer metadata.MD) *adapter.Verdict {
 			v.Wait = info.GetRetryDelay().AsDuration()
 		}
 	}
-	// Pushback that is negative, garbled or repeated means not to retry (gRFC A6).
-	forbidden := false
-	if values := trailer.Get(pushbackKey); len(values) > 0 {
-		ms, err := strconv.ParseInt(values[0], 10, 64)
-		forbidden = err != nil || ms < 0 || len(values) > 1
-		v.Wait = max(v.Wait, time.Duration(min(max(ms, 0), math.MaxInt64/1_000_000))*time.Millisecond)
-	}
+	wait, forbidden := pushback(trailer)
+	v.Wait = max(v.Wait, wait)
 	v.Retry = func(step *spec.Step) adapter.Advice {
 		if forbidden || !slices.Contains(step.Codes, code.Code(st.Code()).String()) {
 			return adapter.Stop
@@ -51,6 +46,16 @@ func judge(err error, trailer metadata.MD) *adapter.Verdict {
 		return adapter.Again
 	}
 	return v
+}
+
+// pushback that is negative, garbled or repeated means not to retry (gRFC A6).
+func pushback(trailer metadata.MD) (wait time.Duration, forbidden bool) {
+	values := trailer.Get(pushbackKey)
+	if len(values) == 0 {
+		return 0, false
+	}
+	ms, err := strconv.ParseInt(values[0], 10, 64)
+	return time.Duration(min(max(ms, 0), math.MaxInt64/1_000_000)) * time.Millisecond, err != nil || ms < 0 || len(values) > 1
 }
 
 // A statusError is one of the engine's errors, with the status that it stands for.

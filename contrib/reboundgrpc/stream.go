@@ -87,7 +87,7 @@ func (s *stream) Attempt(ctx context.Context, _ any, rules *adapter.Rules) (any,
 	if timedOut {
 		err = status.Error(codes.DeadlineExceeded, "the server was silent")
 	}
-	s.verdict = s.failed(ctx, err, current != nil, trailer)
+	s.verdict = s.failed(ctx, err, current != nil, nil, trailer)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.verdict.TimedOut = timedOut; s.partial {
@@ -113,26 +113,31 @@ func clock(limit time.Duration, expired func()) (stop, progress func()) {
 	return func() { set(false) }, func() { set(true) }
 }
 
-// begin opens a stream, and sends it all that the caller has sent so far.
-func (s *stream) begin(ctx context.Context, progress func()) (grpc.ClientStream, error) {
+// begin opens a stream, and starts to send it all that the caller has sent so far. That can block
+// until the caller reads replies, so it goes on in the background, holding the lock to keep the order.
+func (s *stream) begin(ctx context.Context, progress func()) (next grpc.ClientStream, err error) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	if s.partial { // the caller went on sending during the wait
-		return nil, s.verdict.Err
+		err = s.verdict.Err
+	} else {
+		next, err = s.open(ctx)
 	}
-	next, err := s.open(ctx)
 	if err != nil {
+		s.mu.Unlock()
 		return nil, err
 	}
 	if s.current == nil {
 		defer close(s.opened)
 	}
 	s.current, s.progress = next, progress
-	for _, send := range s.sent {
-		if progress(); send(next) != nil {
-			break // the status says why
+	go func() {
+		defer s.mu.Unlock()
+		for _, send := range s.sent {
+			if progress(); send(next) != nil {
+				break // the status says why
+			}
 		}
-	}
+	}()
 	return next, nil
 }
 
@@ -158,14 +163,14 @@ func (s *stream) CloseSend() error { return s.send(grpc.ClientStream.CloseSend, 
 // send does something to the current stream. While another attempt may come, it
 // first has it prepared for keeping.
 func (s *stream) send(do func(grpc.ClientStream) error, prepare func()) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	select {
 	case <-s.settled:
 		s.sent = nil
 		return do(s.current)
 	default:
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	if !s.partial {
 		prepare()
 	}

@@ -40,13 +40,15 @@ func (r *rpc) repeatable(ctx context.Context) bool {
 	return options.GetIdempotencyLevel() != descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN
 }
 
-// failed judges a client's attempt.
+// failed judges a client's attempt. It is in doubt if it left, and the answer was not a status alone.
 //
 // grpc-go also reports a connection that broke in mid-call as UNAVAILABLE, and by then the server
-// may have acted. An answer that is only a status always has a trailer, its content-type.
-func (r *rpc) failed(ctx context.Context, err error, sent bool, trailer metadata.MD) *adapter.Verdict {
+// may have acted. A status alone comes with no headers, and a trailer that has its content-type.
+func (r *rpc) failed(ctx context.Context, err error, sent bool, header, trailer metadata.MD) *adapter.Verdict {
 	v := judge(err, trailer)
-	if status.Code(err) != codes.Unavailable || !sent || len(trailer) > 0 || r.repeatable(ctx) {
+	_, forbidden := pushback(trailer)
+	inDoubt := sent && (header != nil || len(trailer) == 0 || forbidden)
+	if status.Code(err) != codes.Unavailable || !inDoubt || r.repeatable(ctx) {
 		return v
 	}
 	wanted := v.Retry
@@ -60,7 +62,7 @@ func (r *rpc) failed(ctx context.Context, err error, sent bool, trailer metadata
 }
 
 // OutcomeUnknown reports whether err is that of a call that may have been carried out: it
-// left, and its connection broke. A rebound policy around the call does not retry it either.
+// left, and no clear answer came. A rebound policy around the call does not retry it either.
 func OutcomeUnknown(err error) bool {
 	_, found := errors.AsType[*unknownOutcome](err)
 	return found

@@ -8,6 +8,7 @@ package reboundmcp
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"maps"
 	"regexp"
@@ -112,7 +113,9 @@ func replyOf(ctx context.Context, req mcp.Request, result mcp.Result, err error)
 	if err != nil {
 		// On a server, an error without a code is the handler's own, and so an answer.
 		reply.Kind, reply.Text = tools.RPCError, err.Error()
-		if coded, ok := errors.AsType[*jsonrpc.Error](err); ok && !errors.Is(err, mcp.ErrConnectionClosed) {
+		if neverLeft(req, err) { // and never will, so the caller gets the error as it is
+			reply.Code = jsonrpc.CodeInvalidRequest
+		} else if coded, ok := errors.AsType[*jsonrpc.Error](err); ok {
 			reply.Code = coded.Code
 		} else if _, client := req.GetSession().(*mcp.ClientSession); client {
 			reply.Kind = tools.Lost
@@ -122,6 +125,16 @@ func replyOf(ctx context.Context, req mcp.Request, result mcp.Result, err error)
 		reply.Kind = tools.Lost
 	}
 	return reply
+}
+
+// neverLeft reports whether a client's session was closed, or its arguments are not JSON.
+func neverLeft(req mcp.Request, err error) bool {
+	params, sent := req.GetParams().(*mcp.CallToolParams)
+	if !sent {
+		return false
+	}
+	_, unfit := json.Marshal(params.Arguments)
+	return unfit != nil || errors.Is(err, mcp.ErrConnectionClosed)
 }
 
 // repeatable reads the tool's hints from the list of tools, since a call does not carry them.

@@ -106,3 +106,16 @@ func TestBothSidesFollowTheRulesUnderBothRevisions(t *testing.T) {
 		}
 	}
 }
+
+func TestACallThatCannotLeaveKeepsItsError(t *testing.T) {
+	client := mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil)
+	client.AddSendingMiddleware(reboundmcp.Middleware(nil))
+	near, far := mcp.NewInMemoryTransports()
+	must(newServer(new(atomic.Int32)).Connect(t.Context(), far, nil))
+	session := must(client.Connect(t.Context(), near, nil))
+	_, unfit := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "read", Arguments: make(chan int)})
+	_ = session.Close()
+	if _, closed := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "send"}); unfit == nil || !errors.Is(closed, mcp.ErrConnectionClosed) {
+		t.Error(unfit, closed)
+	}
+}

@@ -32,6 +32,7 @@ func (p *proxy) startCall(m object) {
 	p.running[key] = c
 	p.mu.Unlock()
 
+	p.fetchHints(tool, params.child("_meta"))
 	underWay := make(chan struct{})
 	queued := sync.OnceFunc(func() { close(underWay) })
 	p.calls.Go(func() {
@@ -55,9 +56,12 @@ func (p *proxy) startCall(m object) {
 			}}))
 		}
 	})
-	select {
-	case <-underWay:
-	case <-time.After(orderWait):
+	if time.Since(p.heldAt) > time.Second { // many held calls must not keep a cancellation waiting
+		select {
+		case <-underWay:
+		case <-time.After(orderWait):
+			p.heldAt = time.Now()
+		}
 	}
 }
 
@@ -96,43 +100,6 @@ func (p *proxy) request(ctx context.Context, m object, c *call, queued func()) *
 		s.enqueue(&outgoing{line: cancellation(id, reply.Text)})
 	}
 	return reply
-}
-
-// maxPages bounds the walk through a server's list of tools.
-const maxPages = 1000
-
-// repeatable asks the server for its tools, if the agent has not listed this one.
-func (p *proxy) repeatable(ctx context.Context, tool string, meta object) bool {
-	delete(meta, "progressToken") // the rest says which revision the agent speaks
-	params := members{}
-	if len(meta) > 0 {
-		params["_meta"] = meta
-	}
-	for page, more := 0, true; ; page++ {
-		p.mu.Lock()
-		repeatable, known := p.hints[tool]
-		p.mu.Unlock()
-		if known || !more || page == maxPages {
-			return repeatable
-		}
-		reply := p.request(ctx, objectOf(message(members{"method": "tools/list", "params": params})), &call{}, func() {})
-		if reply.Kind != tools.Result {
-			return false
-		}
-		result := reply.Value.(object).child("result")
-		p.mu.Lock()
-		p.learn(result)
-		p.mu.Unlock()
-		params["cursor"], more = result["nextCursor"], result.text("nextCursor") != ""
-	}
-}
-
-// learn notes the hints in a list of tools. The caller holds the lock.
-func (p *proxy) learn(list object) {
-	for _, tool := range list.list("tools") {
-		hints := tool.child("annotations")
-		p.hints[tool.text("name")] = hints.is("readOnlyHint") || hints.is("idempotentHint")
-	}
 }
 
 // progressFor returns what the agent is to get for an attempt's progress, if anything. A retry

@@ -25,7 +25,9 @@ type proxy struct {
 	args   []string
 	ctx    context.Context // of every tool call
 	quit   context.CancelCauseFunc
-	prefix string // of the ids made here, which the agent's cannot match
+	urgent <-chan struct{} // closed by a signal, after which the agent will soon kill this process
+	heldAt time.Time       // when the policy last held a call back; only the reader of the agent uses it
+	prefix string          // of the ids made here, which the agent's cannot match
 	lastID atomic.Int64
 	calls  sync.WaitGroup
 	alive  sync.WaitGroup // sessions
@@ -40,14 +42,14 @@ type proxy struct {
 	closing  bool
 	running  map[string]*call // by the agent's id
 	progress map[string]*call // by the ids of their running attempts
-	hints    map[string]bool  // whether each listed tool may be repeated
+	hints    *hints
 	setup    setup
 }
 
 func newProxy(ctx context.Context, rules *tools.Rules, args []string, out io.Writer) *proxy {
 	p := &proxy{
 		rules: rules, args: args, out: out, prefix: "rebound-" + rand.Text()[:8] + "-",
-		running: map[string]*call{}, progress: map[string]*call{}, hints: map[string]bool{},
+		running: map[string]*call{}, progress: map[string]*call{}, hints: newHints(), urgent: ctx.Done(),
 	}
 	p.ctx, p.quit = context.WithCancelCause(ctx)
 	return p
@@ -74,7 +76,15 @@ func Run(ctx context.Context, rules *tools.Rules, args []string, in io.Reader, o
 		p.session.close()
 	}
 	p.mu.Unlock()
-	p.alive.Wait()
+	gone := make(chan struct{})
+	go func() {
+		p.alive.Wait()
+		close(gone)
+	}()
+	select {
+	case <-gone:
+	case <-time.After(3 * stopGrace): // the server has been killed, and the agent does not read the last replies
+	}
 	if err := context.Cause(p.ctx); ctx.Err() == nil && err != context.Canceled { //nolint:errorlint // the cause that quit(nil) leaves
 		return err
 	}

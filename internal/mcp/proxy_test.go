@@ -188,16 +188,53 @@ func TestProgressRisesAcrossAttempts(t *testing.T) {
 
 func TestAWriteThatIsCutOffGetsOneReplyAndNothingLate(t *testing.T) {
 	a := connect(t, "TIMEOUT(1s) > "+thrice)
-	for _, cursor := range []string{"", "2"} {
-		a.send(`"id":0,"method":"tools/list","params":{"cursor":%q}`, cursor)
-		a.want("tools")
-	}
+	a.send(`"id":0,"method":"tools/list"`)
+	a.want("tools")
 	a.send(`"id":1,"method":"tools/call","params":{"name":"send","_meta":{"progressToken":7},"arguments":{"do":"late","tag":"a"}}`)
 	a.want(`"progress":1`)
 	a.want("timed out after 1s. The outcome is unknown")
 	a.send(`"id":2,"method":"ping"`)
 	a.want(`"id":2`)
 	a.serverGot("cancelled")
+}
+
+func TestAHintIsFetchedAheadOfACallThatBlocksTheServer(t *testing.T) {
+	a := connect(t, thrice)
+	a.call("1", "send", "ok")
+	a.want("done")
+	a.serverGot(`^[^\n]*tools/list.*tools/call`)
+}
+
+func TestACancellationOvertakesCallsThatAreHeldBack(t *testing.T) {
+	a := connect(t, "LIMIT(1/5s, maxWait:1h)")
+	a.call("0", "send", "ok")
+	a.want("done")
+	for i := range 600 {
+		a.call(fmt.Sprint(i+1), "send", "ok")
+	}
+	for i := range 600 {
+		a.send(`"method":"notifications/cancelled","params":{"requestId":%d}`, i+1)
+	}
+	if a.close(); strings.Count(a.serverGot(""), "tools/call") != 1 {
+		t.Error(a.serverGot(""))
+	}
+}
+
+func TestRepliesWrittenBeforeAnExitReachAnAgentThatIsSlowToRead(t *testing.T) {
+	t.Parallel()
+	const script = `read a; read b; echo '{"jsonrpc":"2.0","id":1,"result":1}'; echo '{"jsonrpc":"2.0","id":2,"result":2}'`
+	toProxy, in := io.Pipe()
+	fromProxy, out := io.Pipe()
+	go func() {
+		_ = Run(t.Context(), &tools.Rules{Policy: rebound.Default()}, []string{"sh", "-c", script}, toProxy, out)
+		_ = out.Close()
+	}()
+	fmt.Fprint(in, `{"id":1,"method":"a"}`+"\n"+`{"id":2,"method":"a"}`+"\n")
+	time.Sleep(stopGrace * 3 / 2)
+	_ = in.Close()
+	if got, _ := io.ReadAll(fromProxy); strings.Count(string(got), "result") != 2 || strings.Contains(string(got), "error") {
+		t.Errorf("%s", got)
+	}
 }
 
 func TestEachToolHasItsOwnBreaker(t *testing.T) {

@@ -19,11 +19,12 @@ const stopGrace = 1500 * time.Millisecond
 // A session is one life of the server.
 type session struct {
 	*proxy
-	restarted bool
-	gone      chan struct{} // closed once all that it wrote has been read
-	ending    string        // how it ended
-	stop      func()        // starts its orderly end, by closing stopping
-	stopping  chan struct{}
+	restarted  bool
+	delivering atomic.Bool   // a message of its is on the way to the agent
+	gone       chan struct{} // closed once all that it wrote has been read
+	ending     string        // how it ended
+	stop       func()        // starts its orderly end, by closing stopping
+	stopping   chan struct{}
 
 	// The proxy's lock guards these.
 	awaited map[string]chan object // requests made here
@@ -114,13 +115,18 @@ func (s *session) watch(cmd *exec.Cmd, process *runner.Child, output *os.File) {
 	case <-s.stopping:
 		select {
 		case <-process.Exited():
+		case <-s.urgent:
 		case <-time.After(stopGrace):
 		}
 	}
 	process.End(stopGrace)
-	select {
-	case <-read:
-	case <-time.After(stopGrace): // something outside its group holds the pipe
+	for waiting := true; waiting; {
+		select {
+		case <-read:
+			waiting = false
+		case <-time.After(stopGrace): // the agent is slow to read, or something outside the group holds the pipe
+			waiting = s.delivering.Load()
+		}
 	}
 	_ = output.Close()
 	s.bury(fmt.Errorf("the server exited (%v)", cmd.ProcessState), cmd.ProcessState.ExitCode())

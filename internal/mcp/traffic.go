@@ -97,6 +97,8 @@ func (s *session) fromServer(line []byte) {
 		return
 	}
 	if line = s.route(m, line); line != nil {
+		s.delivering.Store(true)
+		defer s.delivering.Store(false)
 		s.toAgent(line)
 	}
 }
@@ -107,6 +109,8 @@ func (s *session) route(m object, line []byte) []byte {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
+	case s.session != s: // all that it left open has been answered
+		return nil
 	case method == "" && key != "":
 		return s.routeResponse(m, key, line)
 	case method != "" && key != "":
@@ -129,7 +133,7 @@ func (s *session) route(m object, line []byte) []byte {
 	case method == "notifications/progress" && s.isOwn(m.child("params").key("progressToken")):
 		return s.progressFor(m, m.child("params"))
 	case method == "notifications/tools/list_changed":
-		clear(s.hints)
+		s.hints = newHints()
 	}
 	return line
 }
@@ -145,7 +149,7 @@ func (s *session) routeResponse(m object, key string, line []byte) []byte {
 	if request := s.passed[key]; request != nil {
 		delete(s.passed, key)
 		if s.setup.answered(request, m); request.text("method") == "tools/list" {
-			s.learn(m.child("result"))
+			s.hints.learn(m.child("result"))
 		}
 	}
 	return line

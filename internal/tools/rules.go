@@ -28,8 +28,8 @@ var badArguments = regexp.MustCompile(`(?i)-32602|validating "arguments"|validat
 // TypeScript SDK's closed connection and timeout, and the Go SDK's error with no code.
 var internalCodes = []int64{-32603, -32000, -32001, 0}
 
-// lookupTime bounds asking the server whether a tool may be repeated.
-const lookupTime = 10 * time.Second
+// lookupTime bounds asking the server whether a tool may be repeated, as does a DEADLINE.
+const lookupTime = 5 * time.Second
 
 // Rules say how tool calls are guarded.
 type Rules struct {
@@ -75,15 +75,22 @@ func (r *Rules) Do(ctx context.Context, call Call) (reply *Reply, failure string
 	if policy == nil {
 		policy = r.Policy
 	}
+	engine, began := adapter.Of(policy), time.Now()
 	run := &run{Call: call, rules: r, repeatable: sync.OnceValue(func() bool {
 		if slices.Contains(r.NoRetry, call.Tool) || slices.Contains(r.Retry, call.Tool) {
 			return !slices.Contains(r.NoRetry, call.Tool)
 		}
-		ctx, cancel := context.WithTimeout(ctx, lookupTime)
+		limit := lookupTime
+		for _, s := range engine.Steps() {
+			if s.Kind == spec.Deadline {
+				limit = min(limit, s.Duration-time.Since(began))
+			}
+		}
+		ctx, cancel := context.WithTimeout(ctx, limit)
 		defer cancel()
 		return call.Repeatable(ctx)
 	})}
-	_, _, err := adapter.Of(policy).Call(ctx, run, nil, adapter.Mode{})
+	_, _, err := engine.Call(ctx, run, nil, adapter.Mode{})
 	// The server's own words stand, unless they end a series of attempts.
 	if err == nil || run.last != nil && run.last.Kind <= RPCError && (run.attempts == 1 || !r.transient(run.last)) {
 		return run.last, ""
