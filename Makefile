@@ -8,10 +8,10 @@ PRODUCTS := . $(wildcard contrib/*)
 MODULES := $(PRODUCTS) bench e2e
 SYSTEMS := linux darwin windows
 
-.PHONY: pin test lint bench docs site chromium
+.PHONY: pin test lint bench docs site chromium redis
 
 # Every module's tests, with the race detector.
-test: $(NODE_MODULES) chromium
+test: $(NODE_MODULES) chromium redis
 	@set -e; for m in $(MODULES); do echo "== test $$m"; (cd $$m && go test -race ./...); done
 
 lint: $(GOLANGCI) $(NODE_MODULES)
@@ -45,11 +45,16 @@ $(NODE_MODULES): e2e/package-lock.json
 	@command -v npm >/dev/null || { echo "the tests need Node.js 20 or later, with npm"; exit 1; }
 	cd e2e && npm ci --no-audit --no-fund
 
-# Without a browser the studio's tests are skipped, which in CI is a failure.
+# Without these programs their suites are skipped, which in CI is a failure.
+APT_INSTALL = [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq --no-install-recommends
 HAS_CHROMIUM = [ -n "$$CHROMIUM" ] || { command -v chromium || command -v chromium-browser || command -v google-chrome; } >/dev/null
+HAS_REDIS = [ -n "$$REDIS_SERVER" ] || { command -v redis-server || command -v valkey-server; } >/dev/null
 chromium:
-	@$(HAS_CHROMIUM) || { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium; } || true
+	@$(HAS_CHROMIUM) || { $(APT_INSTALL) chromium; } || true
 	@$(HAS_CHROMIUM) || echo "SKIPPING the studio's browser tests: install Chromium, or set CHROMIUM to its path"
+redis:
+	@$(HAS_REDIS) || { $(APT_INSTALL) redis-server; } || true
+	@$(HAS_REDIS) || echo "SKIPPING the Redis tests: install redis-server or valkey-server, or set REDIS_SERVER to its path"
 
 # Makes each contrib module require the root module as it is at HEAD, since users' builds ignore a replace.
 pin:

@@ -10,6 +10,10 @@ import (
 
 func init() {
 	adapter.Of = func(policy any) adapter.Engine { return (*engine)(policy.(*Policy)) }
+	adapter.StoreOnly = func(opts any) any {
+		o, _ := newOptions(opts.([]Option))
+		return WithStore(o.store)
+	}
 }
 
 // engine is a Policy as adapters see it.
@@ -19,7 +23,12 @@ func (e *engine) Steps() spec.Policy { return e.family.current().Steps }
 func (e *engine) World() *seam.World { return &e.opts.world }
 
 func (e *engine) Define(steps spec.Policy) (func(), error) { return (*Policy)(e).redefine(steps) }
-func (e *engine) Accepts(steps spec.Policy) error          { return e.family.accepts(steps) }
+
+func (e *engine) Accepts(steps spec.Policy) error {
+	e.family.mu.RLock()
+	defer e.family.mu.RUnlock()
+	return e.family.accepts(steps)
+}
 
 func (e *engine) Serve() error {
 	f := e.family
@@ -35,10 +44,12 @@ func (e *engine) Serve() error {
 
 func (e *engine) With(opts any) (any, error) {
 	o, err := newOptions(opts.([]Option))
+	if err == nil {
+		err = e.family.join(o)
+	}
 	if err != nil {
 		return nil, err
 	}
-	e.family.join(o)
 	return &Policy{e.family, o, e.key}, nil
 }
 

@@ -3,6 +3,7 @@ package rebound
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/rebound-go/rebound/breaker"
 )
@@ -24,15 +25,13 @@ func (p *Policy) BreakerState() breaker.State {
 	if p.key != (Key{}) {
 		state = f.keys[p.key]
 	}
-	if state == nil {
-		if !f.current().hasBreaker {
-			return breaker.Closed
-		}
-		return f.ruleFor(p.key)
+	now, worst := p.opts.world.Now(), breaker.Closed
+	if state == nil { // as it would be at its first call
+		state = &keyState{key: p.key}
+		f.replan(state, f.current(), now)
 	}
-	worst := breaker.Closed
-	state.eachCircuit(func(_ int, b *circuit) {
-		if s := b.State(p.opts.world.Now()); worst == breaker.Closed || s == breaker.Open {
+	state.eachBreaker(func(_ int, b *step) {
+		if s := b.breakerState(now); worst == breaker.Closed || s == breaker.Open {
 			worst = s
 		}
 	})
@@ -47,8 +46,8 @@ func (p *Policy) Breakers() []BreakerStatus {
 	p.family.mu.RLock()
 	defer p.family.mu.RUnlock()
 	p.family.beneath(p.key, func(state *keyState) {
-		state.eachCircuit(func(index int, b *circuit) {
-			list = append(list, BreakerStatus{state.key, index, b.State(now)})
+		state.eachBreaker(func(index int, s *step) {
+			list = append(list, BreakerStatus{state.key, index, s.breakerState(now)})
 		})
 	})
 	return list
@@ -63,7 +62,8 @@ func (p *Policy) ForceOpen() { p.force(breaker.ForcedOpen) }
 func (p *Policy) ForceClosed() { p.force(breaker.ForcedClosed) }
 
 // ResetBreaker closes the policy's breakers, under its key and every key beneath
-// it, forgets what they counted, and ends any forcing.
+// it, forgets what they counted, and ends any forcing. A shared breaker closes
+// in the whole fleet, whereas forcing acts on this process alone.
 func (p *Policy) ResetBreaker() { p.force(breaker.Closed) }
 
 func (p *Policy) force(to breaker.State) {
@@ -82,7 +82,11 @@ func (p *Policy) force(to breaker.State) {
 		f.rules[path] = to
 	}
 	f.beneath(p.key, func(state *keyState) {
-		state.eachCircuit(func(_ int, b *circuit) {
+		state.eachBreaker(func(_ int, s *step) {
+			if s.remote != nil && to == breaker.Closed {
+				s.remote.circuit.Reset()
+			}
+			b := s.circuit
 			if change := b.force(to); change.Happened() {
 				announcements = append(announcements, func() {
 					b.announce(context.Background(), p.opts, Event{Key: state.key}, change)
@@ -141,12 +145,19 @@ func (f *family) beneath(key Key, visit func(*keyState)) {
 	}
 }
 
-func (k *keyState) eachCircuit(visit func(index int, b *circuit)) {
-	index := 0
-	for _, s := range k.plan.Load().chain {
-		if s.circuit != nil {
-			visit(index, s.circuit)
+func (k *keyState) eachBreaker(visit func(index int, s *step)) {
+	index, chain := 0, k.plan.Load().chain
+	for i := range chain {
+		if chain[i].circuit != nil {
+			visit(index, &chain[i])
 			index++
 		}
 	}
+}
+
+func (s *step) breakerState(now time.Time) breaker.State {
+	if s.remote != nil {
+		return s.remote.circuit.State(now)
+	}
+	return s.circuit.State(now)
 }

@@ -35,6 +35,9 @@ func (c *call) guard(ctx context.Context, s *step, inner []step, fn action) bool
 		}
 		return c.run(ctx, inner, fn)
 	}
+	if s.remote != nil {
+		return c.guardShared(ctx, s, inner, fn)
+	}
 	permit, closed := b.TryAllow()
 	if c.headStart {
 		permit = c.permit

@@ -23,10 +23,13 @@ const (
 	EventUpdate                             // the definition changed: Line
 	EventKeyOverflow                        // a key found no room; at most one a minute
 	EventCall                               // the call ended, before any fallback: Attempt, Duration, and Err and Reason if it failed
+	EventStoreDown                          // a shared step is deciding without its store: Err, and the step as Line
+	EventStoreUp                            // it has its store back: Line
 )
 
 var eventNames = [...]string{
 	"unknown", "attempt", "retry", "give-up", "timeout", "refusal", "breaker-change", "hedge", "fallback", "update", "key-overflow", "call",
+	"store-down", "store-up",
 }
 
 func (k EventKind) String() string {

@@ -30,6 +30,7 @@ type family struct {
 	ring      []*keyState // the same states, in the order that eviction visits them
 	hand      int
 	maxKeys   int
+	store     Store
 	overflow  *keyState                // shared by the keys past the cap
 	rules     map[string]breaker.State // forced states, by key path
 	born      time.Time

@@ -21,10 +21,10 @@ var (
 	heavy       = []string{"net/http", "log/slog", "regexp", "encoding/json"}
 	importRules = []importRule{
 		{packages: []string{
-			"", "/backoff", "/breaker", "/ratelimit", "/retry", "/internal/adapter", "/internal/seam", "/internal/spec", "/internal/status",
+			"", "/backoff", "/breaker", "/ratelimit", "/retry", "/internal/adapter", "/internal/fleet", "/internal/seam", "/internal/spec", "/internal/status",
 			"/internal/spec/spectest", "/internal/virtual",
 		}, notStd: heavy},
-		{packages: []string{"/reboundhttp", "/reboundslog", "/reboundtest", "/examples/quickstart", "/internal/flaky", "/internal/peer", "/internal/tools"}},
+		{packages: []string{"/reboundhttp", "/reboundslog", "/reboundtest", "/examples/quickstart", "/internal/flaky", "/internal/peer", "/internal/redistest", "/internal/tools"}},
 		// These also run as WebAssembly, where net/http would double the download.
 		{packages: []string{
 			"/config", "/internal/yamlfile", "/internal/profile", "/internal/explain", "/internal/check", "/internal/gen",

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rebound-go/rebound/internal/fleet"
 	"github.com/rebound-go/rebound/internal/seam"
 	"github.com/rebound-go/rebound/ratelimit"
 )
@@ -60,7 +61,7 @@ func (l *limiter) full(now time.Time) bool {
 // awaitTurn is the LIMIT step. It reports whether the call may go on.
 func (c *call) awaitTurn(ctx context.Context, s *step) bool {
 	world, server := &c.opts.world, c.guest.mode.Server
-	now, patience, cost := world.Now(), s.MaxWait, 1
+	now, queued, patience, cost := world.Now(), c.queued, s.MaxWait, 1
 	if n, ok := ctx.Value(costKey{}).(int); ok {
 		cost = n
 	}
@@ -70,12 +71,17 @@ func (c *call) awaitTurn(ctx context.Context, s *step) bool {
 	if at, ok := ctx.Deadline(); ok {
 		patience = min(patience, at.Sub(now)-1)
 	}
-	var d ratelimit.Decision
+	var d fleet.Turn
 	byPeer := server != nil && server.Peer != ""
-	if byPeer {
-		d = s.limiter.peers().Reserve(server.Peer, now, cost, patience)
-	} else {
-		d = s.limiter.Reserve(now, cost, patience)
+	switch {
+	case s.remote != nil && byPeer:
+		d = c.reserveShared(ctx, s, c.key.child(server.Peer), now, cost, patience)
+	case s.remote != nil:
+		d = c.reserveShared(ctx, s, c.key, now, cost, patience)
+	case byPeer:
+		d.Decision = s.limiter.peers().Reserve(server.Peer, now, cost, patience)
+	default:
+		d.Decision = s.limiter.Reserve(now, cost, patience)
 	}
 	if d.Shared && c.family.overflowed(now) {
 		c.emit(ctx, Event{Kind: EventKeyOverflow})
@@ -87,15 +93,18 @@ func (c *call) awaitTurn(ctx context.Context, s *step) bool {
 	case d.RetryAfter == 0:
 		return c.refuse(ctx, s, &RejectedError{Err: ErrRateLimited, hopeless: d.Err})
 	default:
-		return c.refuse(ctx, s, &RejectedError{Err: ErrRateLimited, RetryAt: now.Add(d.RetryAfter)})
+		return c.refuse(ctx, s, &RejectedError{Err: ErrRateLimited, RetryAt: now.Add(c.queued - queued + d.RetryAfter)})
 	}
 	if c.queue(ctx, d.Delay, nil) {
 		return true
 	}
-	if byPeer {
-		s.limiter.peers().Cancel(world.Now(), d)
-	} else {
-		s.limiter.Cancel(world.Now(), d)
+	switch {
+	case s.remote != nil:
+		d.Cancel()
+	case byPeer:
+		s.limiter.peers().Cancel(world.Now(), d.Decision)
+	default:
+		s.limiter.Cancel(world.Now(), d.Decision)
 	}
 	return c.refuse(ctx, s, &RejectedError{Err: ErrRateLimited, RetryAt: now.Add(d.Delay)})
 }

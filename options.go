@@ -18,6 +18,7 @@ type options struct {
 	failureIf func(error) bool
 	name      string
 	maxKeys   int
+	store     Store
 	world     seam.World
 }
 
@@ -31,7 +32,7 @@ func newOptions(opts []Option) (*options, error) {
 		}
 	}
 	if o.maxKeys < 1 {
-		return nil, errors.New("rebound: WithMaxKeys needs a number of at least 1")
+		return o, errors.New("rebound: WithMaxKeys needs a number of at least 1")
 	}
 	return o, nil
 }

@@ -1,6 +1,7 @@
 package rebound
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/rebound-go/rebound/breaker"
@@ -14,7 +15,8 @@ const minKeepIdle = 10 * time.Minute
 // A definition is a list of steps, with what the engine works out from it once.
 type definition struct {
 	adapter.Rules
-	ids []int // for each step, a number that it keeps across updates
+	ids       []int         // for each step, a number that it keeps across updates
+	storeDown []atomic.Bool // for each step, what was last reported
 
 	keepIdle   time.Duration
 	timed      bool // attempts need the clock
@@ -23,7 +25,7 @@ type definition struct {
 }
 
 func newDefinition(steps spec.Policy, ids []int) *definition {
-	d := &definition{ids: ids, keepIdle: minKeepIdle}
+	d := &definition{ids: ids, storeDown: make([]atomic.Bool, len(steps)), keepIdle: minKeepIdle}
 	d.Steps = steps
 	d.Timeout, d.Idle = steps.AttemptLimits()
 	d.timed = d.Timeout != 0
@@ -69,6 +71,9 @@ type step struct {
 	limiter  *limiter
 	bulkhead *bulkhead
 	latency  *latency
+
+	remote    *remote // nil unless it is shared
+	storeDown *atomic.Bool
 }
 
 func find(chain []step, id int) int {
@@ -96,13 +101,14 @@ func (f *family) replan(k *keyState, def *definition, now time.Time) {
 		if at := find(before, def.ids[i]); at >= 0 {
 			s = before[at]
 		}
-		s.Step, s.kind, s.id, s.plan = settings, settings.Kind, def.ids[i], next
+		s.Step, s.kind, s.id, s.plan, s.storeDown = settings, settings.Kind, def.ids[i], next, &def.storeDown[i]
 		f.equip(k, &s, now)
+		f.connect(k, &s)
 		next.chain = append(next.chain, s)
 		switch {
 		case s.kind == spec.Retry && next.budget == nil:
 			next.budget = s.budget
-		case s.kind == spec.CB && next.circuit == nil:
+		case s.kind == spec.CB && next.circuit == nil && s.remote == nil:
 			next.circuit = s.circuit
 		default:
 			next.direct = false

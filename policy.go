@@ -58,7 +58,7 @@ func build(steps spec.Policy, opts []Option) (*Policy, error) {
 		return nil, err
 	}
 	p := &Policy{family: &family{maxKeys: defaultMaxKeys}, opts: o}
-	p.family.join(o)
+	_ = p.family.join(o) // a new family takes any options
 	if _, err := p.family.define(steps, &o.world); err != nil {
 		return nil, err
 	}

@@ -50,6 +50,9 @@ func New(steps []Step, opts ...Option) (*Policy, error) {
 		}
 		policy[i] = &w.step
 	}
+	if _, err := policy.Checked(); err != nil {
+		return nil, errors.New("rebound: " + err.Message)
+	}
 	return build(policy, opts)
 }
 
@@ -132,6 +135,7 @@ type CircuitBreaker struct {
 	HalfOpen    int           // the probes that must succeed: 3 by default
 	Timeout     time.Duration // limits each attempt, as the Timeout step does
 	SlowCall    time.Duration // a success that takes longer counts as a failure
+	Shared      string        // a name in the policy's Store; none by default
 }
 
 func (b CircuitBreaker) describe(w *stepWriter) {
@@ -144,6 +148,7 @@ func (b CircuitBreaker) describe(w *stepWriter) {
 	w.count("halfOpen", b.HalfOpen)
 	w.duration("timeout", b.Timeout, "")
 	w.duration("slowCall", b.SlowCall, "")
+	w.set("shared", b.Shared)
 }
 
 // Limit is LIMIT.
@@ -153,6 +158,7 @@ type Limit struct {
 	Algorithm ratelimit.Algorithm // a token bucket by default
 	Burst     int                 // Limit by default
 	MaxWait   time.Duration       // for a turn: 1m by default, or None
+	Shared    string              // a name in the policy's Store; none by default
 }
 
 func (l Limit) describe(w *stepWriter) {
@@ -163,6 +169,7 @@ func (l Limit) describe(w *stepWriter) {
 	}
 	w.count("burst", l.Burst)
 	w.duration("maxWait", l.MaxWait, "0")
+	w.set("shared", l.Shared)
 }
 
 // Bulkhead is BULKHEAD.

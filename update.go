@@ -44,11 +44,15 @@ func (p *Policy) redefine(steps spec.Policy) (announce func(), err error) {
 	}, err
 }
 
-func (f *family) accepts(steps spec.Policy) error {
-	if f.serves.Load() {
-		return fitToServe(steps)
+// accepts returns why a definition cannot be installed. The caller holds the lock.
+func (f *family) accepts(steps spec.Policy) (err error) {
+	if f.store == nil {
+		err = needsNoStore(steps)
 	}
-	return nil
+	if err == nil && f.serves.Load() {
+		err = fitToServe(steps)
+	}
+	return err
 }
 
 func fitToServe(steps spec.Policy) error {
@@ -62,14 +66,19 @@ func fitToServe(steps spec.Policy) error {
 
 // join adds a set of options to the family. A profile has one for each time that
 // it was asked for, so they are held weakly, and dropped as the list grows.
-func (f *family) join(o *options) {
+func (f *family) join(o *options) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if f.store == nil {
+		f.store = o.store
+	} else if o.store != nil && o.store != f.store {
+		return errors.New("rebound: this profile already has another store")
+	}
 	if o.maxKeys != defaultMaxKeys {
 		f.maxKeys = o.maxKeys
 	}
 	if o.observers == nil {
-		return
+		return nil
 	}
 	if len(f.listeners) == cap(f.listeners) {
 		var live []weak.Pointer[options]
@@ -81,6 +90,7 @@ func (f *family) join(o *options) {
 		f.listeners = append(make([]weak.Pointer[options], 0, 2*len(live)+1), live...)
 	}
 	f.listeners = append(f.listeners, weak.Make(o))
+	return nil
 }
 
 // define installs a definition, and reports whether it differs from the last.

@@ -56,6 +56,9 @@ func (p Permit) OK() bool {
 	return p.probe != 0 || p.spell != nil && (p.spell.state == Closed || p.spell.state == ForcedClosed)
 }
 
+// IsProbe reports whether the call is one of a half-open breaker's probes.
+func (p Permit) IsProbe() bool { return p.probe != 0 }
+
 // RetryAt returns when the breaker that refused this call starts to admit
 // probes. It is the zero time if that is not known.
 func (p Permit) RetryAt() time.Time {

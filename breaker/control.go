@@ -26,6 +26,22 @@ func (b *Breaker) set(to State) Change {
 	return b.enter(to, time.Time{})
 }
 
+// Follow takes over another breaker's verdict: open until the given time, or closed if
+// that is zero. A breaker that is forced, or that agrees already, stays as it is.
+func (b *Breaker) Follow(now, until time.Time) Change {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch s := b.spell.Load(); {
+	case s.state >= ForcedOpen, until.IsZero() && s.state == Closed:
+		return Change{}
+	case until.IsZero():
+		return b.enter(Closed, now)
+	case s.probing(now) && !now.Before(until):
+		return Change{}
+	}
+	return b.enter(Open, until.Add(-b.cfg.Wait))
+}
+
 // Update changes the settings and keeps the state. An open breaker stays open
 // until the new Wait has passed since it opened. Counted calls carry over, and
 // are judged by the new settings when the next call is recorded. On an error

@@ -104,9 +104,10 @@ func (p *Profiles) Names() []string {
 // ignored. From then on a reload that lacks the profile is refused.
 //
 // Every policy returned for one name shares one state, and is named after the
-// profile. The options apply only to calls through the policy returned with them.
+// profile. The options apply only to calls through the policy returned with them,
+// except that a store serves them all.
 func (p *Profiles) Policy(name string, opts ...rebound.Option) (*rebound.Policy, error) {
-	shared, err := p.shared(name)
+	shared, err := p.shared(name, opts)
 	if err != nil || len(opts) == 0 {
 		return shared, err
 	}
@@ -117,7 +118,8 @@ func (p *Profiles) Policy(name string, opts ...rebound.Option) (*rebound.Policy,
 	return own.(*rebound.Policy), nil
 }
 
-func (p *Profiles) shared(name string) (*rebound.Policy, error) {
+// shared returns the policy that holds a profile's state. Of the options it keeps only a store.
+func (p *Profiles) shared(name string, opts []rebound.Option) (*rebound.Policy, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if policy := p.inUse[strings.ToLower(name)]; policy != nil {
@@ -127,7 +129,7 @@ func (p *Profiles) shared(name string) (*rebound.Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	policy, err := rebound.Parse(found.Steps.String(), rebound.WithName(found.Name))
+	policy, err := rebound.Parse(found.Steps.String(), rebound.WithName(found.Name), adapter.StoreOnly(opts).(rebound.Option))
 	if err != nil {
 		return nil, fmt.Errorf("%s: profile %q: %w", p.name, name, err)
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/rebound-go/rebound"
 	"github.com/rebound-go/rebound/breaker"
 	"github.com/rebound-go/rebound/config"
+	"github.com/rebound-go/rebound/internal/fleet"
 	"github.com/rebound-go/rebound/reboundhttp"
 )
 
@@ -293,4 +294,30 @@ func TestEditsUnderLoadFailNoCallAndKeepABreakerOpen(t *testing.T) {
 	}
 	stop()
 	wg.Wait()
+}
+
+// A fullStore refuses every call.
+type fullStore struct {
+	fleet.Store
+	name string
+}
+
+func (s fullStore) Limiter(string) fleet.Limiter                    { return s }
+func (fullStore) Reserve(context.Context, fleet.Request) fleet.Turn { return fleet.Turn{} }
+
+func TestASharedProfileNeedsAStoreAndKeepsIt(t *testing.T) {
+	path := tempFile(t, "a: LIMIT(5/s, shared:x)\nb: LIMIT(5/s)")
+	profiles := must(config.Load(path))
+	if _, err := profiles.Policy("a"); err == nil || !strings.Contains(err.Error(), "needs a store") {
+		t.Error(err)
+	}
+	must(profiles.Policy("a", rebound.WithStore(fullStore{name: "first"})))
+	if _, err := profiles.Policy("a", rebound.WithStore(fullStore{name: "second"})); err == nil || attempts(t.Context(), must(profiles.Policy("a"))) != 0 {
+		t.Error("the first store does not serve every caller")
+	}
+	must(profiles.Policy("b"))
+	write(t, path, "a: LIMIT(9/s)\nb: LIMIT(5/s, shared:y)")
+	if err := profiles.Reload(); err == nil || !strings.Contains(err.Error(), ":2:4: LIMIT's shared:y needs a store") {
+		t.Error(err)
+	}
 }

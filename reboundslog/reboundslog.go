@@ -53,6 +53,10 @@ func headline(e *rebound.Event) (slog.Level, string) {
 		return slog.LevelInfo, "policy updated"
 	case rebound.EventKeyOverflow:
 		return slog.LevelWarn, "too many keys: new ones share their state and skip the breaker"
+	case rebound.EventStoreDown:
+		return slog.LevelWarn, "the store is out of reach: deciding locally"
+	case rebound.EventStoreUp:
+		return slog.LevelInfo, "the store is back"
 	default:
 		return slog.LevelDebug, e.Kind.String()
 	}

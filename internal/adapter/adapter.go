@@ -17,6 +17,10 @@ import (
 // keeps these hooks out of the public API.
 var Of func(policy any) Engine
 
+// StoreOnly returns a rebound.Option that gives the store among a []rebound.Option, and
+// nothing else. Package rebound sets it too.
+var StoreOnly func(opts any) any
+
 // An Engine is a policy as adapters see it.
 type Engine interface {
 	// Call sends a request under the policy. It returns the last attempt's value, and

@@ -154,6 +154,9 @@ func (s *sentences) breaker(steps spec.Policy, index int) {
 	} else if slices.ContainsFunc(steps[:index], isRetry) {
 		s.say("Counts every attempt as a call.")
 	}
+	if step.Shared != "" {
+		s.say("Opens and closes with every breaker named %s in its store. Each process judges its own calls, and the probes are for all of them together.", step.Shared)
+	}
 	if cfg.SlowCall > 0 {
 		s.say("A success that takes longer than %v counts as a failure.", cfg.SlowCall)
 	}
@@ -173,6 +176,9 @@ func (s *sentences) limit(step *spec.Step) {
 		s.say("Passes %s in each %v of the clock, so twice as many can pass around a boundary.", calls, rate.Per)
 	case ratelimit.SlidingWindow:
 		s.say("Never passes more than %s in any %v.", calls, rate.Per)
+	}
+	if step.Shared != "" {
+		s.say("That is for all the processes together that have a limit named %s in its store.", step.Shared)
 	}
 	switch {
 	case step.MaxWait == 0:

@@ -121,7 +121,7 @@ func (t *trial) chance(stream uint64) *rand.Rand { return rand.New(rand.NewPCG(t
 
 // begin makes a clock, and the policy on it with fresh state.
 func (t *trial) begin(clients int, jitter *rand.Rand) *rebound.Policy {
-	p := rebound.MustParse(t.policy.Steps.String(), rebound.WithMaxKeys(clients))
+	p := rebound.MustParse(t.policy.Steps.String(), rebound.WithMaxKeys(clients), rebound.WithStore(newStore(func() time.Time { return t.clock.Now() })))
 	t.clock, t.world = virtual.New(), adapter.Of(p).World()
 	t.world.Virtual, t.world.Chance = t.clock, jitter.Float64
 	t.ctx = t.world.WithDeadline(context.Background(), time.Time{})

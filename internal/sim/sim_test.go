@@ -176,3 +176,16 @@ func BenchmarkStorm(b *testing.B) {
 		}
 	}
 }
+
+func TestSharedStepsAreSharedAmongTheClients(t *testing.T) {
+	got := outages(`{duration: 20s, load: {rate: 100/s, clients: 10}, server: {capacity: 1000/s}, policies: {
+  own: "LIMIT(10/s, maxWait:0)", one: "LIMIT(10/s, maxWait:0, shared:x)"}}`)
+	near(t, "with a limit each", float64(got[0].Succeeded), 2000, 0.01)
+	near(t, "with one limit", float64(got[1].Succeeded), 210, 0.01)
+
+	got = outages(`{duration: 20s, load: {rate: 100/s, clients: 10}, server: {capacity: 1000/s}, faults: [{kind: errors, at: 0s, for: 10500ms}], policies: {
+  own: "CB(minCalls:1, wait:1s, halfOpen:1)", one: "CB(minCalls:1, wait:1s, halfOpen:1, shared:x)"}}`)
+	if own, one := got[0].Attempts-got[0].Succeeded, got[1].Attempts-got[1].Succeeded; own < 90 || one > 12 || got[1].Succeeded < 800 {
+		t.Errorf("%d attempts failed with a breaker each, and %d with one, where %d calls succeeded", own, one, got[1].Succeeded)
+	}
+}

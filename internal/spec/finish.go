@@ -154,7 +154,7 @@ func (s *Step) FirstWait() time.Duration { return max(s.Schedule.Initial, 0) }
 
 func (s *Step) finishBreaker() *Error {
 	window := s.Value("window")
-	s.Duration = s.Value("timeout").Duration
+	s.Duration, s.Shared = s.Value("timeout").Duration, s.Value("shared").Text
 	s.Breaker = breaker.Config{
 		FailureRate: s.Value("failureRate").Number,
 		MinCalls:    s.Value("minCalls").Count,

@@ -34,6 +34,7 @@ func (k Kind) String() string { return kindNames[k] }
 const (
 	MaxLine     = 4096 // bytes
 	MaxSteps    = 32
+	MaxName     = 64
 	MaxCount    = 1_000_000
 	MaxDuration = 365 * 24 * time.Hour
 )
@@ -54,6 +55,7 @@ const (
 	Methods
 	ExitCodes
 	GRPCCodes
+	Name     // of shared state
 	Zero     // zero is a valid duration or fraction
 	Required // the key has no default
 
@@ -129,6 +131,8 @@ var Keys = []Key{
 		Help: "How long each attempt may take, as in TIMEOUT."},
 	{Step: CB, Name: "slowCall", Form: Duration, Example: "1s",
 		Help: "A success that takes longer counts as a failure."},
+	{Step: CB, Name: "shared", Form: Name, Example: "payments",
+		Help: "The breakers of this name, in every process that uses the same store, open and close together."},
 
 	{Step: Limit, Name: "rate", Form: Rate | Required, Example: "100/s",
 		Help: "Calls in a period, such as 100/s, 30/min or 5/10s."},
@@ -138,6 +142,8 @@ var Keys = []Key{
 		Help: "How many calls token passes at once, or how many may queue in leaky. By default, the rate's count."},
 	{Step: Limit, Name: "maxWait", Form: Duration | Zero, Default: "1m", Example: "5s",
 		Help: "How long a call may wait for its turn. On a server the default is 0."},
+	{Step: Limit, Name: "shared", Form: Name, Example: "payments",
+		Help: "The limits of this name, in every process that uses the same store, are one limit."},
 
 	{Step: Bulkhead, Name: "maxConcurrent", Form: Count | Required, Min: 1, Max: MaxCount, Example: "10",
 		Help: "How many calls may run at once."},

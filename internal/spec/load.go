@@ -14,6 +14,7 @@ func (s *Step) finishLimit() *Error {
 		s.Rate.Algorithm++
 	}
 	s.MaxWait, s.MaxWaitGiven = s.Value("maxWait").Duration, s.Given("maxWait") != nil
+	s.Shared = s.Value("shared").Text
 	switch {
 	case s.Rate.Algorithm >= ratelimit.FixedWindow && s.Rate.Burst != rate.Count:
 		return s.conflict("burst", "does not apply to a window, whose burst is its whole count; remove it, or use algorithm:token")

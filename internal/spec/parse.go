@@ -23,7 +23,7 @@ func Parse(line string) (Policy, *Error) {
 		}
 		policy = append(policy, step)
 		if p.skipSpace(); p.at == len(line) {
-			return policy, nil
+			return policy.Checked()
 		}
 		if !p.take('>') {
 			return nil, p.expected(`">" before the next step`)

@@ -41,6 +41,8 @@ type Step struct {
 	Exit       []string // nil for any
 	Codes      []string
 
+	Shared string // CB's and LIMIT's, or empty
+
 	Breaker breaker.Config
 
 	Rate         ratelimit.Config
@@ -152,6 +154,18 @@ func (p Policy) String() string {
 		steps[i] = s.String()
 	}
 	return strings.Join(steps, " > ")
+}
+
+// Checked returns the policy, unless its steps conflict with each other.
+func (p Policy) Checked() (Policy, *Error) {
+	for i, s := range p {
+		for _, earlier := range p[:i] {
+			if s.Shared != "" && s.Shared == earlier.Shared && s.Kind == earlier.Kind {
+				return nil, s.conflict("shared", "names an earlier "+s.Kind.String()+" too, so they would have one state; give each its own name")
+			}
+		}
+	}
+	return p, nil
 }
 
 // AttemptLimits returns the time that each attempt may take, and the time that a

@@ -39,6 +39,14 @@ func (k *Key) read(text string) (v Value, problem string) {
 		return v, "has no value; write, say, " + k.Example
 	case k.Form&Lists != 0:
 		return k.readList(text)
+	case k.Form&Name != 0:
+		if len(lower) > MaxName || strings.Trim(lower, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "" {
+			return v, "is not a name of up to " + strconv.Itoa(MaxName) + " letters, digits, hyphens, underscores and points"
+		}
+		if slices.Contains(split("true|false|yes|no|on|off|none|null"), lower) {
+			return v, "reads as a switch; give a name, such as " + k.Example + ", or leave the key out"
+		}
+		return Value{Text: lower}, ""
 	case text[0] == '-':
 		return v, "must not be negative"
 	case k.Form&Rate != 0:
@@ -108,7 +116,7 @@ func (k *Key) Accepts() string {
 	var forms []string
 	for i, name := range [...]string{
 		"a whole number", "a duration", "a factor", "a percentage", "a percentage", "a rate", "a quantile",
-		"a list of statuses", "a list of methods", "a list of exit codes", "a list of gRPC codes",
+		"a list of statuses", "a list of methods", "a list of exit codes", "a list of gRPC codes", "a name",
 	} {
 		if k.Form&(1<<i) != 0 {
 			forms = append(forms, name)

@@ -3,7 +3,9 @@ package studio
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/rebound-go/rebound/internal/chart"
 	"github.com/rebound-go/rebound/internal/check"
@@ -105,7 +107,9 @@ func (b *builderResult) generate(steps spec.Policy, target string, typeScript bo
 	line := steps.String() // it holds no quote, so it is safe between any
 	switch target {
 	case "rebound":
-		b.Code = fmt.Sprintf(goSample, line)
+		if b.Code = fmt.Sprintf(goSample, line); slices.ContainsFunc(steps, func(s *spec.Step) bool { return s.Shared != "" }) {
+			b.Code = withStore.Replace(b.Code)
+		}
 		return nil
 	case "yaml":
 		b.Code = fmt.Sprintf("# Load it with config.Load(\"rebound.yaml\"). A running service follows edits.\ndefault: %q\n", line)
@@ -139,3 +143,14 @@ var policy = rebound.MustParse(%q)
 
 var client = reboundhttp.NewClient(policy)
 `
+
+var withStore = strings.NewReplacer(
+	`	"github.com/rebound-go/rebound"`, `	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/contrib/reboundredis"`,
+	`reboundhttp"`, `reboundhttp"
+	"github.com/redis/go-redis/v9"`,
+	"// For any", `var store = reboundredis.New(redis.NewClient(&redis.Options{Addr: "localhost:6379"}))
+
+// For any`,
+	`")`, `", rebound.WithStore(store))`,
+)

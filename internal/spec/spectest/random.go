@@ -10,7 +10,7 @@ import (
 )
 
 // Line returns a valid policy of one to four steps, drawn from the table of keys.
-// Its counts are small and its durations are seconds or less, so it can be run.
+// Its counts are small and its durations are seconds or less, and nothing is shared, so it can be run.
 func Line(rng *rand.Rand) string {
 	steps := make([]string, 1+rng.IntN(4))
 	for i := range steps {
@@ -30,7 +30,7 @@ func draw(rng *rand.Rand, step *string) string {
 	}
 	var args []string
 	for _, i := range rng.Perm(len(kind.Keys())) {
-		if key := kind.Keys()[i]; key.Form&spec.Required != 0 || rng.IntN(3) == 0 {
+		if key := kind.Keys()[i]; key.Form&spec.Required != 0 || key.Form&spec.Name == 0 && rng.IntN(3) == 0 {
 			args = append(args, key.Name+":"+value(rng, &key))
 		}
 	}
