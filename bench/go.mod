@@ -7,8 +7,11 @@ require (
 	github.com/cenkalti/backoff/v5 v5.0.3
 	github.com/eapache/go-resiliency v1.7.0
 	github.com/failsafe-go/failsafe-go v0.9.8
+	github.com/go-redis/redis_rate/v10 v10.0.1
 	github.com/hashicorp/go-retryablehttp v0.7.8
-	github.com/rebound-go/rebound v0.0.0-20270101020819-044a9901eb22
+	github.com/rebound-go/rebound v0.0.0-20270101022510-0697d696b25a
+	github.com/rebound-go/rebound/contrib/reboundredis v0.0.0-00010101000000-000000000000
+	github.com/redis/go-redis/v9 v9.24.0
 	github.com/sethvargo/go-limiter v1.2.0
 	github.com/sethvargo/go-retry v0.7.0
 	github.com/sony/gobreaker/v2 v2.4.0
@@ -19,9 +22,14 @@ require (
 require (
 	github.com/benbjohnson/clock v1.3.0 // indirect
 	github.com/bits-and-blooms/bitset v1.24.4 // indirect
+	github.com/cespare/xxhash/v2 v2.3.0 // indirect
 	github.com/hashicorp/go-cleanhttp v0.5.2 // indirect
 	github.com/influxdata/tdigest v0.0.1 // indirect
+	go.uber.org/atomic v1.12.0 // indirect
 	go.yaml.in/yaml/v4 v4.0.0 // indirect
+	golang.org/x/sys v0.50.0 // indirect
 )
 
 replace github.com/rebound-go/rebound => ../
+
+replace github.com/rebound-go/rebound/contrib/reboundredis => ../contrib/reboundredis

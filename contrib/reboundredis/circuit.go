@@ -1,0 +1,114 @@
+package reboundredis
+
+import (
+	"context"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rebound-go/rebound/breaker"
+	"github.com/rebound-go/rebound/internal/fleet"
+)
+
+// minLease is the least time that a probe keeps its slot, as in package breaker.
+const minLease = time.Minute
+
+// A circuit joins one key's local breaker to the fleet's. The local one judges this process's
+// calls, and follows each change of the fleet's.
+type circuit struct {
+	*watcher
+	key   string // hashed
+	local *breaker.Breaker
+
+	following sync.Mutex
+	followed  atomic.Int64 // the latest spell that the local breaker has taken over
+}
+
+func (c *circuit) Allow(ctx context.Context, cfg breaker.Config) (a fleet.Admission) {
+	if !c.ready.Load() { // a process that has just started must not take an open breaker for closed
+		select {
+		case <-c.contacted:
+		case <-ctx.Done():
+			return a
+		}
+	}
+	now := time.Now()
+	a.Changes[0], a.Down = c.follow(now), c.lane.trouble()
+	if a.Permit, a.Changes[1] = c.local.Allow(now); !a.IsProbe() {
+		return a
+	}
+	id := c.id + strconv.FormatInt(c.lastProbe.Add(1), 36)
+	reports, err := c.lane.ask(ctx, []operation{{verb: "claim", key: c.key, id: id, a: int64(cfg.HalfOpen), b: micros(max(cfg.Wait, minLease))}})
+	switch {
+	case err == nil && reports[0].granted:
+		a.Probe, a.Down = id, nil
+		return a
+	case err != nil && ctx.Err() == nil: // without the server, each replica probes for itself
+		a.Probe, a.Down = id, err
+		return a
+	case err != nil:
+		a.Probe = id // the claim may yet be granted
+	}
+	c.Record(a, cfg, breaker.Neither, 0)
+	now = time.Now()
+	if a.Probe, a.Permit, a.Changes[2] = "", (breaker.Permit{}), c.adopt(now, err == nil); c.local.State(now) != breaker.HalfOpen {
+		if a.Permit, a.Changes[3] = c.local.Allow(now); a.IsProbe() { // it changed again meanwhile
+			c.local.Record(now, a.Permit, breaker.Neither, 0)
+			a.Permit = breaker.Permit{}
+		}
+	}
+	return a
+}
+
+// follow has the local breaker take over the fleet's state, if that is news.
+func (c *circuit) follow(now time.Time) breaker.Change {
+	if spell := c.viewOf(c.key).spell; spell == 0 || spell == c.followed.Load() {
+		return breaker.Change{}
+	}
+	return c.adopt(now, false)
+}
+
+// adopt is follow with the lock. If the server has just refused a probe, its state holds even if it is not news.
+func (c *circuit) adopt(now time.Time, refused bool) (change breaker.Change) {
+	c.following.Lock()
+	defer c.following.Unlock()
+	if v := c.viewOf(c.key); v.spell != 0 && (refused || v.spell != c.followed.Load()) {
+		change = c.local.Follow(now, v.until)
+		c.followed.Store(v.spell)
+	}
+	return change
+}
+
+func (c *circuit) Record(a fleet.Admission, cfg breaker.Config, outcome breaker.Outcome, took time.Duration) breaker.Change {
+	now := time.Now()
+	change := c.local.Record(now, a.Permit, outcome, took)
+	if outcome == breaker.Success && cfg.SlowCall > 0 && took > cfg.SlowCall {
+		outcome = breaker.Failure
+	}
+	if a.Probe != "" {
+		verb := [...]string{breaker.Success: "success", breaker.Failure: "failure", breaker.Neither: "neither"}[outcome]
+		c.post(a.Probe, operation{verb: verb, key: c.key, id: a.Probe, a: int64(cfg.HalfOpen), b: micros(cfg.Wait), expires: now.Add(minLease)})
+	}
+	if change.To == breaker.Open && (a.Probe == "" || a.Down != nil) {
+		c.post(c.key, operation{verb: "trip", key: c.key, expires: now.Add(cfg.Wait)})
+	}
+	return change
+}
+
+func (c *circuit) State(now time.Time) breaker.State {
+	switch v, own := c.viewOf(c.key), c.local.State(now); {
+	case v.spell == 0 || v.spell == c.followed.Load() || own >= breaker.ForcedOpen:
+		return own
+	case v.until.IsZero():
+		return breaker.Closed
+	case now.Before(v.until):
+		return breaker.Open
+	}
+	return breaker.HalfOpen
+}
+
+func (c *circuit) Reset() {
+	c.followed.Store(c.viewOf(c.key).spell)
+	c.post(c.key, operation{verb: "reset", key: c.key, expires: time.Now().Add(minLease)})
+}

@@ -1,0 +1,16 @@
+module github.com/rebound-go/rebound/contrib/reboundredis
+
+go 1.26.0
+
+require (
+	github.com/rebound-go/rebound v0.0.0-20270101022510-0697d696b25a
+	github.com/redis/go-redis/v9 v9.24.0
+)
+
+require (
+	github.com/cespare/xxhash/v2 v2.3.0 // indirect
+	go.uber.org/atomic v1.12.0 // indirect
+	golang.org/x/sys v0.50.0 // indirect
+)
+
+replace github.com/rebound-go/rebound => ../..

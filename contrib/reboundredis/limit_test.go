@@ -1,0 +1,191 @@
+//go:build unix
+
+package reboundredis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/internal/adapter"
+	"github.com/rebound-go/rebound/internal/seam"
+	"github.com/rebound-go/rebound/ratelimit"
+	"github.com/rebound-go/rebound/reboundhttp"
+)
+
+// lasting runs scripts whose keys do not expire, since their time is not the server's.
+type lasting struct{ redis.UniversalClient }
+
+func (l lasting) EvalSha(ctx context.Context, _ string, keys []string, args ...any) *redis.Cmd {
+	return l.Eval(ctx, strings.Replace(limitSource, "slack = 2000", "slack = 3600000", 1), keys, args...)
+}
+
+func TestTheScriptsAnswerAsRatelimitDoes(t *testing.T) {
+	t.Parallel()
+	client := lasting{connect(t, start(t, false))}
+	for seed := range uint64(80) {
+		rng := rand.New(rand.NewPCG(seed, 9))
+		rate := ratelimit.Config{
+			Algorithm: ratelimit.Algorithm(seed % 4), Limit: []int{1, 3, 7, 200, 9_999_991}[rng.IntN(5)],
+			Per: []time.Duration{time.Millisecond, time.Second, 7 * time.Second, 24 * time.Hour}[rng.IntN(4)],
+		}
+		if rate.Burst = rate.Limit; rate.Algorithm <= ratelimit.LeakyBucket {
+			rate.Burst = 1 + rng.IntN(2*rate.Limit)
+		}
+		local, now := must(ratelimit.NewKeyed(rate)), time.UnixMicro(1_798_761_600_123_457)
+		for range 60 {
+			now = now.Add(time.Duration(rng.Int64N(int64(rate.Per)>>rng.IntN(4)) * rng.Int64N(3))).Truncate(time.Microsecond)
+			batch := make([]request, 1+rng.IntN(6))
+			for i := range batch {
+				batch[i] = request{account: account{rate, fmt.Sprint(rng.IntN(2))}, cost: 1, maxWait: rate.Per * time.Duration(rng.IntN(3))}
+				if rng.IntN(2) == 0 {
+					batch[i].cost += rng.IntN(rate.Burst)
+				} else if i > 0 && rng.IntN(2) == 0 {
+					batch[i] = batch[i-1]
+				}
+			}
+			for i, got := range must(decide(t.Context(), client, fmt.Sprint(seed), batch, "@", "me", now.UnixMicro())) {
+				want := local.Reserve(batch[i].key, now, batch[i].cost, batch[i].maxWait)
+				if got.ok != want.OK || got.wait != fromMicros(micros(want.Delay+want.RetryAfter)) {
+					t.Fatalf("seed %d, %+v: got %+v, want %+v", seed, batch[i], got, want)
+				}
+			}
+		}
+		if logged := client.ZCard(t.Context(), fmt.Sprint(seed, "log:0")).Val(); logged > 40 {
+			t.Errorf("seed %d: the log has grown to %d", seed, logged)
+		}
+	}
+}
+
+var algorithms = []string{"token", "leaky", "fixed", "sliding"}
+
+func TestKeysExpireHoldNoSecretAndKeepUsersApart(t *testing.T) {
+	t.Parallel()
+	client := connect(t, start(t, false))
+	for _, algorithm := range algorithms {
+		line := "CB(minCalls:1, shared:x) > LIMIT(5/24h, maxWait:0, shared:" + algorithm + ", algorithm:" + algorithm + ")"
+		a, b := newReplica(client, line, patient), newReplica(client, line, patient)
+		if err := a.For("secret").Run(rebound.WithCost(t.Context(), 5), succeed); err != nil || passes(b.For("secret"), 1) != 0 || passes(b.For("other"), 1) != 1 {
+			t.Error(algorithm, err)
+		}
+		_ = a.For("secret "+algorithm).Run(t.Context(), fail)
+	}
+	eventually(t, "the trips arrive", func() bool { return client.ZCard(t.Context(), "rebound:v1:{breaker:x}:changes").Val() == 4 })
+	for _, key := range must(client.Keys(t.Context(), "*").Result()) {
+		if life := client.PTTL(t.Context(), key).Val(); life <= 0 || !strings.HasPrefix(key, "rebound:v1:{") || strings.Contains(key+client.Dump(t.Context(), key).Val(), "secret") {
+			t.Error(key, life)
+		}
+	}
+}
+
+func TestAnUpdateLeavesALimitSpent(t *testing.T) {
+	t.Parallel()
+	client := connect(t, start(t, false))
+	for _, c := range []struct {
+		next string
+		left int
+	}{{"20/1000h", 8}, {"10/2000h", 4}, {"10/1000h, burst:5", 2}} {
+		p := newReplica(client, "LIMIT(10/1000h, maxWait:0, shared:x)", patient).For(c.next)
+		passes(p, 6)
+		if must(0, p.Update("LIMIT("+c.next+", maxWait:0, shared:x)")); passes(p, 20) != c.left {
+			t.Error(c)
+		}
+	}
+}
+
+// skewed is a clock that is wrong by a fixed amount.
+type skewed struct {
+	seam.Virtual
+	by time.Duration
+}
+
+func (s skewed) Now() time.Time { return time.Now().Add(s.by) }
+
+func TestTheServersClockDecides(t *testing.T) {
+	t.Parallel()
+	client := connect(t, start(t, false))
+	const line = "LIMIT(1/400ms, maxWait:0, shared:x)"
+	slow, fast := newReplica(client, line, patient), newReplica(client, line, patient)
+	adapter.Of(fast.Policy).World().Virtual = skewed{by: 5 * time.Second}
+	began := time.Now()
+	passes(slow.Policy, 1)
+	if eventually(t, "it passes", func() bool { return passes(fast.Policy, 1) == 1 }); time.Since(began) < 400*time.Millisecond {
+		t.Error("it was admitted early")
+	}
+}
+
+func TestACancelledTurnGoesToTheNextCaller(t *testing.T) {
+	t.Parallel()
+	client := connect(t, start(t, false))
+	p := newReplica(client, "LIMIT(1/h, maxWait:90m, shared:x)", patient)
+	passes(p.Policy, 1)
+	for range 3 {
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(time.Second, cancel)
+		if err := p.Run(ctx, succeed); !errors.Is(err, context.Canceled) || !errors.Is(err, rebound.ErrRateLimited) {
+			t.Error(err)
+		}
+	}
+}
+
+type scriptCounter struct {
+	redis.UniversalClient
+	calls *atomic.Int32
+}
+
+func (s scriptCounter) EvalSha(ctx context.Context, sha string, keys []string, args ...any) *redis.Cmd {
+	s.calls.Add(1)
+	return s.UniversalClient.EvalSha(ctx, sha, keys, args...)
+}
+
+func TestConcurrentDecisionsShareARoundTrip(t *testing.T) {
+	t.Parallel()
+	server := start(t, false)
+	client := scriptCounter{connect(t, server), new(atomic.Int32)}
+	s := New(client, patient)
+	p := rebound.MustParse("LIMIT(5/h, maxWait:0, shared:x)", rebound.WithStore(s))
+	server.Signal(syscall.SIGSTOP)
+	var calls sync.WaitGroup
+	var passed atomic.Int32
+	for i := range 100 {
+		calls.Go(func() { passed.Add(int32(passes(p.For(fmt.Sprint(i%10)), 1))) })
+	}
+	lane := s.Limiter("x").(*limiter).lane
+	eventually(t, "all have asked", func() bool {
+		lane.mu.Lock()
+		defer lane.mu.Unlock()
+		return len(lane.waiting) == 1 && len(lane.waiting[0].questions) == 99
+	})
+	server.Signal(syscall.SIGCONT)
+	if calls.Wait(); passed.Load() != 50 || client.calls.Load() != 2 {
+		t.Error(passed.Load(), "passed, in round trips:", client.calls.Load())
+	}
+}
+
+func TestAServersClientsAreLimitedAcrossItsReplicas(t *testing.T) {
+	t.Parallel()
+	client := connect(t, start(t, false))
+	var got []int
+	for _, peer := range []string{"10.0.0.1:1", "10.0.0.1:2", "10.0.0.2:1"} {
+		guard := must(reboundhttp.Middleware(newReplica(client, "LIMIT(1/h, shared:api)", patient).Policy))
+		req, answer := httptest.NewRequest(http.MethodGet, "/", nil), httptest.NewRecorder()
+		req.RemoteAddr = peer
+		guard(http.NotFoundHandler()).ServeHTTP(answer, req)
+		got = append(got, answer.Code)
+	}
+	if fmt.Sprint(got) != "[404 429 404]" {
+		t.Error(got)
+	}
+}

@@ -1,0 +1,114 @@
+// Package reboundredis keeps the state of shared LIMIT and CB steps on Redis or
+// Valkey, so that a fleet of processes has one limit and one breaker.
+//
+//	p, err := rebound.Parse("LIMIT(100/s, shared:payments)", rebound.WithStore(reboundredis.New(client)))
+//
+// A call waits only a short time for the server. Without it, a limit falls back on this
+// process's share, and a breaker decides alone, until the server is back.
+package reboundredis
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"sync"
+	"time"
+	"weak"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/breaker"
+	"github.com/rebound-go/rebound/internal/fleet"
+)
+
+// An Option adjusts a store.
+type Option func(*store)
+
+// WithTimeout sets the longest that a call waits for the server, whatever the client's
+// own timeouts are. The default, which also stands for a time that is not positive, is 200 ms.
+func WithTimeout(d time.Duration) Option {
+	return func(s *store) {
+		if d > 0 {
+			s.timeout = d
+		}
+	}
+}
+
+// WithReplicas sets how many processes are taken to share a limit until the server has
+// said. The default is 1.
+func WithReplicas(n int) Option { return func(s *store) { s.replicas = max(n, 1) } }
+
+// Fallback is what a limit does while the server is out of reach.
+type Fallback uint8
+
+// The fallbacks.
+const (
+	LocalShare Fallback = iota // the rate, divided by the processes last seen using that limit and key
+	AllowAll
+	RefuseAll
+)
+
+// WithFallback replaces the default, which is LocalShare.
+func WithFallback(f Fallback) Option { return func(s *store) { s.fallback = f } }
+
+type store struct {
+	client   redis.UniversalClient
+	id       string // this replica's
+	timeout  time.Duration
+	replicas int
+	fallback Fallback
+
+	// What a name needs lasts as long as a policy uses it.
+	mu       sync.Mutex
+	limiters map[string]weak.Pointer[limiter]
+	watchers map[string]weak.Pointer[watcher]
+}
+
+// New returns a store on a single server, a cluster, or any other client of go-redis. Make
+// one for each process, since each counts as a replica. It needs no Close, does not close
+// the client, and works if the server is not there yet.
+func New(client redis.UniversalClient, opts ...Option) rebound.Store {
+	s := &store{
+		client: client, id: rand.Text()[:12], timeout: 200 * time.Millisecond, replicas: 1,
+		limiters: map[string]weak.Pointer[limiter]{}, watchers: map[string]weak.Pointer[watcher]{},
+	}
+	for _, apply := range opts {
+		apply(s)
+	}
+	return s
+}
+
+func (s *store) Limiter(name string) fleet.Limiter { return named(s, s.limiters, name, newLimiter) }
+
+func (s *store) Circuit(name, key string, local *breaker.Breaker) fleet.Circuit {
+	return &circuit{watcher: named(s, s.watchers, name, newWatcher), key: hashOf(key), local: local}
+}
+
+func named[T any](s *store, all map[string]weak.Pointer[T], name string, create func(*store, string) *T) *T {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	found := all[name].Value()
+	if found == nil {
+		found = create(s, name)
+		all[name] = weak.Make(found)
+	}
+	return found
+}
+
+// prefix starts every key of one name. The braces put them all in one slot of a cluster,
+// so one script can serve any of them. The version changes with the format of what is stored.
+func prefix(kind, name string) string { return "rebound:v1:{" + kind + ":" + name + "}:" }
+
+// hashOf keeps a user's key, which may be a secret, out of the server.
+func hashOf(key string) string {
+	sum := sha256.Sum256([]byte(key))
+	return base64.RawURLEncoding.EncodeToString(sum[:15])
+}
+
+// Scripts count in microseconds, which a Lua number holds exactly.
+func micros(d time.Duration) int64 {
+	return int64(d/time.Microsecond + min(d%time.Microsecond, 1))
+}
+
+func fromMicros(n int64) time.Duration { return time.Duration(n) * time.Microsecond }
