@@ -1,17 +1,20 @@
 GOLANGCI_VERSION := v2.15.0
+GORELEASER_VERSION := 2.11.2
 
 # Tools live outside the checkout, so that every clone shares one build of them.
 TOOLS ?= $(shell go env GOPATH)/pkg/rebound-tools
 GOLANGCI := $(TOOLS)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+OWN_GORELEASER := $(TOOLS)/goreleaser-$(GORELEASER_VERSION)/bin/goreleaser
+export GORELEASER ?= $(or $(shell command -v goreleaser),$(OWN_GORELEASER))
 NODE_MODULES := e2e/node_modules/.package-lock.json
 PRODUCTS := . $(wildcard contrib/*)
 MODULES := $(PRODUCTS) bench e2e
 SYSTEMS := linux darwin windows
 
-.PHONY: pin test lint bench docs site chromium redis
+.PHONY: test lint bench soak fuzz docs site dist dist-files pin chromium redis
 
 # Every module's tests, with the race detector.
-test: $(NODE_MODULES) chromium redis
+test: $(NODE_MODULES) $(GORELEASER) chromium redis
 	@set -e; for m in $(MODULES); do echo "== test $$m"; (cd $$m && go test -race ./...); done
 
 lint: $(GOLANGCI) $(NODE_MODULES)
@@ -29,6 +32,25 @@ lint: $(GOLANGCI) $(NODE_MODULES)
 bench:
 	cd bench && go run ./report $(FLAGS)
 
+# A million HTTP calls under faults. make test runs a short form.
+soak:
+	cd e2e && go test -run '^TestSoak$$' -v -count 1 -timeout 30m . -soak.calls 1000000 -soak.rate 6000 $(FLAGS)
+
+# Every fuzz target in turn, each for FUZZTIME.
+FUZZTIME ?= 3m
+fuzz:
+	@set -e; git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | sed 's/:func / /' | while read file target; do \
+		echo "== $$target in $$file"; go test -run xxx -fuzz "^$$target$$" -fuzztime $(FUZZTIME) "./$$(dirname $$file)"; done
+
+# The archives of a release, in dist. It publishes nothing. Off a tag, the version says SNAPSHOT.
+dist: $(GORELEASER)
+	$(GORELEASER) release --clean $(if $(shell git tag --points-at HEAD 'v*'),--skip=publish,--snapshot)
+
+dist-files:
+	rm -rf build && mkdir -p build/completions
+	go run ./internal/studio/site build/site
+	for shell in bash zsh fish powershell; do go run ./cmd/rebound completion $$shell >build/completions/rebound.$$shell || exit; done
+
 # The studio as a static site.
 site:
 	rm -rf dist/site
@@ -40,6 +62,11 @@ docs:
 
 $(GOLANGCI):
 	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+
+# conda-forge's build saves compiling it, which takes minutes.
+$(OWN_GORELEASER):
+	if command -v micromamba >/dev/null; then micromamba create -y -q -p $(dir $(@D)) -c conda-forge goreleaser=$(GORELEASER_VERSION); \
+	else GOBIN=$(@D) go install github.com/goreleaser/goreleaser/v2@v$(GORELEASER_VERSION); fi
 
 $(NODE_MODULES): e2e/package-lock.json
 	@command -v npm >/dev/null || { echo "the tests need Node.js 20 or later, with npm"; exit 1; }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"runtime/debug"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -59,7 +60,7 @@ A policy comes from -p LINE, --preset NAME, or -f FILE [--profile NAME].`,
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
-	fmt.Fprintln(stderr, "rebound:", err)
+	fmt.Fprintln(stderr, "rebound:", strings.TrimPrefix(err.Error(), "rebound: "))
 	if cmd.Annotations[wraps] != "" {
 		return runner.ExitOwnError
 	}

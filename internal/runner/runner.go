@@ -62,7 +62,7 @@ func Run(cfg Config) int {
 	r := &runner{Config: cfg, say: newReporter(cfg.Quiet), status: ExitOwnError}
 	policy, err := rebound.Parse(cfg.Steps.String(), rebound.WithObserver(r.observe))
 	if err != nil {
-		r.say.problem("%v", err)
+		r.say.problem("%s", strings.TrimPrefix(err.Error(), "rebound: "))
 		return ExitOwnError
 	}
 	for _, s := range cfg.Steps {

@@ -1,0 +1,78 @@
+package e2e
+
+import (
+	"bufio"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/rebound-go/rebound/reboundtest"
+)
+
+// A user has the command in the given folder on their PATH.
+type user struct {
+	workspace
+	path string
+}
+
+func newUser(t *testing.T, bin string) user {
+	return user{workspace{t, t.TempDir()}, "PATH=" + bin + ":" + os.Getenv("PATH")}
+}
+
+// serve starts a command that prints its URL first, and returns the page that it serves there.
+func (u user) serve(line string) string {
+	cmd := exec.Command("env", u.path, "sh", "-c", "exec "+line)
+	out := must(cmd.StdoutPipe())
+	must(0, cmd.Start())
+	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
+	url, _ := bufio.NewReader(out).ReadString('\n')
+	if !strings.HasPrefix(url, "http://127.0.0.1:") {
+		u.t.Fatalf("%s printed %q", line, url)
+	}
+	resp, err := http.Get(strings.TrimSpace(url))
+	if err != nil { // a flaky server may reset it
+		return ""
+	}
+	defer resp.Body.Close()
+	return string(must(io.ReadAll(resp.Body)))
+}
+
+func checkMainJobs(t *testing.T, bin string) {
+	u := newUser(t, bin)
+	ran := u.shell(`rebound run -p 'RETRY(3, waitDuration:1ms)' -- sh -c 'echo $REBOUND_ATTEMPT; [ $REBOUND_ATTEMPT = 3 ]'`, u.path)
+	generated := u.shell(`rebound gen js >retry.mjs && node -e 'import("./retry.mjs").then((m) => m.withRetry(() => console.log("called")))'`, u.path)
+	if page := u.serve("rebound studio --no-open"); ran != "3" || generated != "called" || !strings.Contains(page, `data-engine="server"`) {
+		t.Errorf("%q %q %.200q", ran, generated, page)
+	}
+}
+
+// runDocumentedCommands runs each line of the docs' sh blocks that calls rebound.
+func runDocumentedCommands(t *testing.T, bin string) {
+	checkMainJobs(t, bin)
+	u, api := newUser(t, bin), reboundtest.NewServer(reboundtest.Reply{Status: 503}, reboundtest.Reply{Body: "{}"})
+	defer api.Close()
+	u.write("rebound.yaml", "production: RETRY(3) > CB")
+	local := strings.NewReplacer("go run ./cmd/", "", "https://example.com", api.URL, "| jq .", "| grep {}", "studio", "studio --no-open")
+	for _, page := range append(must(filepath.Glob("../docs/*.md")), "../README.md") {
+		for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(must(os.ReadFile(page))), -1) {
+			for line := range strings.Lines(local.Replace(block[1])) {
+				switch {
+				case strings.HasPrefix(line, "rebound studio"), strings.HasPrefix(line, "rebound flaky"):
+					u.serve(line)
+				case strings.HasPrefix(line, "rebound "):
+					u.shell(line, u.path)
+				case !testedElsewhere.MatchString(line):
+					t.Errorf("%s: no test runs %s", page, line)
+				}
+			}
+		}
+	}
+}
+
+// Each example has its own test, and TestItInstallsFromAGitURL has the ways to install.
+var testedElsewhere = regexp.MustCompile(`^(go run \./examples/|go install \./cmd/rebound|go mod edit |make test)`)
