@@ -83,7 +83,7 @@ func (c *call) awaitTurn(ctx context.Context, s *step) bool {
 	default:
 		d.Decision = s.limiter.Reserve(now, cost, patience)
 	}
-	if d.Shared && c.family.overflowed(now) {
+	if d.Overflow && c.family.overflowed(now) {
 		c.emit(ctx, Event{Kind: EventKeyOverflow})
 	}
 	switch {

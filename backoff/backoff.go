@@ -27,7 +27,7 @@ type Growth uint8
 const (
 	Fixed       Growth = iota // Initial
 	Linear                    // Initial × n
-	Exponential               // Initial × Factor^(n-1)
+	Exponential               // Initial × Multiplier^(n-1)
 )
 
 // A Schedule describes the waits between attempts. The zero value waits one
@@ -35,10 +35,10 @@ const (
 type Schedule struct {
 	// Initial is the wait before the first retry: one second if zero, nothing if None.
 	Initial time.Duration
-	// Growth is Fixed by default, or Exponential if Factor is set.
+	// Growth is Fixed by default, or Exponential if Multiplier is set.
 	Growth Growth
-	// Factor is what Exponential multiplies by: at least 1, and 2 if zero.
-	Factor float64
+	// Multiplier is what Exponential multiplies by: at least 1, and 2 if zero.
+	Multiplier float64
 	// Max is a hard cap that jitter never crosses: if zero, a minute or Initial,
 	// whichever is longer.
 	Max time.Duration
@@ -56,12 +56,12 @@ func (s Schedule) Validate() error {
 		return errors.New("backoff: Max is negative")
 	case s.Growth > Exponential:
 		return errors.New("backoff: Growth is not Fixed, Linear or Exponential")
-	case s.Factor != 0 && !(s.Factor >= 1):
-		return errors.New("backoff: Factor is below 1")
-	case s.Factor != 0 && s.Growth == Linear:
-		return errors.New("backoff: Linear growth takes no Factor")
-	case s.Jitter.Kind == DecorrelatedJitter && (s.Growth != Fixed || s.Factor != 0):
-		return errors.New("backoff: decorrelated jitter grows by itself and takes no Growth or Factor")
+	case s.Multiplier != 0 && !(s.Multiplier >= 1):
+		return errors.New("backoff: Multiplier is below 1")
+	case s.Multiplier != 0 && s.Growth == Linear:
+		return errors.New("backoff: Linear growth takes no Multiplier")
+	case s.Jitter.Kind == DecorrelatedJitter && (s.Growth != Fixed || s.Multiplier != 0):
+		return errors.New("backoff: decorrelated jitter grows by itself and takes no Growth or Multiplier")
 	}
 	return s.Jitter.validate()
 }
@@ -112,8 +112,8 @@ func (s *Schedule) plain(n int, initial, limit time.Duration) time.Duration {
 	case n <= 1 || initial == 0:
 	case s.Growth == Linear:
 		return capped(float64(initial)*float64(n), limit)
-	case s.Factor >= 1:
-		return capped(float64(initial)*power(s.Factor, n-1), limit)
+	case s.Multiplier >= 1:
+		return capped(float64(initial)*power(s.Multiplier, n-1), limit)
 	case s.Growth == Exponential:
 		return capped(float64(initial)*power(defaultFactor, n-1), limit)
 	}

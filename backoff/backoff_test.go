@@ -15,7 +15,7 @@ import (
 const ms, sec = time.Millisecond, time.Second
 
 func Example() {
-	waits := backoff.Schedule{Initial: 100 * time.Millisecond, Factor: 2, Max: time.Second}.Start()
+	waits := backoff.Schedule{Initial: 100 * time.Millisecond, Multiplier: 2, Max: time.Second}.Start()
 	for range 5 {
 		fmt.Println(waits.Next())
 	}
@@ -36,18 +36,18 @@ func TestBounds(t *testing.T) {
 	}{
 		{S{}, 1, sec, sec},
 		{S{}, 50, sec, sec},
-		{S{Initial: backoff.None, Factor: 2}, 5000, 0, 0},
+		{S{Initial: backoff.None, Multiplier: 2}, 5000, 0, 0},
 		{S{Initial: time.Hour}, 3, time.Hour, time.Hour},
 		{S{Growth: backoff.Linear}, 3, 3 * sec, 3 * sec},
 		{S{Growth: backoff.Linear}, math.MaxInt, time.Minute, time.Minute},
 		{S{Growth: backoff.Exponential}, 4, 8 * sec, 8 * sec},
-		{S{Initial: 500 * ms, Factor: 1.5}, 3, 1125 * ms, 1125 * ms},
-		{S{Factor: 2}, 34, time.Minute, time.Minute},
-		{S{Factor: 2}, 64, time.Minute, time.Minute},
-		{S{Factor: 2}, 10_000, time.Minute, time.Minute},
-		{S{Factor: 2, Max: math.MaxInt64}, 64, math.MaxInt64, math.MaxInt64},
-		{S{Factor: 2, Max: 10 * time.Minute}, 1, sec, sec},
-		{S{Factor: 2, Max: 10 * time.Minute}, 10, 512 * sec, 512 * sec},
+		{S{Initial: 500 * ms, Multiplier: 1.5}, 3, 1125 * ms, 1125 * ms},
+		{S{Multiplier: 2}, 34, time.Minute, time.Minute},
+		{S{Multiplier: 2}, 64, time.Minute, time.Minute},
+		{S{Multiplier: 2}, 10_000, time.Minute, time.Minute},
+		{S{Multiplier: 2, Max: math.MaxInt64}, 64, math.MaxInt64, math.MaxInt64},
+		{S{Multiplier: 2, Max: 10 * time.Minute}, 1, sec, sec},
+		{S{Multiplier: 2, Max: 10 * time.Minute}, 10, 512 * sec, 512 * sec},
 		{S{Jitter: backoff.Proportional(0)}, 1, sec, sec},
 		{S{Jitter: backoff.Proportional(0.2)}, 1, sec, 1200 * ms},
 		{S{Jitter: backoff.Absolute(250 * ms)}, 1, sec, 1250 * ms},
@@ -56,7 +56,7 @@ func TestBounds(t *testing.T) {
 		{S{Jitter: backoff.Equal()}, 1, 500 * ms, sec},
 		{S{Jitter: backoff.Decorrelated()}, 2, sec, 9 * sec},
 		{S{Initial: 800 * ms, Max: 1200 * ms, Jitter: backoff.Proportional(0.5)}, 1, 800 * ms, 1200 * ms},
-		{S{Initial: 800 * ms, Factor: 2, Max: 1200 * ms, Jitter: backoff.Proportional(0.5)}, 2, 600 * ms, 1200 * ms},
+		{S{Initial: 800 * ms, Multiplier: 2, Max: 1200 * ms, Jitter: backoff.Proportional(0.5)}, 2, 600 * ms, 1200 * ms},
 	} {
 		if lo, hi := c.s.Bounds(c.n); lo != c.lo || hi != c.hi {
 			t.Errorf("%+v, retry %d: [%v, %v], want [%v, %v]", c.s, c.n, lo, hi, c.lo, c.hi)
@@ -65,7 +65,7 @@ func TestBounds(t *testing.T) {
 }
 
 func TestJitterAtTheCapStaysSpreadOut(t *testing.T) {
-	s := backoff.Schedule{Factor: 2, Max: 10 * sec, Jitter: backoff.Proportional(0.2)}
+	s := backoff.Schedule{Multiplier: 2, Max: 10 * sec, Jitter: backoff.Proportional(0.2)}
 	rng := rand.New(rand.NewPCG(1, 1))
 	var quarters [4]int
 	for range 1000 {
@@ -91,7 +91,7 @@ func TestWaitsStayWithinTheirBounds(t *testing.T) {
 		if s.Growth = backoff.Growth(rng.IntN(3)); decorrelated {
 			s.Growth = backoff.Fixed
 		} else if s.Growth == backoff.Exponential {
-			s.Factor = 1 + 9*rng.Float64()
+			s.Multiplier = 1 + 9*rng.Float64()
 		}
 		if err := s.Validate(); err != nil {
 			t.Fatal(err)
@@ -120,7 +120,7 @@ func TestOnlyASeedRepeatsTheWaits(t *testing.T) {
 }
 
 func TestResetStartsAgain(t *testing.T) {
-	q := backoff.Schedule{Factor: 2}.Start()
+	q := backoff.Schedule{Multiplier: 2}.Start()
 	q.Next()
 	q.Next()
 	if q.Reset(); q.Next() != sec {
@@ -133,9 +133,9 @@ func TestValidateNamesTheSetting(t *testing.T) {
 		"Initial":      {Initial: -sec},
 		"Max":          {Max: -sec},
 		"Growth":       {Growth: 9},
-		"below 1":      {Factor: math.NaN()},
-		"Linear":       {Growth: backoff.Linear, Factor: 2},
-		"decorrelated": {Factor: 2, Jitter: backoff.Decorrelated()},
+		"below 1":      {Multiplier: math.NaN()},
+		"Linear":       {Growth: backoff.Linear, Multiplier: 2},
+		"decorrelated": {Multiplier: 2, Jitter: backoff.Decorrelated()},
 		"20% is 0.2":   {Jitter: backoff.Proportional(20)},
 		"Amount":       {Jitter: backoff.Absolute(-1)},
 		"Kind":         {Jitter: backoff.Jitter{Fraction: 0.2}},

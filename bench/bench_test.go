@@ -22,7 +22,12 @@ func TestEveryContenderDoesItsRowsWork(t *testing.T) {
 	}
 	for _, row := range Rows() {
 		for _, c := range row.Contenders {
-			if testing.Benchmark(c.Run).N != 30 {
+			skipped := false
+			result := testing.Benchmark(func(b *testing.B) {
+				defer func() { skipped = b.Skipped() }()
+				c.Run(b)
+			})
+			if result.N != 30 && !skipped {
 				t.Errorf("%s: %s failed", row.Name, c.Name)
 			}
 		}

@@ -17,6 +17,7 @@ func breakerRows() []Row {
 	return []Row{
 		{Name: "CB, closed", Contenders: breakers(nil), Targets: []Target{{"gobreaker", 8}}},
 		{Name: "CB, open", Contenders: breakers(errFlaky), Targets: []Target{{"gobreaker", 1}}},
+		{Name: "CB, 5% failures, every core", Contenders: busyBreakers(), Targets: []Target{{Peer: "gobreaker"}, {Peer: "failsafe"}}},
 	}
 }
 
@@ -79,4 +80,42 @@ func breakers(history error) []Contender {
 
 func failsafeBreaker() failsafe.Policy[any] {
 	return circuitbreaker.NewBuilder[any]().WithFailureThresholdRatio(50, 100).WithDelay(time.Hour).Build()
+}
+
+// busyBreakers share one breaker among as many goroutines as there are cores. It stays closed.
+func busyBreakers() []Contender {
+	contend := func(name string, build func() func(result error) error) Contender {
+		return Contender{name, func(b *testing.B) {
+			run := build()
+			b.ResetTimer()
+			b.RunParallel(func(pb *testing.PB) {
+				for n := 1; pb.Next(); n++ {
+					var result error
+					if n%20 == 0 {
+						result = errFlaky
+					}
+					if run(result) != result { //nolint:errorlint // it is passed through
+						b.Fatal("the breaker opened")
+					}
+				}
+			})
+		}}
+	}
+	return []Contender{
+		contend("rebound", func() func(error) error {
+			p := rebound.MustParse("CB(50%)")
+			return func(result error) error { return p.Run(background, func(context.Context) error { return result }) }
+		}),
+		contend("gobreaker", func() func(error) error {
+			cb := gobreaker.NewCircuitBreaker[int](gobreaker.Settings{})
+			return func(result error) error {
+				_, err := cb.Execute(func() (int, error) { return 0, result })
+				return err
+			}
+		}),
+		contend("failsafe", func() func(error) error {
+			executor := failsafe.With(failsafeBreaker())
+			return func(result error) error { return executor.Run(func() error { return result }) }
+		}),
+	}
 }

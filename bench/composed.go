@@ -8,6 +8,7 @@ import (
 	eapache "github.com/eapache/go-resiliency/breaker"
 	"github.com/eapache/go-resiliency/retrier"
 	"github.com/failsafe-go/failsafe-go"
+	"github.com/failsafe-go/failsafe-go/retrypolicy"
 	"github.com/failsafe-go/failsafe-go/timeout"
 
 	"github.com/rebound-go/rebound"
@@ -19,6 +20,7 @@ func composedRows() []Row {
 			{"rebound", underRebound("RETRY(3) > CB(50%)", 1)},
 			{"failsafe", func(b *testing.B) { underFailsafe(b, 1, failsafeRetry(), failsafeBreaker()) }},
 		}},
+		{Name: "RETRY > CB, with an observer", Targets: []Target{{Peer: "failsafe"}}, Contenders: observed()},
 		{Name: "TIMEOUT > RETRY > CB", Contenders: composed(false), Targets: []Target{{Fastest, 4}, {"failsafe", 10}}},
 		{Name: "TIMEOUT > RETRY > CB, Done called", Contenders: composed(true), Targets: []Target{{Fastest, 1 / 1.25}, {"failsafe", 1.8}}},
 	}
@@ -59,6 +61,26 @@ func composed(waited bool) []Contender {
 				_ = executor.RunWithExecution(func(e failsafe.Execution[any]) error { return work(e.Context(), &calls) })
 			}
 			expect(b, calls, 1)
+		}},
+	}
+}
+
+// observed counts each attempt and each call.
+func observed() []Contender {
+	return []Contender{
+		{"rebound", func(b *testing.B) {
+			events := 0
+			underRebound("RETRY(3) > CB(50%)", 1, rebound.WithObserver(func(context.Context, rebound.Event) { events++ }))(b)
+			expect(b, events, 2)
+		}},
+		{"failsafe", func(b *testing.B) {
+			calls, events := 0, 0
+			retry := retrypolicy.NewBuilder[any]().WithMaxAttempts(3).OnSuccess(func(failsafe.ExecutionEvent[any]) { events++ }).Build()
+			executor := failsafe.With(retry, failsafeBreaker()).OnDone(func(failsafe.ExecutionDoneEvent[any]) { events++ })
+			for range b.N {
+				_ = executor.Run(func() error { return flaky(&calls, 1) })
+			}
+			expect(b, events, 2)
 		}},
 	}
 }

@@ -4,8 +4,11 @@ import (
 	"net/http"
 	"net/url"
 	"testing"
+	"time"
 
+	"github.com/failsafe-go/failsafe-go"
 	"github.com/failsafe-go/failsafe-go/failsafehttp"
+	"github.com/failsafe-go/failsafe-go/timeout"
 	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/rebound-go/rebound"
@@ -27,24 +30,31 @@ func (s *stub) RoundTrip(req *http.Request) (*http.Response, error) {
 // Each contender is an http.RoundTripper over the stub. That of retryablehttp has
 // an http.Client inside it, which is part of what it adds.
 func httpRows() []Row {
-	return []Row{{
-		Name:    "HTTP GET under RETRY(3), added",
-		Floor:   get(func(base http.RoundTripper) http.RoundTripper { return base }),
-		Targets: []Target{{"retryablehttp", 3}},
-		Contenders: []Contender{
-			{"rebound", get(func(base http.RoundTripper) http.RoundTripper {
-				return reboundhttp.NewTransport(base, rebound.MustParse("RETRY(3)"))
-			})},
-			{"retryablehttp", get(func(base http.RoundTripper) http.RoundTripper {
-				client := retryablehttp.NewClient()
-				client.HTTPClient, client.Logger, client.RetryMax = &http.Client{Transport: base}, nil, 2
-				return &retryablehttp.RoundTripper{Client: client}
-			})},
-			{"failsafe", get(func(base http.RoundTripper) http.RoundTripper {
-				return failsafehttp.NewRoundTripper(base, failsafehttp.NewRetryPolicyBuilder().Build()) //nolint:bodyclose // a policy, not a response
-			})},
-		},
-	}}
+	floor := get(func(base http.RoundTripper) http.RoundTripper { return base })
+	return []Row{
+		{Name: "HTTP GET under RETRY(3), added", Floor: floor, Targets: []Target{{"retryablehttp", 3}}, Contenders: transports("RETRY(3)", 0)},
+		{Name: "HTTP GET under TIMEOUT > RETRY(3), added", Floor: floor, Targets: []Target{{Peer: Fastest}}, Contenders: transports("TIMEOUT(3s) > RETRY(3)", 3*time.Second)},
+	}
+}
+
+func transports(line string, limit time.Duration) []Contender {
+	return []Contender{
+		{"rebound", get(func(base http.RoundTripper) http.RoundTripper {
+			return reboundhttp.NewTransport(base, rebound.MustParse(line))
+		})},
+		{"retryablehttp", get(func(base http.RoundTripper) http.RoundTripper {
+			client := retryablehttp.NewClient()
+			client.HTTPClient, client.Logger, client.RetryMax = &http.Client{Transport: base, Timeout: limit}, nil, 2
+			return &retryablehttp.RoundTripper{Client: client}
+		})},
+		{"failsafe", get(func(base http.RoundTripper) http.RoundTripper {
+			policies := []failsafe.Policy[*http.Response]{failsafehttp.NewRetryPolicyBuilder().Build()} //nolint:bodyclose // a policy, not a response
+			if limit > 0 {
+				policies = append(policies, timeout.New[*http.Response](limit)) //nolint:bodyclose // as above
+			}
+			return failsafehttp.NewRoundTripper(base, policies...)
+		})},
+	}
 }
 
 func get(wrap func(http.RoundTripper) http.RoundTripper) func(*testing.B) {

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"runtime"
 	"strconv"
 	"sync"
 	"testing"
@@ -32,19 +33,21 @@ func limitRows() []Row {
 			{"x/time", allowing(func() func() bool { return rate.NewLimiter(fast, fast).Allow })},
 		}},
 		{Name: "Token bucket, 100,000 keys", Targets: []Target{{Fastest, 1.5}}, Contenders: []Contender{
-			{"rebound", overKeys(func() func(string) bool {
-				k, _ := ratelimit.NewKeyed(ratelimit.Config{Limit: fast})
-				return k.Allow
-			})},
-			{"x/time in a locked map", overKeys(lockedMap)},
-			{"go-limiter", overKeys(func() func(string) bool {
-				store, _ := memorystore.New(&memorystore.Config{Tokens: fast, Interval: time.Second, DisablePurge: true})
-				return func(key string) bool {
-					_, _, _, ok, _ := store.Take(background, key)
-					return ok
-				}
-			})},
+			{"rebound", overKeys(ownKeyed)}, {"x/time in a locked map", overKeys(lockedMap)}, {"go-limiter", overKeys(goLimiter)},
 		}},
+	}
+}
+
+func ownKeyed() func(string) bool {
+	k, _ := ratelimit.NewKeyed(ratelimit.Config{Limit: fast})
+	return k.Allow
+}
+
+func goLimiter() func(string) bool {
+	store, _ := memorystore.New(&memorystore.Config{Tokens: fast, Interval: time.Second, DisablePurge: true})
+	return func(key string) bool {
+		_, _, _, ok, _ := store.Take(background, key)
+		return ok
 	}
 }
 
@@ -79,14 +82,44 @@ func allowing(build func() func() bool) func(*testing.B) {
 // overKeys visits known keys in a scattered order.
 func overKeys(build func() func(string) bool) func(*testing.B) {
 	return allowing(func() func() bool {
-		allow, keys, at := build(), make([]string, 100_000), 0
-		for i := range keys {
-			keys[i] = "client-" + strconv.Itoa(i)
-			allow(keys[i])
-		}
+		allow, keys, at := filled(build), clientKeys(), 0
 		return func() bool {
 			at = (at + 61_813) % len(keys)
 			return allow(keys[at])
 		}
 	})
+}
+
+var clientKeys = sync.OnceValue(func() []string {
+	keys := make([]string, 100_000)
+	for i := range keys {
+		keys[i] = "client-" + strconv.Itoa(i)
+	}
+	return keys
+})
+
+func filled(build func() func(string) bool) func(string) bool {
+	allow := build()
+	for _, key := range clientKeys() {
+		allow(key)
+	}
+	return allow
+}
+
+// BytesPerKey returns the heap that a key takes, its text aside, in Rebound, x/time and go-limiter.
+func BytesPerKey() (sizes []float64) {
+	heap := func() float64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc)
+	}
+	keys := float64(len(clientKeys()))
+	for _, build := range []func() func(string) bool{ownKeyed, lockedMap, goLimiter} {
+		before := heap()
+		allow := filled(build)
+		sizes = append(sizes, (heap()-before)/keys)
+		runtime.KeepAlive(allow)
+	}
+	return sizes
 }

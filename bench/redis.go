@@ -21,7 +21,7 @@ func redisRows() []Row {
 	row := func(name string, callers int, target float64) Row {
 		return Row{Name: name, Targets: []Target{{"redis_rate", target}}, Contenders: []Contender{
 			{"rebound", onRedis(callers, func(client *redis.Client) func() bool {
-				store := reboundredis.New(client, reboundredis.WithFallback(reboundredis.RefuseAll), reboundredis.WithTimeout(time.Minute))
+				store := reboundredis.New(client, reboundredis.WithOutageMode(reboundredis.RefuseAll), reboundredis.WithTimeout(time.Minute))
 				p := rebound.MustParse("LIMIT(1000000/s, maxWait:0, shared:x)", rebound.WithStore(store))
 				return func() bool { return p.Run(background, func(context.Context) error { return nil }) == nil }
 			})},

@@ -83,9 +83,9 @@ func failsafeRetry() failsafe.Policy[any] {
 	return retrypolicy.NewBuilder[any]().WithMaxAttempts(3).Build()
 }
 
-func underRebound(line string, attempts int) func(*testing.B) {
+func underRebound(line string, attempts int, opts ...rebound.Option) func(*testing.B) {
 	return func(b *testing.B) {
-		p, calls := rebound.MustParse(line), 0
+		p, calls := rebound.MustParse(line, opts...), 0
 		b.ResetTimer()
 		for range b.N {
 			_ = p.Run(background, func(context.Context) error { return flaky(&calls, attempts) })

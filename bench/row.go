@@ -28,8 +28,8 @@ type Contender struct {
 
 // A Target is the least that a peer's time, divided by Rebound's, should be.
 type Target struct {
-	Peer  string // a contender's name, or Fastest
-	Ratio float64
+	Peer  string  // a contender's name, or Fastest
+	Ratio float64 // zero shows the ratio, and sets no target
 }
 
 // Fastest stands, in a Target, for whichever peer did best in the run.

@@ -28,8 +28,8 @@ type Decision struct {
 	// it is until they could go at once, if nobody else comes first.
 	Err        error
 	RetryAfter time.Duration
-	// Shared is set if a Keyed had no room for the key.
-	Shared bool
+	// Overflow is set if a Keyed had no room for the key.
+	Overflow bool
 
 	booking *booking
 	share   int64 // how much of the booking is this caller's

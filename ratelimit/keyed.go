@@ -65,7 +65,7 @@ func (k *Keyed) Reserve(key string, now time.Time, n int, maxWait time.Duration)
 	at = k.clock.advance(at)
 	a, s := k.load(hash, at)
 	d := k.rule.take(&a, at, int64(n), int64(max(maxWait, 0)))
-	d.key, d.Shared = hash, s == nil
+	d.key, d.Overflow = hash, s == nil
 	k.store(s, a)
 	return d
 }
@@ -78,7 +78,7 @@ func (k *Keyed) Cancel(now time.Time, d Decision) {
 		return
 	}
 	at := k.clock.advance(k.clock.at(now))
-	if d.Shared {
+	if d.Overflow {
 		k.rule.cancel(&k.overflow, at, d)
 	} else if s := k.states.find(d.key); s.hash != 0 {
 		a := k.account(s)

@@ -29,7 +29,7 @@ func TestAFloodOfKeysStaysInBoundsAndFreesNobody(t *testing.T) {
 	const over = 30 * time.Minute
 	for i := range keys {
 		now := start.Add(over / time.Duration(keys) * time.Duration(i))
-		if k.Take(strconv.Itoa(i), now, 1).Shared {
+		if k.Take(strconv.Itoa(i), now, 1).Overflow {
 			shared++
 		}
 		if i%1000 == 0 && k.AllowN("client", now, 1) {
@@ -53,11 +53,11 @@ func TestKeysPastTheCapShareALimiterUntilThereIsRoom(t *testing.T) {
 	for _, a := range algorithms {
 		k := must(ratelimit.NewKeyed(ratelimit.Config{Algorithm: a, Limit: 1, MaxKeys: 2}))
 		for i, want := range []bool{true, true, true, false} {
-			if d := k.Take(strconv.Itoa(i), start, 1); d.OK != want || d.Shared != (i > 1) {
+			if d := k.Take(strconv.Itoa(i), start, 1); d.OK != want || d.Overflow != (i > 1) {
 				t.Errorf("%v, key %d: %+v", a, i, d)
 			}
 		}
-		if d := k.Take("late", start.Add(sec), 1); !d.OK || d.Shared {
+		if d := k.Take("late", start.Add(sec), 1); !d.OK || d.Overflow {
 			t.Errorf("%v: %+v", a, d)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"math"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -20,28 +21,37 @@ func main() {
 	testing.Init()
 	rounds := flag.Int("rounds", 7, "runs of each contender")
 	each := flag.String("each", "200ms", "length of one run")
-	cpu := flag.Int("cpu", 1, "GOMAXPROCS")
+	cpus := flag.String("cpu", "1,2", "the values of GOMAXPROCS, each of which gets a table")
 	only := flag.String("only", "", "run the rows whose name holds this text")
 	flag.Parse()
 	if err := flag.Set("test.benchtime", *each); err != nil {
 		log.Fatal(err)
 	}
-	runtime.GOMAXPROCS(*cpu)
-
-	fmt.Println("| Work | Rebound | Peers | Peer's time ÷ Rebound's (target) |\n|---|---|---|---|")
-	for _, row := range bench.Rows() {
-		if strings.Contains(row.Name, *only) {
-			report(row, measure(row, *rounds))
+	for text := range strings.SplitSeq(*cpus, ",") {
+		cpu, err := strconv.Atoi(text)
+		if err != nil || cpu < 1 {
+			log.Fatalf("-cpu: %q is not a count", text)
+		}
+		runtime.GOMAXPROCS(cpu)
+		fmt.Printf("\n| Work, at -cpu %d | Rebound | Peers | Peer's time ÷ Rebound's (target) |\n|---|---|---|---|\n", cpu)
+		for _, row := range bench.Rows() {
+			if strings.Contains(row.Name, *only) {
+				report(row, measure(row, *rounds))
+			}
 		}
 	}
-	const sizeRow = "Stripped binary, added"
-	if *only == "" || *only == "binary" {
+	if *only == "" || *only == "memory" {
+		fmt.Printf("\n| Memory | Rebound | Peers | Peer's size ÷ Rebound's (target) |\n|---|---|---|---|\n")
+		sizes := bench.BytesPerKey()
+		fmt.Printf("| Token bucket, for each of 100,000 keys | %.0f B (at most 48) | x/time in a locked map %.0f B, go-limiter %.0f B | smallest %.2f× |\n",
+			sizes[0], sizes[1], sizes[2], min(sizes[1], sizes[2])/sizes[0])
+
 		ours, theirs, err := bench.AddedSize(context.Background())
 		if err != nil {
 			log.Fatal(err)
 		}
-		fmt.Printf("| %s | %d KiB | failsafe %d KiB | %s |\n",
-			sizeRow, ours>>10, theirs>>10, verdict(bench.Target{Peer: "failsafe", Ratio: 2}, float64(theirs)/float64(ours)))
+		fmt.Printf("| Stripped binary, added | %d KiB | failsafe %d KiB | %s |\n",
+			ours>>10, theirs>>10, verdict(bench.Target{Peer: "failsafe", Ratio: 2}, float64(theirs)/float64(ours)))
 	}
 }
 
@@ -97,7 +107,10 @@ func report(row bench.Row, results []result) {
 }
 
 func verdict(target bench.Target, ratio float64) string {
-	text := fmt.Sprintf("%s %.2f× (%.2g)", target.Peer, ratio, target.Ratio)
+	text := fmt.Sprintf("%s %.2f×", target.Peer, ratio)
+	if target.Ratio > 0 {
+		text += fmt.Sprintf(" (%.2g)", target.Ratio)
+	}
 	if ratio < target.Ratio {
 		text += " **missed**"
 	}

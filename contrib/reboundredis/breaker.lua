@@ -69,14 +69,23 @@ for at = 1, #ARGV, 5 do
     for _, changed in ipairs(redis.call('ZRANGEBYSCORE', log, a + 1, '+inf', 'LIMIT', 0, b)) do
       describe(reply, changed, load(changed))
     end
-  elseif verb == 'trip' then -- for the time a
-    if not r or r.openUntil <= now then r = enter(key, now + a) end
+  elseif verb == 'trip' then -- for the time a more, having opened the time b ago; a closing since then stands
+    if not r or r.openUntil <= now and (r.openUntil > 0 or r.spell <= now - b) then r = enter(key, now + a) end
   elseif verb == 'reset' then
-    if r and r.openUntil > 0 then r = enter(key, 0) end
-  elseif verb == 'claim' then -- one of a slots, for the time b
-    r = r or enter(key, now)
-    if r.openUntil > 0 and r.openUntil <= now and (r.probes[id] or select(2, count(r)) < a) then
-      r.probes[id], reply[2] = r.probes[id] or now + b, 1
+    if not r or r.openUntil > 0 then r = enter(key, 0) end
+  elseif verb == 'recovered' then -- by a replica's own probes, while it was cut off
+    if r and r.openUntil > 0 and r.openUntil <= now then r = enter(key, 0) end
+  elseif verb == 'claim' then -- one of a slots, where the claimant's wait is b
+    if not r then -- only the claimant knows that it was open, so no poll is to report it
+      r = {spell = now, openUntil = now, probes = {}}
+      redis.call('ZADD', log, 0, key)
+    end
+    r.openUntil = math.min(r.openUntil, math.max(r.spell + b, now))
+    local passed, held = count(r)
+    if passed >= a then
+      r = enter(key, 0)
+    elseif r.openUntil > 0 and r.openUntil <= now and (r.probes[id] or held < a) then
+      r.probes[id], reply[2] = r.probes[id] or now + math.max(b, 60e6), 1
       save(key, r)
     end
   elseif r and r.probes[id] then -- a probe's result, where a must pass and a failure opens it for the time b

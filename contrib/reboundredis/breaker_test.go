@@ -116,9 +116,12 @@ func TestABreakerWorksAloneAndTellsAServerThatComesBackEmpty(t *testing.T) {
 func TestABreakerClosesWithoutTheServer(t *testing.T) {
 	t.Parallel()
 	server, fleet := newFleet(t, "CB(minCalls:1, wait:50ms, halfOpen:2, shared:x)")
-	server.Signal(syscall.SIGSTOP)
 	_ = fleet[0].Run(t.Context(), fail)
+	allBecome(t, fleet, breaker.HalfOpen)
+	server.Signal(syscall.SIGSTOP)
 	eventually(t, "it closes", func() bool { return passes(fleet[0].Policy, 1) == 1 && fleet[0].BreakerState() == breaker.Closed })
+	server.Signal(syscall.SIGCONT)
+	allBecome(t, fleet, breaker.Closed)
 }
 
 func TestAClosedBreakerMakesNoRoundTrip(t *testing.T) {
@@ -141,7 +144,9 @@ func TestTripsUnderManyKeysAllArrive(t *testing.T) {
 	eventually(t, "the server has them", func() bool { return client.ZCard(t.Context(), prefix("breaker", "x")+"changes").Val() == keys })
 	newcomer := newReplica(client, "CB(shared:x)", patient)
 	for i := range keys {
-		eventually(t, "it arrives", func() bool { return newcomer.For(fmt.Sprint(i)).BreakerState() == breaker.Open })
+		if passes(newcomer.For(fmt.Sprint(keys-1-i)), 1) != 0 {
+			t.Fatal("a newcomer passed a call under key", keys-1-i)
+		}
 	}
 }
 
@@ -169,4 +174,42 @@ func BenchmarkTrip(b *testing.B) {
 		b.StartTimer()
 	}
 	b.ReportMetric(float64(longest.Milliseconds()), "longest-ms")
+}
+
+func TestAnUpdateReachesABreakerThatIsNotClosed(t *testing.T) {
+	t.Parallel()
+	_, fleet := newFleet(t, "CB(minCalls:1, wait:1h, halfOpen:3, shared:x)", patient)
+	_ = fleet[0].Run(t.Context(), fail)
+	allBecome(t, fleet, breaker.Open)
+	passes(fleet[0].Policy, 1)
+	must(0, fleet[0].Update("CB(minCalls:1, wait:1ms, halfOpen:3, shared:x)"))
+	for range 2 {
+		eventually(t, "a probe passes", func() bool { return passes(fleet[0].Policy, 1) == 1 })
+	}
+	must(0, fleet[0].Update("CB(minCalls:1, wait:1ms, halfOpen:2, shared:x)"))
+	eventually(t, "it closes", func() bool { return passes(fleet[0].Policy, 1) == 1 })
+	allBecome(t, fleet, breaker.Closed)
+}
+
+func TestAResetDuringAnOutageStands(t *testing.T) {
+	t.Parallel()
+	server, fleet := newFleet(t, "CB(minCalls:1, wait:1h, shared:x)")
+	_ = fleet[0].Run(t.Context(), fail)
+	allBecome(t, fleet, breaker.Open)
+	server.Kill()
+	fleet[0].ResetBreaker()
+	for range 2 {
+		must(0, server.Restart())
+		time.Sleep(2 * recheck)
+		allBecome(t, fleet, breaker.Closed)
+	}
+}
+
+func TestAProbeThatOnlyOneReplicaNeedsLeavesTheRestClosed(t *testing.T) {
+	t.Parallel()
+	client := connect(t, start(t, false))
+	reports := must(operate(t.Context(), client, "", []operation{{verb: "claim", key: "k", id: "1", a: 3}, {verb: "poll", b: pollPage}}))
+	if !reports[0].granted || len(reports[1].views) > 0 {
+		t.Errorf("%+v", reports)
+	}
 }

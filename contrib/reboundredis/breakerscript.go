@@ -18,6 +18,7 @@ var breakerScript = redis.NewScript(breakerSource)
 type operation struct {
 	verb, key, id string
 	a, b          int64
+	born          time.Time // a trip's
 	expires       time.Time // when it is no longer worth sending; a trip is open until then
 }
 
@@ -41,7 +42,7 @@ func operate(ctx context.Context, client redis.Scripter, prefix string, batch []
 	var args []any
 	for _, op := range batch {
 		if op.verb == "trip" {
-			op.a = micros(max(time.Until(op.expires), 0))
+			op.a, op.b = micros(max(time.Until(op.expires), 0)), micros(time.Since(op.born))
 		}
 		args = append(args, op.verb, op.key, op.id, op.a, op.b)
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/rebound-go/rebound/internal/fleet"
 )
 
-// minLease is the least time that a probe keeps its slot, as in package breaker.
+// minLease is the least time that a probe keeps its slot, as in package breaker and in the script.
 const minLease = time.Minute
 
 // A circuit joins one key's local breaker to the fleet's. The local one judges this process's
@@ -26,9 +26,9 @@ type circuit struct {
 }
 
 func (c *circuit) Allow(ctx context.Context, cfg breaker.Config) (a fleet.Admission) {
-	if !c.ready.Load() { // a process that has just started must not take an open breaker for closed
+	if c.contacted.Err() == nil { // a process that has just started must not take an open breaker for closed
 		select {
-		case <-c.contacted:
+		case <-c.contacted.Done():
 		case <-ctx.Done():
 			return a
 		}
@@ -39,7 +39,7 @@ func (c *circuit) Allow(ctx context.Context, cfg breaker.Config) (a fleet.Admiss
 		return a
 	}
 	id := c.id + strconv.FormatInt(c.lastProbe.Add(1), 36)
-	reports, err := c.lane.ask(ctx, []operation{{verb: "claim", key: c.key, id: id, a: int64(cfg.HalfOpen), b: micros(max(cfg.Wait, minLease))}})
+	reports, err := c.lane.ask(ctx, []operation{{verb: "claim", key: c.key, id: id, a: int64(cfg.HalfOpen), b: micros(cfg.Wait)}})
 	switch {
 	case err == nil && reports[0].granted:
 		a.Probe, a.Down = id, nil
@@ -90,8 +90,12 @@ func (c *circuit) Record(a fleet.Admission, cfg breaker.Config, outcome breaker.
 		verb := [...]string{breaker.Success: "success", breaker.Failure: "failure", breaker.Neither: "neither"}[outcome]
 		c.post(a.Probe, operation{verb: verb, key: c.key, id: a.Probe, a: int64(cfg.HalfOpen), b: micros(cfg.Wait), expires: now.Add(minLease)})
 	}
-	if change.To == breaker.Open && (a.Probe == "" || a.Down != nil) {
-		c.post(c.key, operation{verb: "trip", key: c.key, expires: now.Add(cfg.Wait)})
+	switch {
+	case !change.Happened() || a.Probe != "" && a.Down == nil: // the server makes the same change
+	case change.To == breaker.Open:
+		c.post(c.key, operation{verb: "trip", key: c.key, born: now, expires: now.Add(cfg.Wait)})
+	default:
+		c.post(c.key, operation{verb: "recovered", key: c.key, expires: now.Add(keepViews)})
 	}
 	return change
 }
@@ -109,6 +113,8 @@ func (c *circuit) State(now time.Time) breaker.State {
 }
 
 func (c *circuit) Reset() {
-	c.followed.Store(c.viewOf(c.key).spell)
-	c.post(c.key, operation{verb: "reset", key: c.key, expires: time.Now().Add(minLease)})
+	if now := time.Now(); c.State(now) != breaker.Closed {
+		c.followed.Store(c.viewOf(c.key).spell)
+		c.post(c.key, operation{verb: "reset", key: c.key, expires: now.Add(keepViews)})
+	}
 }

@@ -89,13 +89,14 @@ var patient = WithTimeout(time.Minute)
 // A replica is a policy with a store of its own.
 type replica struct {
 	*rebound.Policy
+	store   rebound.Store
 	down    atomic.Bool
 	outages atomic.Int32
 }
 
 func newReplica(client redis.UniversalClient, line string, opts ...Option) *replica {
-	r := &replica{}
-	r.Policy = rebound.MustParse(line, rebound.WithStore(New(client, opts...)), rebound.WithObserver(func(_ context.Context, e rebound.Event) {
+	r := &replica{store: New(client, opts...)}
+	r.Policy = rebound.MustParse(line, rebound.WithStore(r.store), rebound.WithObserver(func(_ context.Context, e rebound.Event) {
 		if e.Kind == rebound.EventStoreDown {
 			r.outages.Add(1)
 		}

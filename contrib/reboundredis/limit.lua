@@ -7,11 +7,12 @@
 --
 --   algorithm          rule: a, b, c                            state: t, u, v, w
 --   0 token, 1 leaky   parts in a microsecond; the time that    when all that was taken will have been earned,
---                      a burst takes, and its parts             and its parts; the rule's a; the rule's burst time
+--                      a burst takes, and its parts             and its parts; the rule's a; the rule's span
 --   2 fixed            limit, period                            the latest window's start, count and length
 --   3 sliding          limit, period                            the latest call's time; the total of all calls;
 --                                                               the total of those dropped from the log
 --
+-- A bucket's span is the time that the most calls that it passes at once take at its rate.
 -- A sliding window's log holds times, each scored by the total of calls up to and at it.
 local call, ceil, max = redis.call, math.ceil, math.max
 local id, at, now = ARGV[1], 1, nil
@@ -27,7 +28,7 @@ local reply, replies, k = {0, 0}, 0, 0
 
 while k < #KEYS do
   local key, packed, log = KEYS[k + 1], ARGV[at + 1], KEYS[k + 3]
-  local algorithm, a, b, c, memory, note, offset = struct.unpack('<dddddd', packed)
+  local algorithm, a, b, c, span, memory, note, offset = struct.unpack('<ddddddd', packed)
   local t, u, v, w, replicas, expires = 0, 0, 0, 0, 0, 0
   local stored = call('GET', key)
   if stored then t, u, v, w, replicas, expires = struct.unpack('<dddddd', stored) end
@@ -43,16 +44,17 @@ while k < #KEYS do
 
   -- Bring the state up to now, and to this rule.
   if algorithm < 2 then
-    local burst = b + c / a
     if t < now then
       t, u = now, 0
-    elseif v ~= a or w ~= burst then -- stay as spent, in proportion
-      t, u = now + ceil(math.min((t - now + u / v) * burst / w, horizon)), 0
+    elseif v ~= a or w ~= span then -- stay as spent, in proportion, from the turn of the last call that waits
+      local owed = t - now + u / v
+      local spent = math.min(owed, w)
+      t, u = now + ceil(owed - spent + spent * span / w), 0
     end
-    v, w = a, burst
+    v, w = a, span
   elseif algorithm == 2 then
     if now - t >= v then u = 0 end
-    if u == 0 or v ~= b then t = now - math.fmod(now, b) end
+    if u == 0 or v ~= b then t = max(now, t) - math.fmod(max(now, t), b) end
     v = b
   elseif not stored then
     call('UNLINK', log)
@@ -103,14 +105,14 @@ while k < #KEYS do
       v = tonumber(head[2 * old])
       call('ZREMRANGEBYRANK', log, 0, old - 1)
     end
-    call('PEXPIRE', log, ceil((t + b - now) / 1000) + slack)
   end
   local needed = algorithm < 2 and t or t + b
-  if needed + 1e6 < expires and now < expires then -- leaving the expiry alone is faster
+  if needed + 1e6 < expires and now < expires and algorithm < 3 then -- leaving the expiry alone is faster
     call('SETRANGE', key, '0', struct.pack('<ddddd', t, u, v, w, replicas))
   else
     local life = ceil(max(needed - now, 0) / 1000) + slack
     call('SET', key, struct.pack('<dddddd', t, u, v, w, replicas, now + life * 1000), 'PX', life)
+    if algorithm == 3 then call('PEXPIRE', log, life) end
   end
 end
 return reply

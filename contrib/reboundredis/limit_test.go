@@ -189,3 +189,27 @@ func TestAServersClientsAreLimitedAcrossItsReplicas(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestAnUpdateTakesOverAfterTheCallsThatWait(t *testing.T) {
+	t.Parallel()
+	client := lasting{connect(t, start(t, false))}
+	type rate = ratelimit.Config
+	const token, leaky, fixed, s = ratelimit.TokenBucket, ratelimit.LeakyBucket, ratelimit.FixedWindow, time.Second
+	for i, c := range [][2]rate{
+		{{Algorithm: token, Limit: 10, Per: s, Burst: 1}, {Algorithm: token, Limit: 10, Per: s, Burst: 100}},
+		{{Algorithm: token, Limit: 20, Per: s, Burst: 10}, {Algorithm: token, Limit: 20, Per: s, Burst: 1}},
+		{{Algorithm: leaky, Limit: 10, Per: s, Burst: 50}, {Algorithm: leaky, Limit: 100, Per: s, Burst: 5000}},
+		{{Algorithm: token, Limit: 10, Per: s, Burst: 10}, {Algorithm: leaky, Limit: 5, Per: s, Burst: 50}},
+		{{Algorithm: fixed, Limit: 10, Per: s, Burst: 10}, {Algorithm: fixed, Limit: 10, Per: 2 * s, Burst: 10}},
+	} {
+		now, local := time.Unix(1_800_000_000, 0), must(ratelimit.New(c[0]))
+		for n := range 33 {
+			rate := c[n/30]
+			must(0, local.Update(now, rate))
+			got := must(decide(t.Context(), client, fmt.Sprint(i), []request{{account: account{rate, ""}, cost: 1, maxWait: time.Hour}}, "@", "me", now.UnixMicro()))[0]
+			if want := local.Reserve(now, 1, time.Hour); !got.ok || (got.wait-want.Delay).Abs() > time.Millisecond {
+				t.Errorf("%v, call %d: got %+v, want %v", c, n, got, want.Delay)
+			}
+		}
+	}
+}

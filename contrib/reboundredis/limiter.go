@@ -10,17 +10,14 @@ import (
 	"github.com/rebound-go/rebound/ratelimit"
 )
 
-const (
-	// noteEvery is how often a replica tells the server that it still uses a key.
-	noteEvery = time.Second
-	// generation is how many keys are remembered before the least recent are forgotten.
-	generation = 50_000
-)
+// generation is how many keys are remembered before the least recent are forgotten.
+const generation = 50_000
 
 // A limiter is the shared limits of one name.
 type limiter struct {
 	*store
-	lane *lane[request, verdict]
+	prefix string
+	lane   *lane[request, verdict]
 
 	mu            sync.Mutex
 	recent, older map[string]*usage // by hashed key
@@ -31,6 +28,7 @@ type limiter struct {
 type usage struct {
 	replicas int
 	notedAt  time.Time
+	memory   time.Duration // how long the server counts this replica after that
 	vacant   []vacancy
 }
 
@@ -41,10 +39,12 @@ type vacancy struct {
 }
 
 func newLimiter(s *store, name string) *limiter {
-	l, prefix := &limiter{store: s, recent: map[string]*usage{}, shares: map[int]*share{}}, prefix("limit", name)
+	prefix := prefix("limit", name)
+	l := &limiter{store: s, prefix: prefix, recent: map[string]*usage{}, shares: map[int]*share{}}
 	l.lane = newLane(s.timeout, func(ctx context.Context, batch []request) ([]verdict, error) {
 		return decide(ctx, s.client, prefix, batch, s.id)
 	})
+	repeat(l, noteEvery, nil, (*limiter).recount)
 	return l
 }
 
@@ -57,7 +57,7 @@ func (l *limiter) Reserve(ctx context.Context, r fleet.Request) fleet.Turn {
 	u := l.usageOf(ask.key)
 	at, reused := u.reuse(now, r)
 	if ask.note = !reused && now.Sub(u.notedAt) >= noteEvery; ask.note {
-		u.notedAt = now
+		u.notedAt, u.memory = now, memoryOf(r.Rate)
 	}
 	l.mu.Unlock()
 	if reused {
@@ -74,7 +74,7 @@ func (l *limiter) Reserve(ctx context.Context, r fleet.Request) fleet.Turn {
 	case err != nil && ctx.Err() != nil:
 		return fleet.Turn{}
 	case err != nil:
-		u.notedAt = time.Time{}
+		u.notedAt = now.Add(-noteEvery) // so the next call notes it
 		turn := l.withoutServer(u, now, ask)
 		turn.Down = err
 		return turn
@@ -83,7 +83,7 @@ func (l *limiter) Reserve(ctx context.Context, r fleet.Request) fleet.Turn {
 		return fleet.Turn{Decision: ratelimit.Decision{Err: ratelimit.ErrLimited, RetryAfter: v.wait}}
 	}
 	// The share is kept as spent as it would be, so that an outage does not start with a fresh burst.
-	if l.fallback == LocalShare {
+	if l.mode == LocalShare {
 		l.shareOf(u, now, r.Rate).reserve(ask.key, now, r.Cost, v.wait)
 	}
 	return l.granted(u, now, v.wait, r.Cost)

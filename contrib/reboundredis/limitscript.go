@@ -19,9 +19,6 @@ var limitSource string
 
 var limitScript = redis.NewScript(limitSource)
 
-// minMemory is the least time for which a replica counts after it used a limit.
-const minMemory = 30 * time.Second
-
 // An account is the state that one key has under one rate.
 type account struct {
 	rate ratelimit.Config
@@ -51,7 +48,7 @@ func decide(ctx context.Context, client redis.Scripter, prefix string, batch []r
 		a := batch[group[0]].account
 		// The buckets have one format, so an update from one to the other keeps the state.
 		key := prefix + [...]string{"bucket", "bucket", "fixed", "sliding"}[a.rate.Algorithm] + ":" + a.key
-		if keys = append(keys, key, prefix+"replicas:"+a.key); a.rate.Algorithm == ratelimit.SlidingWindow {
+		if keys = append(keys, key, replicasKey(prefix, a.key)); a.rate.Algorithm == ratelimit.SlidingWindow {
 			keys = append(keys, prefix+"log:"+a.key)
 		}
 		args = append(args, packGroup(batch, group))
@@ -96,7 +93,7 @@ func groupByAccount(batch []request) (groups [][]int) {
 
 // packGroup spells the rule and the requests as doubles, which Lua reads faster than text.
 func packGroup(batch []request, group []int) []byte {
-	packed, rate, note := make([]byte, 0, 80), batch[group[0]].rate, int64(0)
+	packed, rate, note := make([]byte, 0, 96), batch[group[0]].rate, int64(0)
 	pack := func(numbers ...int64) {
 		for _, n := range numbers {
 			packed = binary.LittleEndian.AppendUint64(packed, math.Float64bits(float64(n)))
@@ -114,7 +111,12 @@ func packGroup(batch []request, group []int) []byte {
 	} else {
 		pack(int64(rate.Limit), micros(rate.Per), 0)
 	}
-	pack(micros(max(rate.Per, minMemory)), note)
+	span := float64(rate.Per) / 1000 / float64(rate.Limit)
+	if rate.Algorithm == ratelimit.TokenBucket {
+		span *= float64(rate.Burst)
+	}
+	packed = binary.LittleEndian.AppendUint64(packed, math.Float64bits(span))
+	pack(micros(memoryOf(rate)), note)
 	for len(group) > 0 {
 		r, times := batch[group[0]], 1
 		for times < len(group) && batch[group[times]].cost == r.cost && batch[group[times]].maxWait == r.maxWait {

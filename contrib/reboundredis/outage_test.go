@@ -3,6 +3,7 @@
 package reboundredis
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -84,11 +85,18 @@ func TestWithoutTheServerEachKeyGetsItsShare(t *testing.T) {
 	t.Parallel()
 	server := start(t, false)
 	const line = "LIMIT(100/1000h, maxWait:0, shared:x)"
-	var last *replica
+	var first, last *replica
 	for range 4 {
 		last = newReplica(connect(t, server), line, WithTimeout(2*time.Second))
+		first = cmp.Or(first, last)
 		passes(last.For("everywhere"), 5)
 	}
+	l := first.store.Limiter("x").(*limiter)
+	eventually(t, "the first hears of the rest", func() bool {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		return l.recent[hashOf("/everywhere/")].replicas == 4
+	})
 	passes(last.For("here alone"), 5)
 	server.Signal(syscall.SIGSTOP)
 	if shared, own := passes(last.For("everywhere"), 100), passes(last.For("here alone"), 100); shared != 20 || own != 95 || last.outages.Load() != 1 {
@@ -102,14 +110,19 @@ func TestAServerThatIsAbsentAtTheStart(t *testing.T) {
 	server.Kill()
 	const line = "LIMIT(12/1000h, maxWait:0, shared:x)"
 	var r *replica
-	for want, opt := range map[int]Option{12: WithReplicas(0), 3: WithReplicas(4), 20: WithFallback(AllowAll), 0: WithFallback(RefuseAll)} {
+	for want, opt := range map[int]Option{12: WithReplicas(0), 3: WithReplicas(4), 20: WithOutageMode(AllowAll), 0: WithOutageMode(RefuseAll)} {
 		if r = newReplica(connect(t, server), line, opt); passes(r.Policy, 20) != want || !r.down.Load() {
 			t.Error(want)
 		}
 	}
-	costly := newReplica(connect(t, server), line, WithReplicas(4))
-	if err := costly.Run(rebound.WithCost(t.Context(), 12), succeed); err != nil || passes(costly.Policy, 1) != 0 {
-		t.Error("a cost that fits the limit but not the share:", err)
+	for _, algorithm := range algorithms { // a cost that fits the limit but not the share takes four periods to earn
+		costly := newReplica(connect(t, server), "LIMIT(12/1000h, shared:x, algorithm:"+algorithm+")", WithReplicas(4))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		first, second := costly.Run(rebound.WithCost(ctx, 12), succeed), costly.Run(ctx, succeed)
+		if refusal, _ := errors.AsType[*rebound.RejectedError](second); first != nil || refusal == nil || refusal.RetryAfter() < 2999*time.Hour {
+			t.Error(algorithm, first, second)
+		}
+		cancel()
 	}
 	must(0, server.Restart())
 	eventually(t, "it recovers", func() bool { return passes(r.Policy, 1) == 1 && !r.down.Load() })

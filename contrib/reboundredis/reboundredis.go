@@ -39,25 +39,25 @@ func WithTimeout(d time.Duration) Option {
 // said. The default is 1.
 func WithReplicas(n int) Option { return func(s *store) { s.replicas = max(n, 1) } }
 
-// Fallback is what a limit does while the server is out of reach.
-type Fallback uint8
+// An OutageMode is what a limit does while the server is out of reach.
+type OutageMode uint8
 
-// The fallbacks.
+// The modes.
 const (
-	LocalShare Fallback = iota // the rate, divided by the processes last seen using that limit and key
+	LocalShare OutageMode = iota // the rate, divided by the processes last seen using that limit and key
 	AllowAll
 	RefuseAll
 )
 
-// WithFallback replaces the default, which is LocalShare.
-func WithFallback(f Fallback) Option { return func(s *store) { s.fallback = f } }
+// WithOutageMode replaces the default, which is LocalShare.
+func WithOutageMode(mode OutageMode) Option { return func(s *store) { s.mode = mode } }
 
 type store struct {
 	client   redis.UniversalClient
 	id       string // this replica's
 	timeout  time.Duration
 	replicas int
-	fallback Fallback
+	mode     OutageMode
 
 	// What a name needs lasts as long as a policy uses it.
 	mu       sync.Mutex

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-	"weak"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -25,8 +24,8 @@ const (
 type watcher struct {
 	*store
 	lane      *lane[[]operation, []report]
-	contacted chan struct{} // closed once the first poll has ended, well or badly
-	ready     atomic.Bool   // so it is
+	contacted context.Context // ends when the first sync has caught up, failed, or taken too long
+	caughtUp  context.CancelFunc
 	wake      chan struct{}
 	closed    atomic.Bool // the client is
 	lastProbe atomic.Int64
@@ -41,11 +40,11 @@ type watcher struct {
 
 type dated struct {
 	view
-	expires time.Time
+	learnt, expires time.Time
 }
 
 func newWatcher(s *store, name string) *watcher {
-	w := &watcher{store: s, contacted: make(chan struct{}), wake: make(chan struct{}, 1), views: map[string]dated{}, outbox: map[string]*operation{}}
+	w := &watcher{store: s, wake: make(chan struct{}, 1), views: map[string]dated{}, outbox: map[string]*operation{}}
 	w.lane = newLane(s.timeout, func(ctx context.Context, batch [][]operation) (answers [][]report, err error) {
 		reports, err := operate(ctx, s.client, prefix("breaker", name), slices.Concat(batch...))
 		if err != nil {
@@ -60,31 +59,20 @@ func newWatcher(s *store, name string) *watcher {
 		}
 		return answers, nil
 	})
-	go watch(weak.Make(w), w.wake)
+	contacted, cancel := context.WithTimeout(context.Background(), s.timeout)
+	w.contacted, w.caughtUp = contacted, cancel
+	repeat(w, pollEvery, w.wake, (*watcher).round)
 	return w
 }
 
-// watch syncs until no policy uses the watcher, or the client is closed.
-func watch(held weak.Pointer[watcher], wake <-chan struct{}) {
-	tick := time.NewTicker(pollEvery)
-	defer tick.Stop()
-	for {
-		w := held.Value()
-		if w == nil || w.closed.Load() {
-			return
-		}
-		more := w.sync()
-		if !w.ready.Swap(true) {
-			close(w.contacted)
-		}
-		if more {
-			continue
-		}
-		select {
-		case <-tick.C:
-		case <-wake:
-		}
+func (w *watcher) round() progress {
+	if w.sync() {
+		return busy
 	}
+	if w.caughtUp(); w.closed.Load() {
+		return finished
+	}
+	return idle
 }
 
 // sync sends the outbox and polls. It reports whether there is more to do at once.
@@ -125,7 +113,7 @@ func (w *watcher) learn(reports []report) {
 	if epoch := reports[0].epoch; epoch != w.epoch { // the server has forgotten, so tell it what is open
 		for key, v := range w.views {
 			if v.until.After(now) && w.outbox[key] == nil {
-				w.outbox[key] = &operation{verb: "trip", key: key, expires: v.until}
+				w.outbox[key] = &operation{verb: "trip", key: key, born: v.learnt, expires: v.until}
 			}
 		}
 		w.epoch, w.cursor = epoch, 0
@@ -133,7 +121,7 @@ func (w *watcher) learn(reports []report) {
 	for _, r := range reports {
 		for _, v := range r.views {
 			if v.spell != w.views[v.key].spell {
-				w.views[v.key] = dated{v, now.Add(max(v.until.Sub(now), 0) + keepViews)}
+				w.views[v.key] = dated{v, now, now.Add(max(v.until.Sub(now), 0) + keepViews)}
 			}
 		}
 	}

@@ -99,7 +99,7 @@ func (s *sentences) schedule(step *spec.Step) {
 		s.say("Waits a random time from %v to three times the last wait, up to %v.", first, schedule.Max)
 	case schedule.Growth == backoff.Linear:
 		s.say("Waits %v, and %v more each time, up to %v.", first, first, schedule.Max)
-	case schedule.Factor > 1:
+	case schedule.Multiplier > 1:
 		s.say("Waits %v, and %s times as long each time, up to %v.", first, step.Value("backoff").Text, schedule.Max)
 	default:
 		s.say("Waits %v between attempts.", first)

@@ -62,9 +62,9 @@ func (p *flat) envoyWaits() (base, limit time.Duration) {
 		base = time.Millisecond
 	}
 	switch {
-	case schedule.Growth == backoff.Linear || schedule.Factor > 1 && schedule.Factor != 2:
+	case schedule.Growth == backoff.Linear || schedule.Multiplier > 1 && schedule.Multiplier != 2:
 		p.loseKey("backoff", "approximated by a factor of 2")
-	case schedule.Factor != 2 && schedule.Jitter.Kind != backoff.DecorrelatedJitter:
+	case schedule.Multiplier != 2 && schedule.Jitter.Kind != backoff.DecorrelatedJitter:
 		limit = base
 	}
 	const ownJitter = "Envoy always picks each wait at random, from zero up to the schedule's"

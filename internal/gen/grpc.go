@@ -63,7 +63,7 @@ func (p *flat) grpc() string {
 func (p *flat) grpcRetries() *retryPolicy {
 	schedule := p.Schedule
 	policy := &retryPolicy{
-		MaxAttempts: p.Attempts, BackoffMultiplier: max(schedule.Factor, 1), RetryableStatusCodes: p.Codes,
+		MaxAttempts: p.Attempts, BackoffMultiplier: max(schedule.Multiplier, 1), RetryableStatusCodes: p.Codes,
 		InitialBackoff: seconds(max(min(p.FirstWait(), schedule.Max), time.Nanosecond)), MaxBackoff: seconds(schedule.Max),
 	}
 	if p.Attempts == spec.Forever || p.Attempts > grpcMaxAttempts {

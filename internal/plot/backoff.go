@@ -56,8 +56,8 @@ func Backoff(fields map[string]string) (*Backoffs, error) {
 		return nil, err
 	}
 	schedules := []backoff.Schedule{
-		{}, {Growth: backoff.Linear}, {Factor: factor},
-		{Factor: factor, Jitter: backoff.Full()}, {Factor: factor, Jitter: backoff.Equal()}, {Jitter: backoff.Decorrelated()},
+		{}, {Growth: backoff.Linear}, {Multiplier: factor},
+		{Multiplier: factor, Jitter: backoff.Full()}, {Multiplier: factor, Jitter: backoff.Equal()}, {Jitter: backoff.Decorrelated()},
 	}
 	var span time.Duration // of the strategies without jitter
 	for i := range schedules {

@@ -118,7 +118,7 @@ func (s *Step) finishSchedule() *Error {
 	default:
 		limit = max(limit, initial)
 	}
-	s.Schedule = backoff.Schedule{Initial: initial, Factor: growth.Number, Max: limit, Jitter: jitter}
+	s.Schedule = backoff.Schedule{Initial: initial, Multiplier: growth.Number, Max: limit, Jitter: jitter}
 	if initial == 0 {
 		s.Schedule.Initial = backoff.None
 	}

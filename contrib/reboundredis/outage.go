@@ -11,7 +11,7 @@ import (
 
 // withoutServer decides a request here. The caller holds the lock.
 func (l *limiter) withoutServer(u *usage, now time.Time, r request) fleet.Turn {
-	switch l.fallback {
+	switch l.mode {
 	case AllowAll:
 		return fleet.Turn{Decision: ratelimit.Decision{OK: true}}
 	case RefuseAll:
@@ -54,6 +54,9 @@ func divide(rate ratelimit.Config, n int) ratelimit.Config {
 	const longest = float64(10 * 365 * 24 * time.Hour) // within what ratelimit accepts
 	part := rate
 	part.Limit, part.Burst = (rate.Limit+n-1)/n, (rate.Burst+n-1)/n
+	if rate.Algorithm == ratelimit.LeakyBucket { // whose burst is only the length of its queue
+		part.Burst = rate.Burst
+	}
 	stretched := float64(rate.Per) * (float64(part.Limit) * float64(n) / float64(rate.Limit))
 	part.Per = max(time.Duration(min(stretched, longest/max(1, float64(part.Burst)/float64(part.Limit)))), 1)
 	return part
