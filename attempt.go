@@ -36,9 +36,11 @@ func (c *call) attempt(ctx context.Context, fn action) bool {
 	if c.attempts++; c.counter != nil {
 		c.attempts = int(c.counter.Add(1))
 	}
-	if c.headStart {
-		c.headStart = false
-		return c.err == nil || c.judge(ctx, c.err, nil, false)
+	if first := &c.first; c.started {
+		if c.started = false; c.def.timed {
+			return c.conclude(ctx, first.deadline.Add(-c.def.Timeout), nil, first.err)
+		}
+		return first.err == nil || c.judge(ctx, first.err, nil, false)
 	}
 	// A first attempt needs a context of its own only to hide an outer policy's number.
 	if c.attempts > 1 || ctx.Value(attemptKey{}) != nil {
@@ -78,26 +80,31 @@ func (c *call) invoke(ctx context.Context, fn action) (*adapter.Verdict, error) 
 func (c *call) timedAttempt(ctx context.Context, fn action) bool {
 	var (
 		began   = c.opts.world.Now()
-		limit   = c.def.Timeout
 		verdict *adapter.Verdict
 		err     error
 	)
-	limited := limit != 0 && !c.guest.mode.OwnTimeout
-	if limited {
-		verdict, err = c.invokeUntil(ctx, began.Add(limit), fn)
+	if c.limitsAttempts() {
+		verdict, err = c.invokeUntil(ctx, began.Add(c.def.Timeout), fn)
 	} else {
 		verdict, err = c.invoke(ctx, fn)
 	}
+	return c.conclude(ctx, began, verdict, err)
+}
+
+func (c *call) limitsAttempts() bool { return c.def.Timeout != 0 && !c.guest.mode.OwnTimeout }
+
+// conclude reports and judges a timed attempt.
+func (c *call) conclude(ctx context.Context, began time.Time, verdict *adapter.Verdict, err error) bool {
 	if err == nil && c.opts.observers == nil {
 		return true
 	}
-	took := c.opts.world.Now().Sub(began)
+	limit, took := c.def.Timeout, c.opts.world.Now().Sub(began)
 	event := Event{Kind: EventAttempt, Attempt: c.attempts, Duration: took, Status: c.guest.status}
 	if err == nil {
 		c.emit(ctx, event)
 		return true
 	}
-	timedOut := verdict != nil && verdict.TimedOut || limited && took >= limit && ownsEnd(ctx, began.Add(limit))
+	timedOut := verdict != nil && verdict.TimedOut || c.limitsAttempts() && took >= limit && ownsEnd(ctx, began.Add(limit))
 	if timedOut {
 		err = &timeoutError{limit, err}
 	}

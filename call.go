@@ -33,8 +33,8 @@ type call struct {
 	race    *race         // set in a branch of a HEDGE
 	counter *atomic.Int64 // numbers the attempts of all the branches
 
-	headStart bool           // the first attempt is made already, and err is its result
-	permit    breaker.Permit // what admitted that attempt
+	started bool // the first attempt is made already, and the steps have yet to take it over
+	first   headStart
 }
 
 // outcome is what the steps know of a failure, on its way out.

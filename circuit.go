@@ -39,8 +39,8 @@ func (c *call) guard(ctx context.Context, s *step, inner []step, fn action) bool
 		return c.guardShared(ctx, s, inner, fn)
 	}
 	permit, closed := b.TryAllow()
-	if c.headStart {
-		permit = c.permit
+	if c.started {
+		permit = c.first.permit
 	} else if !closed {
 		if until := permit.RetryAt(); !until.IsZero() && c.opts.world.Until(until) > 0 {
 			return c.refuse(ctx, s, b.refusalUntil(until))

@@ -3,6 +3,7 @@ package rebound
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/rebound-go/rebound/breaker"
 )
@@ -47,7 +48,15 @@ func (p *Policy) Run(ctx context.Context, fn func(context.Context) error) error 
 			return p.runSteps(ctx, plan, fn, nil)
 		}
 	}
-	if first.err = fn(ctx); first.err == nil && (plan.circuit == nil || plan.circuit.TrySuccess(first.permit)) {
+	switch {
+	case !plan.timed:
+		first.err = fn(ctx)
+	case p.opts.world.Virtual == nil:
+		first.deadline, first.err = p.opts.world.Within(ctx, plan.Timeout, fn)
+	default:
+		return p.runSteps(ctx, plan, fn, nil)
+	}
+	if first.err == nil && (plan.circuit == nil || plan.circuit.TrySuccess(first.permit)) {
 		plan.budget.earn()
 		return nil
 	}
@@ -58,15 +67,16 @@ func (p *Policy) runSteps(ctx context.Context, plan *plan, fn action, first *hea
 	var c call
 	c.begin(p, plan)
 	if first != nil {
-		c.headStart, c.permit, c.err = true, first.permit, first.err
+		c.first, c.started = *first, true
 	}
 	return c.complete(ctx, plan, fn)
 }
 
 // A headStart is a first attempt that was made before the steps were entered.
 type headStart struct {
-	permit breaker.Permit
-	err    error
+	permit   breaker.Permit
+	err      error
+	deadline time.Time // its TIMEOUT's
 }
 
 // A CallOption adjusts one call of Do.

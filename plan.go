@@ -52,8 +52,8 @@ type plan struct {
 	*definition
 	chain []step // without TIMEOUT, which acts on the attempt wherever it stands
 
-	// A direct plan has only RETRY and CB steps, needs no clock, and has at most
-	// one budget and one breaker, which are here too.
+	// A direct plan has only TIMEOUT, RETRY and CB steps, needs the clock for no more than TIMEOUT,
+	// and has at most one budget and one breaker, which are here too.
 	direct  bool
 	budget  *budget
 	circuit *circuit
@@ -92,7 +92,7 @@ func (f *family) replan(k *keyState, def *definition, now time.Time) {
 	if old := k.plan.Load(); old != nil {
 		before = old.chain
 	}
-	next := &plan{definition: def, chain: make([]step, 0, len(def.Steps)), direct: !def.timed}
+	next := &plan{definition: def, chain: make([]step, 0, len(def.Steps)), direct: true}
 	for i, settings := range def.Steps {
 		if settings.Kind == spec.Timeout {
 			continue
@@ -106,7 +106,7 @@ func (f *family) replan(k *keyState, def *definition, now time.Time) {
 		f.connect(k, &s)
 		next.chain = append(next.chain, s)
 		switch {
-		case s.kind == spec.Retry && next.budget == nil:
+		case s.kind == spec.Retry && s.ResetAfter == 0 && next.budget == nil:
 			next.budget = s.budget
 		case s.kind == spec.CB && next.circuit == nil && s.remote == nil:
 			next.circuit = s.circuit

@@ -120,7 +120,7 @@ func (w *watcher) learn(reports []report) {
 	}
 	for _, r := range reports {
 		for _, v := range r.views {
-			if v.spell != w.views[v.key].spell {
+			if known := w.views[v.key]; v.spell != known.spell || v.until.Before(known.until) { // an update can shorten a spell
 				w.views[v.key] = dated{v, now, now.Add(max(v.until.Sub(now), 0) + keepViews)}
 			}
 		}

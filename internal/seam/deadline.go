@@ -87,11 +87,9 @@ func (c *lazyDeadline) Value(key any) any {
 }
 
 func (c *lazyDeadline) End() {
-	actual := c.settle()
-	if actual == nil {
-		actual = c.become(cancelled)
+	if c.settle() != nil || !c.actual.CompareAndSwap(nil, cancelled) {
+		c.actual.Load().cancel()
 	}
-	actual.cancel()
 }
 
 // settle returns the real context, which it sets if the context has ended

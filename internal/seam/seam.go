@@ -52,14 +52,26 @@ func (w *World) Now() time.Time {
 	if w.Virtual != nil {
 		return w.Virtual.Now()
 	}
+	return w.realNowPlus(0)
+}
+
+func (w *World) realNowPlus(d time.Duration) time.Time {
 	if recent := w.recent.Load(); recent != nil {
 		if since := time.Since(*recent); since >= 0 && since < time.Second {
-			return recent.Add(since)
+			return recent.Add(since + d)
 		}
 	}
 	now := time.Now()
 	w.recent.Store(&now)
-	return now
+	return now.Add(d)
+}
+
+// Within calls f with a context that ends after the limit, or when f returns, and gives the
+// deadline too. It is WithDeadline for the real clock alone, in a third less time.
+func (w *World) Within(parent context.Context, limit time.Duration, f func(context.Context) error) (time.Time, error) {
+	ctx := &lazyDeadline{parent: parent, at: w.realNowPlus(limit)}
+	defer ctx.End()
+	return ctx.at, f(ctx)
 }
 
 // Until returns the time left until t.
