@@ -38,7 +38,7 @@ func (c *call) attempt(ctx context.Context, fn action) bool {
 	}
 	if first := &c.first; c.started {
 		if c.started = false; c.def.timed {
-			return c.conclude(ctx, first.deadline.Add(-c.def.Timeout), nil, first.err)
+			return c.conclude(ctx, first.began, nil, first.err)
 		}
 		return first.err == nil || c.judge(ctx, first.err, nil, false)
 	}

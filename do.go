@@ -52,7 +52,7 @@ func (p *Policy) Run(ctx context.Context, fn func(context.Context) error) error 
 	case !plan.timed:
 		first.err = fn(ctx)
 	case p.opts.world.Virtual == nil:
-		first.deadline, first.err = p.opts.world.Within(ctx, plan.Timeout, fn)
+		first.began, first.err = p.opts.world.Within(ctx, plan.Timeout, fn)
 	default:
 		return p.runSteps(ctx, plan, fn, nil)
 	}
@@ -74,9 +74,9 @@ func (p *Policy) runSteps(ctx context.Context, plan *plan, fn action, first *hea
 
 // A headStart is a first attempt that was made before the steps were entered.
 type headStart struct {
-	permit   breaker.Permit
-	err      error
-	deadline time.Time // its TIMEOUT's
+	permit breaker.Permit
+	err    error
+	began  time.Time // if it failed under a TIMEOUT
 }
 
 // A CallOption adjusts one call of Do.

@@ -146,6 +146,7 @@ func TestAllocations(t *testing.T) {
 		{rebound.MustParse("HEDGE(1s) > LIMIT(1000000/s) > BULKHEAD(1)"), 0},
 		{open, 0},
 		{rebound.MustParse("TIMEOUT(3s) > RETRY(3) > CB(50%)"), 1},
+		{rebound.MustParse("DEADLINE(3s) > TIMEOUT(1s)", observed), 2},
 	} {
 		ctx := context.Background()
 		got := testing.AllocsPerRun(200, func() {

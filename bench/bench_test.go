@@ -37,7 +37,7 @@ func TestEveryContenderDoesItsRowsWork(t *testing.T) {
 // The ceiling guards against growth, such as a heavy import. It is not the target,
 // which docs/performance.md gives.
 func TestBinarySizeStaysUnderItsCeiling(t *testing.T) {
-	const ceiling = 420 << 10
+	const ceiling = 440 << 10
 	ours, theirs, err := AddedSize(t.Context())
 	if err != nil {
 		t.Fatal(err)

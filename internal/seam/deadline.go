@@ -43,15 +43,18 @@ func ended(ctx context.Context, cancel context.CancelFunc) *standard {
 // deadline passed, both while nobody looked, the cancellation is what it reports.
 type lazyDeadline struct {
 	parent context.Context
-	at     time.Time
+	base   *time.Time // the deadline is after this, and is seldom needed as a sum
+	after  time.Duration
 	actual atomic.Pointer[standard] // set once, and from then on the whole truth
 }
 
+func (c *lazyDeadline) at() time.Time { return c.base.Add(c.after) }
+
 func (c *lazyDeadline) Deadline() (time.Time, bool) {
-	if at, ok := c.parent.Deadline(); ok && at.Before(c.at) {
+	if at, ok := c.parent.Deadline(); ok && at.Before(c.at()) {
 		return at, true
 	}
-	return c.at, true
+	return c.at(), true
 }
 
 func (c *lazyDeadline) Done() <-chan struct{} {
@@ -99,22 +102,22 @@ func (c *lazyDeadline) settle() *standard {
 		return actual
 	}
 	if err := c.parent.Err(); err != nil {
-		if at, ok := c.parent.Deadline(); ok && !at.Before(c.at) && errors.Is(err, context.DeadlineExceeded) {
+		if at, ok := c.parent.Deadline(); ok && !at.Before(c.at()) && errors.Is(err, context.DeadlineExceeded) {
 			return c.become(expired)
 		}
 		return c.arm()
 	}
-	if time.Until(c.at) > 0 {
+	if time.Since(*c.base) < c.after {
 		return nil
 	}
-	if at, ok := c.parent.Deadline(); ok && at.Before(c.at) {
+	if at, ok := c.parent.Deadline(); ok && at.Before(c.at()) {
 		return c.arm() // the parent is about to end, and with its own cause
 	}
 	return c.become(expired)
 }
 
 func (c *lazyDeadline) arm() *standard {
-	ctx, cancel := context.WithDeadlineCause(c.parent, c.at, ErrTimeout)
+	ctx, cancel := context.WithDeadlineCause(c.parent, c.at(), ErrTimeout)
 	return c.become(&standard{ctx, cancel})
 }
 

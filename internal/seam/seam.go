@@ -52,26 +52,31 @@ func (w *World) Now() time.Time {
 	if w.Virtual != nil {
 		return w.Virtual.Now()
 	}
-	return w.realNowPlus(0)
+	base, since := w.read()
+	return base.Add(since)
 }
 
-func (w *World) realNowPlus(d time.Duration) time.Time {
-	if recent := w.recent.Load(); recent != nil {
-		if since := time.Since(*recent); since >= 0 && since < time.Second {
-			return recent.Add(since + d)
+func (w *World) read() (base *time.Time, since time.Duration) {
+	if base = w.recent.Load(); base != nil {
+		if since = time.Since(*base); since >= 0 && since < time.Second {
+			return base, since
 		}
 	}
-	now := time.Now()
-	w.recent.Store(&now)
-	return now.Add(d)
+	base = new(time.Now())
+	w.recent.Store(base)
+	return base, 0
 }
 
-// Within calls f with a context that ends after the limit, or when f returns, and gives the
-// deadline too. It is WithDeadline for the real clock alone, in a third less time.
-func (w *World) Within(parent context.Context, limit time.Duration, f func(context.Context) error) (time.Time, error) {
-	ctx := &lazyDeadline{parent: parent, at: w.realNowPlus(limit)}
+// Within calls f with a context that ends after the limit, or when f returns. It is a faster
+// WithDeadline, for the real clock alone. If f fails, it also gives the time of the call.
+func (w *World) Within(parent context.Context, limit time.Duration, f func(context.Context) error) (began time.Time, err error) {
+	base, since := w.read()
+	ctx := &lazyDeadline{parent: parent, base: base, after: since + limit}
 	defer ctx.End()
-	return ctx.at, f(ctx)
+	if err = f(ctx); err != nil {
+		began = base.Add(since)
+	}
+	return began, err
 }
 
 // Until returns the time left until t.
@@ -126,7 +131,12 @@ func (w *World) WithDeadline(parent context.Context, at time.Time) Bounded {
 		ctx, cancel := context.WithCancel(parent)
 		return &standard{ctx, cancel}
 	}
-	return &lazyDeadline{parent: parent, at: at}
+	both := &struct { // in one allocation
+		lazyDeadline
+		at time.Time
+	}{at: at}
+	both.parent, both.base = parent, &both.at
+	return &both.lazyDeadline
 }
 
 // Go runs f concurrently.

@@ -191,3 +191,26 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Fuzz(checkRoundTrip)
 }
+
+// FuzzDurationsAndRates checks that a value prints as text that reads back the same, and
+// that a duration which Go also reads means what it does in Go.
+func FuzzDurationsAndRates(f *testing.F) {
+	for _, text := range []string{"1m30s", "2min", "1.5 h", "PT0.5S", "P1DT2H", "0", "5/10s", "30/min", "1/PT1S", "1µs"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, key := range []*spec.Key{spec.Retry.Key("waitDuration"), spec.Limit.Key("rate")} {
+			v, err := key.Parse(text)
+			if err != nil {
+				continue
+			}
+			again, err := key.Parse(v.Text)
+			if err != nil || again.Duration != v.Duration || again.Count != v.Count || v.Duration < 0 || v.Duration > spec.MaxDuration {
+				t.Errorf("%q is %+v, and then %+v, %v", text, v, again, err)
+			}
+			if inGo, err := time.ParseDuration(text); err == nil && inGo != v.Duration {
+				t.Errorf("%q is %v, and in Go %v", text, v.Duration, inGo)
+			}
+		}
+	})
+}
