@@ -82,7 +82,7 @@ func TestPushbackAndRetryInfoAreObeyed(t *testing.T) {
 
 func TestThePolicysOwnErrorsHaveAStatus(t *testing.T) {
 	bothKinds(t, func(t *testing.T, call caller) {
-		check := func(conn *grpc.ClientConn, ctx context.Context, code codes.Code, want error) { //nolint:revive // a table's row
+		check := func(conn *grpc.ClientConn, ctx context.Context, code codes.Code, want error) {
 			t.Helper()
 			if _, err := call(ctx, conn, method); status.Code(err) != code || !errors.Is(err, want) {
 				t.Errorf("got %v, want %v and %v", err, code, want)

@@ -108,7 +108,7 @@ func TestAStatusIsTheErrorType(t *testing.T) {
 	p, collect := observed(t, "RETRY(waitDuration:0)")
 	server := reboundtest.NewServer(reboundtest.Statuses(503, 200)...)
 	defer server.Close()
-	_ = must(reboundhttp.NewClient(p).Get(server.URL)).Body.Close() //nolint:bodyclose // it is closed here
+	_ = must(reboundhttp.NewClient(p).Get(server.URL)).Body.Close()
 	if got := collect(); got["retries 503 shop"] != 1 || got["calls shop"] != 1 {
 		t.Error(got)
 	}

@@ -21,7 +21,7 @@ func (s *session) enqueue(out *outgoing) {
 
 // write restores what an earlier server had been told, and then sends the queue.
 func (s *session) write(w io.WriteCloser, restore []step) {
-	defer w.Close() //nolint:errcheck // the server may be gone
+	defer w.Close()
 	send := func(line []byte) bool {
 		_, err := w.Write(append(line, '\n'))
 		return err == nil
