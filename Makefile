@@ -1,46 +1,64 @@
-GOLANGCI_VERSION := v2.15.0
+GOLANGCI_VERSION := 2.12.2
 GORELEASER_VERSION := 2.11.2
 
-# Tools live outside the checkout, so that every clone shares one build of them.
+# Tools live outside the checkout, so that every clone shares one copy of them.
 TOOLS ?= $(shell go env GOPATH)/pkg/rebound-tools
-GOLANGCI := $(TOOLS)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+GOLANGCI := $(TOOLS)/golangci-lint-$(GOLANGCI_VERSION)/bin/golangci-lint
 OWN_GORELEASER := $(TOOLS)/goreleaser-$(GORELEASER_VERSION)/bin/goreleaser
 export GORELEASER ?= $(or $(shell command -v goreleaser),$(OWN_GORELEASER))
 NODE_MODULES := e2e/node_modules/.package-lock.json
-PRODUCTS := . $(wildcard contrib/*)
-MODULES := $(PRODUCTS) bench e2e
-SYSTEMS := linux darwin windows
+CONTRIB := $(wildcard contrib/*)
 
-.PHONY: test lint bench soak fuzz docs site dist dist-files pin chromium redis
+.PHONY: test lint tools bench soak fuzz docs site dist dist-files pin chromium redis
 
-# Every module's tests, with the race detector.
+# Compiling is most of the time on a new machine, so all of it is done in two ways only: with the
+# race detector, and as a release is. With -trimpath, copies of a package in other folders share one build.
+test lint: export GOFLAGS += -trimpath -gcflags=all=-dwarf=false
+
+# These run long on one goroutine at a time, so the race detector would only make them ten times slower.
+LONG := TestAFloodOfKeys|TestTheRetryStorm|TestContentionMatches|TestAHugeBody
+
+# Every module's tests, with the race detector. What they build in turn needs no cgo. lint runs vet.
 test: $(NODE_MODULES) $(GORELEASER) chromium redis
-	@set -e; for m in $(MODULES); do echo "== test $$m"; (cd $$m && go test -race ./...); done
+	@set -e; for m in . $(CONTRIB) bench e2e; do echo "== test $$m"; \
+		go -C $$m test -race -vet=off -exec 'env CGO_ENABLED=0' -skip '$(LONG)' ./...; done
+	CGO_ENABLED=0 go test -vet=off -run '$(LONG)' ./ratelimit ./internal/sim ./reboundhttp
 
+# Only the root module has code that differs between systems.
 lint: $(GOLANGCI) $(NODE_MODULES)
-	e2e/node_modules/.bin/biome ci --error-on-warnings .
-	e2e/node_modules/.bin/tsc -p e2e
-	e2e/node_modules/.bin/tsc -p internal/studio/web
+	@set -e; for m in e2e bench $(CONTRIB); do echo "== lint $$m"; (cd $$m && GOFLAGS="$$GOFLAGS -race" $(GOLANGCI) run ./...); done
+	@set -e; for m in $(CONTRIB); do echo "== vet $$m"; go -C $$m vet -race ./...; done
+	@set -e; for os in linux darwin windows; do echo "== lint and vet for $$os"; export GOOS=$$os CGO_ENABLED=0; \
+		go build ./...; go vet ./...; $(GOLANGCI) run ./...; done
 	GOOS=js GOARCH=wasm go vet ./internal/studio/wasm
 	GOOS=js GOARCH=wasm $(GOLANGCI) run ./internal/studio/wasm
 	@unformatted=$$(gofmt -l $$(git ls-files -co --exclude-standard '*.go')); [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
-	@set -e; for m in $(MODULES); do echo "== lint $$m"; (cd $$m && $(GOLANGCI) run ./...); done
-	@set -e; for os in $(SYSTEMS); do echo "== vet for $$os"; export GOOS=$$os; $(GOLANGCI) run ./...; \
-		for m in $(PRODUCTS); do (cd $$m && go build ./... && go vet ./...); done; done
+	e2e/node_modules/.bin/biome ci --error-on-warnings .
+	e2e/node_modules/.bin/tsc -p e2e
+	e2e/node_modules/.bin/tsc -p internal/studio/web
 
 # Rebound and its peers, interleaved. Pass flags as in: make bench FLAGS='-only CB -cpu 2'
 bench:
-	cd bench && go run ./report $(FLAGS)
+	go -C bench run ./report $(FLAGS)
 
 # A million HTTP calls under faults. make test runs a short form.
 soak:
-	cd e2e && go test -run '^TestSoak$$' -v -count 1 -timeout 30m . -soak.calls 1000000 -soak.rate 6000 $(FLAGS)
+	go -C e2e test -run '^TestSoak$$' -v -count 1 -timeout 30m . -soak.calls 1000000 -soak.rate 6000 $(FLAGS)
 
 # Every fuzz target in turn, each for FUZZTIME.
 FUZZTIME ?= 3m
 fuzz:
 	@set -e; git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | sed 's/:func / /' | while read file target; do \
 		echo "== $$target in $$file"; go test -run xxx -fuzz "^$$target$$" -fuzztime $(FUZZTIME) "./$$(dirname $$file)"; done
+
+# Rewrites the parts of the docs that are made from the code.
+docs:
+	go test ./docs -update
+
+# The studio as a static site.
+site:
+	rm -rf dist/site
+	go run ./internal/studio/site dist/site
 
 # The archives of a release, in dist. It publishes nothing. Off a tag, the version says SNAPSHOT.
 dist: $(GORELEASER)
@@ -51,22 +69,19 @@ dist-files:
 	go run ./internal/studio/site build/site
 	for shell in bash zsh fish powershell; do go run ./cmd/rebound completion $$shell >build/completions/rebound.$$shell || exit; done
 
-# The studio as a static site.
-site:
-	rm -rf dist/site
-	go run ./internal/studio/site dist/site
+# Makes each contrib module require the root module as it is at HEAD, since users' builds ignore a replace.
+pin:
+	@set -e; version=v0.0.0-$$(TZ=UTC git log -1 --abbrev=12 --date=format-local:%Y%m%d%H%M%S --format=%cd-%h); \
+		for m in $(CONTRIB) bench e2e; do go -C $$m mod edit -require github.com/rebound-go/rebound@$$version; done
 
-# Rewrites the parts of the docs that are made from the code.
-docs:
-	go test ./docs -update
+tools: $(GOLANGCI) $(GORELEASER) $(NODE_MODULES)
 
+# Takes a program, its version and its package. conda-forge's build saves minutes of compiling.
+INSTALL = { command -v micromamba >/dev/null && micromamba create -y -q -p $(dir $(@D)) -c conda-forge $(1)=$(2); } || GOBIN=$(@D) go install $(3)@v$(2)
 $(GOLANGCI):
-	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
-
-# conda-forge's build saves compiling it, which takes minutes.
+	$(call INSTALL,golangci-lint,$(GOLANGCI_VERSION),github.com/golangci/golangci-lint/v2/cmd/golangci-lint)
 $(OWN_GORELEASER):
-	if command -v micromamba >/dev/null; then micromamba create -y -q -p $(dir $(@D)) -c conda-forge goreleaser=$(GORELEASER_VERSION); \
-	else GOBIN=$(@D) go install github.com/goreleaser/goreleaser/v2@v$(GORELEASER_VERSION); fi
+	$(call INSTALL,goreleaser,$(GORELEASER_VERSION),github.com/goreleaser/goreleaser/v2)
 
 $(NODE_MODULES): e2e/package-lock.json
 	@command -v npm >/dev/null || { echo "the tests need Node.js 20 or later, with npm"; exit 1; }
@@ -82,8 +97,3 @@ chromium:
 redis:
 	@$(HAS_REDIS) || { $(APT_INSTALL) redis-server; } || true
 	@$(HAS_REDIS) || echo "SKIPPING the Redis tests: install redis-server or valkey-server, or set REDIS_SERVER to its path"
-
-# Makes each contrib module require the root module as it is at HEAD, since users' builds ignore a replace.
-pin:
-	@set -e; version=v0.0.0-$$(TZ=UTC git log -1 --abbrev=12 --date=format-local:%Y%m%d%H%M%S --format=%cd-%h); \
-		for m in contrib/* bench e2e; do (cd $$m && go mod edit -require github.com/rebound-go/rebound@$$version); done

@@ -118,11 +118,13 @@ func TestItInstallsFromAGitURL(t *testing.T) {
 	env := []string{
 		"GIT_CONFIG_GLOBAL=" + home.write("gitconfig", fmt.Sprintf("[url %q]\ninsteadOf = https://%s\n", "file://"+repo.dir, rootModule)), "GIT_ALLOW_PROTOCOL=file",
 		"GOPRIVATE=" + rootModule, "GOSUMDB=off", "GOPROXY=file://" + cache + "/cache/download", "GOMODCACHE=" + home.dir + "/mod", "GOBIN=" + home.dir,
-		"GOFLAGS=-modcacherw -trimpath -buildvcs=false", "CGO_ENABLED=0",
+		"GOFLAGS=-modcacherw " + repo.shell("go env GOFLAGS"),
 	}
 	home.shell("go install "+rootModule+"/cmd/rebound@main", env...)
 	checkMainJobs(t, home.dir)
 
+	// make test has built these programs' dependencies with the race detector already.
+	const run = "CGO_ENABLED=1 go run -race -mod=mod ."
 	server, err := redistest.Start(false)
 	if err == nil {
 		defer server.Close()
@@ -133,7 +135,7 @@ func TestItInstallsFromAGitURL(t *testing.T) {
 			continue
 		}
 		user := newProgram(t, module)
-		if out := user.shell("go get "+rootModule+module+"@main && go run -mod=mod .", env...); out != "ok" {
+		if out := user.shell("go get "+rootModule+module+"@main && "+run, env...); out != "ok" {
 			t.Errorf("%s printed %q", module, out)
 		}
 		if needs := user.shell("grep -c ' v[0-9]' go.mod"); module == "" && needs != "1" {
@@ -144,7 +146,7 @@ func TestItInstallsFromAGitURL(t *testing.T) {
 	// The README's way, from a clone.
 	for i, module := range []string{"", "/contrib/reboundgrpc"} {
 		edits := regexp.MustCompile(`(?m)^go mod edit .*`).FindAllString(string(must(os.ReadFile("../README.md"))), i+1)
-		if out := newProgram(t, module).shell(strings.ReplaceAll(strings.Join(edits, "\n"), "PATH/TO/CLONE", repo.dir)+"\ngo run -mod=mod .", env...); out != "ok" {
+		if out := newProgram(t, module).shell(strings.ReplaceAll(strings.Join(edits, "\n"), "PATH/TO/CLONE", repo.dir)+"\n"+run, env...); out != "ok" {
 			t.Errorf("%s printed %q", edits, out)
 		}
 	}
