@@ -21,7 +21,7 @@ LONG := TestAFloodOfKeys|TestTheRetryStorm|TestContentionMatches|TestAHugeBody
 # Every module's tests, with the race detector. What they build in turn needs no cgo. lint runs vet.
 test: $(NODE_MODULES) $(GORELEASER) chromium redis
 	@set -e; for m in . $(CONTRIB) bench e2e; do echo "== test $$m"; \
-		go -C $$m test -race -vet=off -exec 'env CGO_ENABLED=0' -skip '$(LONG)' ./...; done
+		go -C $$m test -race -vet=off -timeout 8m -exec 'env CGO_ENABLED=0' -skip '$(LONG)' ./...; done
 	CGO_ENABLED=0 go test -vet=off -run '$(LONG)' ./ratelimit ./internal/sim ./reboundhttp
 
 # Only the root module has code that differs between systems.

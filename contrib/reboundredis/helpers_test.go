@@ -48,7 +48,12 @@ func start(t testing.TB, cluster bool) *redistest.Server {
 // connect returns a client that would wait for ever.
 func connect(t testing.TB, servers ...*redistest.Server) redis.UniversalClient {
 	client := redis.NewUniversalClient(&redis.UniversalOptions{Addrs: addresses(servers), ReadTimeout: -1})
-	t.Cleanup(func() { _ = client.Close() })
+	t.Cleanup(func() {
+		for _, server := range servers {
+			server.Kill() // Close waits for a handshake, which a paused server would never finish
+		}
+		_ = client.Close()
+	})
 	return client
 }
 
