@@ -16,7 +16,7 @@ CONTRIB := $(wildcard contrib/*)
 test lint: export GOFLAGS += -trimpath -gcflags=all=-dwarf=false
 
 # These run long on one goroutine at a time, so the race detector would only make them ten times slower.
-LONG := TestAFloodOfKeys|TestTheRetryStorm|TestContentionMatches|TestAHugeBody
+LONG := TestAFloodOfKeysStays|TestTheRetryStorm|TestContentionMatches|TestAHugeBody
 
 # Every module's tests, with the race detector. What they build in turn needs no cgo. lint runs vet.
 test: $(NODE_MODULES) $(GORELEASER) chromium redis

@@ -25,8 +25,8 @@ const (
 )
 
 // A Step is the settings of one step: [Timeout], [Deadline], [Retry],
-// [CircuitBreaker], [Limit], [Bulkhead] or [Hedge]. Each field is the key of the same name in a policy line, and
-// its zero value is that key's default.
+// [CircuitBreaker], [Limit], [Bulkhead] or [Hedge]. Each field stands
+// for a key of a policy line, and its zero value is that key's default.
 type Step interface {
 	describe(*stepWriter)
 }

@@ -3,7 +3,7 @@
 -- replicas, and then for each call its delay, or for a refusal the negative of that.
 -- Times are microseconds. With "@" in place of the replica's id come an id and a time, for tests.
 --
--- The algorithms are branches and not functions, since making closures on each run costs a third more.
+-- The algorithms are branches and not functions, since closures would be made again on each run.
 --
 --   algorithm          rule: a, b, c                            state: t, u, v, w
 --   0 token, 1 leaky   parts in a microsecond; the time that    when all that was taken will have been earned,
