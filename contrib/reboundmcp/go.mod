@@ -2,7 +2,7 @@ module github.com/rebound-go/rebound/contrib/reboundmcp
 
 go 1.26.0
 
-require github.com/rebound-go/rebound v0.0.0-20270101025224-a94acd90bd32
+require github.com/rebound-go/rebound v0.0.0-20270101040136-333df7207ee0
 
 require (
 	github.com/google/jsonschema-go v0.4.3 // indirect
