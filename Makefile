@@ -32,7 +32,7 @@ lint: $(GOLANGCI) $(NODE_MODULES)
 		go build ./...; go vet ./...; $(GOLANGCI) run ./...; done
 	GOOS=js GOARCH=wasm go vet ./internal/studio/wasm
 	GOOS=js GOARCH=wasm $(GOLANGCI) run ./internal/studio/wasm
-	@unformatted=$$(gofmt -l $$(git ls-files -co --exclude-standard '*.go')); [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
+	@unformatted=$$(find . -name node_modules -prune -o -name '*.go' -exec gofmt -l {} +); [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
 	e2e/node_modules/.bin/biome ci --error-on-warnings .
 	e2e/node_modules/.bin/tsc -p e2e
 	e2e/node_modules/.bin/tsc -p internal/studio/web

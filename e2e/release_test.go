@@ -26,8 +26,7 @@ func publish(t *testing.T) workspace {
 	repo.shell(`
 		git init -q -b main && git config user.name Test && git config user.email test@example.com && git config commit.gpgsign false
 		if [ "$(git -C "$FROM" rev-parse --is-shallow-repository)" = false ]; then git fetch -q "$FROM" HEAD && git reset -q FETCH_HEAD; fi
-		(cd "$FROM" && comm -23 <(git ls-files -co --exclude-standard | sort) <(git ls-files -d | sort) | tar -cf - -T -) | tar -xf -
-		git add -A && git commit -q --allow-empty -m "The working tree"
+		git --work-tree="$FROM" add -A && git commit -q --allow-empty -m "The working tree" && git reset -q --hard
 		git remote add origin https://github.com/rebound-go/rebound`, "FROM="+must(filepath.Abs("..")))
 	for _, file := range must(filepath.Glob(repo.dir + "/contrib/*/go.mod")) {
 		pin := regexp.MustCompile(`rebound v0\.0\.0-\d{14}-([0-9a-f]{12})\n`).FindSubmatch(must(os.ReadFile(file)))
