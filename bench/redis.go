@@ -2,8 +2,6 @@ package bench
 
 import (
 	"context"
-	"errors"
-	"os"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -41,7 +39,7 @@ func redisRows() []Row {
 func onRedis(callers int, build func(*redis.Client) func() bool) func(*testing.B) {
 	return func(b *testing.B) {
 		server, err := redistest.Start(false)
-		if errors.Is(err, redistest.ErrMissing) && os.Getenv("CI") == "" {
+		if redistest.Skippable(err) {
 			b.Skip(err)
 		} else if err != nil {
 			b.Fatal(err)

@@ -130,7 +130,7 @@ func TestItInstallsFromAGitURL(t *testing.T) {
 		env = append(env, "REDIS="+server.Addr)
 	}
 	for module := range programs {
-		if module == "/contrib/reboundredis" && err != nil && os.Getenv("CI") == "" {
+		if module == "/contrib/reboundredis" && redistest.Skippable(err) {
 			continue
 		}
 		user := newProgram(t, module)

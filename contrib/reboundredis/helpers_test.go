@@ -36,7 +36,7 @@ func must[T any](value T, err error) T {
 
 func start(t testing.TB, cluster bool) *redistest.Server {
 	server, err := redistest.Start(cluster)
-	if errors.Is(err, redistest.ErrMissing) && os.Getenv("CI") == "" {
+	if redistest.Skippable(err) {
 		t.Skip(err)
 	} else if err != nil {
 		t.Fatal(err)

@@ -70,13 +70,8 @@ func decide(ctx context.Context, client redis.Scripter, prefix string, batch []r
 	return verdicts, nil
 }
 
-var alone = [][]int{{0}}
-
 // groupByAccount returns the positions of each account's requests, in order.
 func groupByAccount(batch []request) (groups [][]int) {
-	if len(batch) == 1 {
-		return alone
-	}
 	index, at := map[account]int{}, 0
 	for i, r := range batch {
 		if i == 0 || r.account != batch[i-1].account {

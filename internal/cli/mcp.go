@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"regexp"
 	"strings"
 	"syscall"
 
@@ -36,15 +35,13 @@ still get the time limits, the breaker and the limiter.`,
 	profiles := flags.StringArray("tool-profile", nil, "give a tool its own profile from -f, as `TOOL=PROFILE`")
 	flags.StringArrayVar(&rules.Retry, "retry-tool", nil, "repeat the tool with this `NAME`, although it does not say that it may be")
 	flags.StringArrayVar(&rules.NoRetry, "no-retry-tool", nil, "never repeat the tool with this `NAME`")
-	match := flags.String("retry-match", "", "retry a tool's error if its text matches `REGEXP`, in place of the usual pattern")
+	match := addRetryMatch(cmd, "retry a tool's error if its text matches `REGEXP`, in place of the usual pattern")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if len(args) == 0 {
 			return errors.New("give the server's command, as in: rebound mcp -- npx some-mcp-server")
 		}
-		if flags.Changed("retry-match") {
-			if rules.Match, err = regexp.Compile(*match); err != nil {
-				return fmt.Errorf("--retry-match: %w", err)
-			}
+		if rules.Match, err = match(); err != nil {
+			return err
 		}
 		if err := source.toolPolicies(&rules, *profiles); err != nil {
 			return err

@@ -33,7 +33,7 @@ of Rebound's own, 126 if the command cannot be run and 127 if it is not found.`,
 	var cfg runner.Config
 	source, flags := addSource(cmd), cmd.Flags()
 	flags.SetInterspersed(false) // what follows the command's name is the command's
-	match := flags.String("retry-match", "", "retry only failures with a line of stdout or stderr that matches `REGEXP`")
+	match := addRetryMatch(cmd, "retry only failures with a line of stdout or stderr that matches `REGEXP`")
 	grace := flags.String("grace", "10s", "at a time limit, the `DURATION` from TERM to KILL, or forever")
 	limit := flags.String("spool-limit", "2GiB", "the `SIZE` of piped input, or of held output, past which there is no retry")
 	flags.BoolVar(&cfg.Stream, "stream", false, "pass on every attempt's output at once")
@@ -46,10 +46,8 @@ of Rebound's own, 126 if the command cannot be run and 127 if it is not found.`,
 		if cfg.Steps, err = source.steps(); err != nil {
 			return err
 		}
-		if flags.Changed("retry-match") {
-			if cfg.RetryMatch, err = regexp.Compile(*match); err != nil {
-				return fmt.Errorf("--retry-match: %w", err)
-			}
+		if cfg.RetryMatch, err = match(); err != nil {
+			return err
 		}
 		if cfg.Grace = seam.Forever; !strings.EqualFold(*grace, "forever") {
 			if cfg.Grace, err = spec.ParseDuration(*grace); err != nil {
@@ -72,4 +70,19 @@ func parseSize(text string) (int64, error) {
 		return 0, fmt.Errorf("%q is not a whole number of B, KiB, MiB or GiB", text)
 	}
 	return int64(n) << shift, nil
+}
+
+// addRetryMatch adds the flag, and returns the way to read it. The pattern is nil if it was not given.
+func addRetryMatch(cmd *cobra.Command, usage string) func() (*regexp.Regexp, error) {
+	text := cmd.Flags().String("retry-match", "", usage)
+	return func() (*regexp.Regexp, error) {
+		if !cmd.Flags().Changed("retry-match") {
+			return nil, nil
+		}
+		pattern, err := regexp.Compile(*text)
+		if err != nil {
+			return nil, fmt.Errorf("--retry-match: %w", err)
+		}
+		return pattern, nil
+	}
 }

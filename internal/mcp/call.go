@@ -25,14 +25,15 @@ func (p *proxy) startCall(m object) {
 	ctx, cancel := context.WithCancel(p.ctx)
 	c, params := &call{cancel: cancel, progress: math.Inf(-1)}, m.child("params")
 	key, tool := m.key("id"), params.text("name")
-	if meta := params.child("_meta"); meta.key("progressToken") != "" && params["task"] == nil { // a task's token outlasts its call
+	meta := params.child("_meta")
+	if meta.key("progressToken") != "" && params["task"] == nil { // a task's token outlasts its call
 		c.token = meta["progressToken"]
 	}
 	p.mu.Lock()
 	p.running[key] = c
 	p.mu.Unlock()
 
-	p.fetchHints(tool, params.child("_meta"))
+	p.fetchHints(tool, meta)
 	underWay := make(chan struct{})
 	queued := sync.OnceFunc(func() { close(underWay) })
 	p.calls.Go(func() {
@@ -40,7 +41,7 @@ func (p *proxy) startCall(m object) {
 		reply, failure := p.rules.Do(ctx, tools.Call{
 			Tool:       tool,
 			Send:       func(ctx context.Context) *tools.Reply { return p.request(ctx, m, c, queued) },
-			Repeatable: func(ctx context.Context) bool { return p.repeatable(ctx, tool, params.child("_meta")) },
+			Repeatable: func(ctx context.Context) bool { return p.repeatable(ctx, tool, meta) },
 		})
 		queued()
 		p.mu.Lock()
@@ -73,7 +74,7 @@ func (p *proxy) request(ctx context.Context, m object, c *call, queued func()) *
 		return &tools.Reply{Kind: tools.NotSent, Text: err.Error()}
 	}
 	id, key := p.newID()
-	if c.token != nil {
+	if c != nil && c.token != nil {
 		params := m.child("params")
 		m["params"] = params.with("_meta", params.child("_meta").with("progressToken", id))
 	}
@@ -104,9 +105,9 @@ func (p *proxy) request(ctx context.Context, m object, c *call, queued func()) *
 
 // progressFor returns what the agent is to get for an attempt's progress, if anything. A retry
 // starts again from nothing, but the agent's values must rise. The caller holds the lock.
-func (p *proxy) progressFor(m, params object) []byte {
+func (s *session) progressFor(m, params object) []byte {
 	var value float64
-	c := p.progress[params.key("progressToken")]
+	c := s.awaited[params.key("progressToken")].call
 	if c == nil || json.Unmarshal(params["progress"], &value) != nil || value <= c.progress {
 		return nil
 	}

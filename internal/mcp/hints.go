@@ -60,13 +60,14 @@ func (p *proxy) fetchHints(tool string, meta object) (h *hints, fetched <-chan s
 func (p *proxy) walkTools(h *hints, meta object, queued func()) {
 	ctx, cancel := context.WithTimeout(p.ctx, handshakeTime)
 	defer cancel()
+	meta = maps.Clone(meta)
 	delete(meta, "progressToken") // the rest says which revision the agent speaks
 	params := members{}
 	if len(meta) > 0 {
 		params["_meta"] = meta
 	}
 	for page, more := 0, true; more && page < maxPages; page++ {
-		reply := p.request(ctx, objectOf(message(members{"method": "tools/list", "params": params})), &call{}, queued)
+		reply := p.request(ctx, objectOf(message(members{"method": "tools/list", "params": params})), nil, queued)
 		result := object{}
 		if reply.Kind == tools.Result {
 			result = reply.Value.(object).child("result")
@@ -83,7 +84,7 @@ func (p *proxy) walkTools(h *hints, meta object, queued func()) {
 // repeatable waits for a tool's hint. A walk that a crash cut short is made once more.
 func (p *proxy) repeatable(ctx context.Context, tool string, meta object) bool {
 	for range 2 {
-		h, fetched := p.fetchHints(tool, maps.Clone(meta))
+		h, fetched := p.fetchHints(tool, meta)
 		if fetched != nil {
 			select {
 			case <-fetched:

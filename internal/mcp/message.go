@@ -16,7 +16,8 @@ const maxLine = 64 << 20
 
 var errTooLong = errors.New("a message is longer than the limit of 64 MiB")
 
-// eachLine visits the lines that are not blank. It returns nil at the end of the input.
+// eachLine visits the lines that are not blank. It returns nil at the end of the input. A
+// bufio.Scanner would search a long line from its start again after each read of the pipe.
 func eachLine(r io.Reader, visit func(line []byte)) error {
 	reader := bufio.NewReaderSize(r, 64<<10)
 	for line := []byte(nil); ; {

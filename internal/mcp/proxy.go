@@ -35,21 +35,20 @@ type proxy struct {
 	writing sync.Mutex
 	out     io.Writer
 
-	mu       sync.Mutex
-	session  *session // nil while there is no server
-	started  int
-	working  bool // the server has answered something, or been sent a tool call
-	closing  bool
-	running  map[string]*call // by the agent's id
-	progress map[string]*call // by the ids of their running attempts
-	hints    *hints
-	setup    setup
+	mu      sync.Mutex
+	session *session // nil while there is no server
+	started int
+	working bool // the server has answered something, or been sent a tool call
+	closing bool
+	running map[string]*call // by the agent's id
+	hints   *hints
+	setup   setup
 }
 
 func newProxy(ctx context.Context, rules *tools.Rules, args []string, out io.Writer) *proxy {
 	p := &proxy{
 		rules: rules, args: args, out: out, prefix: "rebound-" + rand.Text()[:8] + "-",
-		running: map[string]*call{}, progress: map[string]*call{}, hints: newHints(), urgent: ctx.Done(),
+		running: map[string]*call{}, hints: newHints(), urgent: ctx.Done(),
 	}
 	p.ctx, p.quit = context.WithCancelCause(ctx)
 	return p

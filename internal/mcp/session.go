@@ -27,13 +27,19 @@ type session struct {
 	stopping   chan struct{}
 
 	// The proxy's lock guards these.
-	awaited map[string]chan object // requests made here
-	passed  map[string]object      // the agent's requests that went straight through
-	asked   map[string]question    // the server's requests, by the id that the agent sees
+	awaited map[string]attempt  // requests made here
+	passed  map[string]object   // the agent's requests that went straight through
+	asked   map[string]question // the server's requests, by the id that the agent sees
 
 	queueing sync.Mutex
 	queue    []*outgoing // unbounded, so that a server that does not read holds nothing else up
 	wake     chan struct{}
+}
+
+// An attempt is a request made here. Its call is nil if it is not a tool call's.
+type attempt struct {
+	answer chan object
+	call   *call
 }
 
 // A question is a request of the server's, under its own id and the one the agent was shown.
@@ -88,7 +94,7 @@ func (p *proxy) server() (*session, error) {
 func (p *proxy) newSession() *session {
 	s := &session{
 		proxy: p, restarted: p.started > 0, gone: make(chan struct{}), stopping: make(chan struct{}), wake: make(chan struct{}, 1),
-		awaited: map[string]chan object{}, passed: map[string]object{}, asked: map[string]question{},
+		awaited: map[string]attempt{}, passed: map[string]object{}, asked: map[string]question{},
 	}
 	s.stop = sync.OnceFunc(func() { close(s.stopping) })
 	return s

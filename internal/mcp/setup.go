@@ -57,8 +57,8 @@ type step struct {
 func (u *setup) replay(s *session) (steps []step) {
 	if u.initialize != nil {
 		id, key := s.newID()
-		s.awaited[key] = make(chan object, 1)
-		steps = append(steps, step{u.initialize.with("id", id), s.awaited[key]})
+		s.awaited[key] = attempt{answer: make(chan object, 1)}
+		steps = append(steps, step{u.initialize.with("id", id), s.awaited[key].answer})
 		if u.initialized != nil {
 			steps = append(steps, step{line: encode(u.initialized)})
 		}

@@ -65,15 +65,14 @@ func (s *session) succeeds(answer <-chan object) bool {
 func (s *session) expect(key string, c *call) chan object {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.awaited[key], s.progress[key], s.working = make(chan object, 1), c, true
-	return s.awaited[key]
+	s.awaited[key], s.working = attempt{make(chan object, 1), c}, true
+	return s.awaited[key].answer
 }
 
 func (s *session) unexpect(key string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.awaited, key)
-	delete(s.progress, key)
 }
 
 // forward passes on a message of the agent's as it was written.
@@ -141,7 +140,7 @@ func (s *session) route(m object, line []byte) []byte {
 func (s *session) routeResponse(m object, key string, line []byte) []byte {
 	if s.working = true; s.isOwn(key) {
 		select {
-		case s.awaited[key] <- m:
+		case s.awaited[key].answer <- m:
 		default: // its attempt is over
 		}
 		return nil

@@ -2,6 +2,7 @@ package profile
 
 import (
 	"encoding/json"
+	"strconv"
 	"strings"
 
 	"github.com/rebound-go/rebound/internal/spec"
@@ -69,7 +70,7 @@ func valueSchema(key *spec.Key) object {
 	add(spec.Percent, object{"type": "number", "exclusiveMinimum": 1, "maximum": 100})
 	add(spec.Fraction, object{"type": "number", "exclusiveMinimum": 0, "maximum": 1})
 	add(spec.Percent|spec.Fraction, text(number+" ?%?"))
-	add(spec.Name, text("[A-Za-z0-9_.-]{1,64}"))
+	add(spec.Name, text("[A-Za-z0-9_.-]{1,"+strconv.Itoa(spec.MaxName)+"}"))
 	item := []string{"string", "integer"}
 	add(spec.Lists, object{"type": item}, object{"type": "array", "items": object{"type": item}})
 	if key.Words != "" {

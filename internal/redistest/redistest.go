@@ -14,8 +14,10 @@ import (
 	"time"
 )
 
-// ErrMissing means that there is no server to run.
-var ErrMissing = errors.New("install redis-server or valkey-server, or set REDIS_SERVER to its path")
+var errMissing = errors.New("install redis-server or valkey-server, or set REDIS_SERVER to its path")
+
+// Skippable reports whether Start failed only because there is no server to run. In CI that is a failure.
+func Skippable(err error) bool { return errors.Is(err, errMissing) && os.Getenv("CI") == "" }
 
 // A Server keeps nothing on disk, so each start is empty.
 type Server struct {
@@ -63,7 +65,7 @@ func (s *Server) Restart() error {
 	valkey, _ := exec.LookPath("valkey-server")
 	path := cmp.Or(os.Getenv("REDIS_SERVER"), redis, valkey)
 	if path == "" {
-		return ErrMissing
+		return errMissing
 	}
 	cmd := exec.Command(path, s.args...)
 	log, err := cmd.StdoutPipe()

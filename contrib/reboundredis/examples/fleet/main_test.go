@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -20,7 +19,7 @@ func TestMain(m *testing.M) {
 
 func TestTheReplicasGetOneLimitBetweenThem(t *testing.T) {
 	var out strings.Builder
-	if err := fleet(&out); errors.Is(err, redistest.ErrMissing) && os.Getenv("CI") == "" {
+	if err := fleet(&out); redistest.Skippable(err) {
 		t.Skip(err)
 	} else if err != nil {
 		t.Fatal(err)
