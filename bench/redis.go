@@ -19,9 +19,16 @@ func redisRows() []Row {
 	row := func(name string, callers int, target float64) Row {
 		return Row{Name: name, Targets: []Target{{"redis_rate", target}}, Contenders: []Contender{
 			{"rebound", onRedis(callers, func(client *redis.Client) func() bool {
-				store := reboundredis.New(client, reboundredis.WithOutageMode(reboundredis.RefuseAll), reboundredis.WithTimeout(time.Minute))
-				p := rebound.MustParse("LIMIT(1000000/s, maxWait:0, shared:x)", rebound.WithStore(store))
-				return func() bool { return p.Run(background, func(context.Context) error { return nil }) == nil }
+				var alone atomic.Bool // a decision made without the server must not count
+				p := rebound.MustParse("LIMIT(1000000/s, maxWait:0, shared:x)", rebound.WithStore(reboundredis.New(client, reboundredis.WithTimeout(time.Minute))),
+					rebound.WithObserver(func(_ context.Context, e rebound.Event) {
+						if e.Kind == rebound.EventStoreDown {
+							alone.Store(true)
+						}
+					}))
+				return func() bool {
+					return p.Run(background, func(context.Context) error { return nil }) == nil && !alone.Load()
+				}
 			})},
 			{"redis_rate", onRedis(callers, func(client *redis.Client) func() bool {
 				limiter, limit := redis_rate.NewLimiter(client), redis_rate.PerSecond(1_000_000)
