@@ -137,6 +137,7 @@ func (c *call) judge(ctx context.Context, err error, verdict *adapter.Verdict, t
 	marks.gather(err)
 	c.err, c.verdict, c.asked = err, verdict, marks.wait
 	c.advice, c.counts = adapter.Again, breaker.Failure
+	c.inDoubt = c.inDoubt || marks.unknown || verdict != nil && verdict.InDoubt
 	if verdict != nil {
 		c.asked, c.counts = max(c.asked, verdict.Wait), verdict.Counts
 	}
@@ -146,7 +147,7 @@ func (c *call) judge(ctx context.Context, err error, verdict *adapter.Verdict, t
 		if verdict == nil {
 			c.counts = breaker.Neither
 		}
-	case marks.unrepeatable && verdict == nil:
+	case marks.unknown, marks.unrepeatable && verdict == nil:
 		c.advice = adapter.Unsafe
 	}
 	if !c.def.hasBreaker {

@@ -26,6 +26,7 @@ type call struct {
 	guest  guest // set when an adapter makes the attempts
 
 	attempts int
+	inDoubt  bool             // some attempt may have taken effect
 	spare    *numberedContext // allocated with the last one, for the next attempt
 	queued   time.Duration    // in LIMIT and BULKHEAD, which is not the other side's slowness
 	outcome
@@ -142,6 +143,9 @@ func (c *call) refuse(ctx context.Context, s *step, refusal *RejectedError) bool
 
 // finish returns the error of a call that failed.
 func (c *call) finish(ctx context.Context) error {
+	if c.inDoubt {
+		c.err = Unknown(c.err)
+	}
 	switch {
 	case c.attempts > 0 && c.reason == 0:
 		return withoutRefusals(c.err)

@@ -93,7 +93,7 @@ func Fallback[T any](f func(ctx context.Context, err error) (T, error)) CallOpti
 
 // fallBack passes each value that it replaces to discard, if that is not nil.
 func fallBack[T any](ctx context.Context, p *Policy, value T, err error, opts []CallOption[T], discard func(T) bool) (T, error) {
-	refused := errors.Is(err, ErrRejected)
+	refused, inDoubt := errors.Is(err, ErrRejected), errors.Is(err, ErrOutcomeUnknown)
 	for _, opt := range opts {
 		if err == nil || errors.Is(ctx.Err(), context.Canceled) {
 			break
@@ -109,6 +109,10 @@ func fallBack[T any](ctx context.Context, p *Policy, value T, err error, opts []
 		}
 		if value, err = opt.fallback(ctx, err); !refused {
 			err = withoutRefusals(err)
+		}
+		// A fallback's own failure does not undo what the call, or an earlier fallback, may have done.
+		if inDoubt = inDoubt || errors.Is(err, ErrOutcomeUnknown); inDoubt {
+			err = Unknown(err)
 		}
 	}
 	return value, err

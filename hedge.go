@@ -17,6 +17,7 @@ type race struct {
 	signal  seam.Signal
 	running []*branch
 	kept    *branch // the outcome to return if no better one comes
+	inDoubt bool    // some branch may have taken effect
 	decided atomic.Bool
 }
 
@@ -97,6 +98,7 @@ func (r *race) collect() {
 			b.drop()
 			b.rethrow()
 		}
+		r.inDoubt = r.inDoubt || b.inDoubt
 		if r.kept == nil || r.weight(b) > r.weight(r.kept) || !b.ok && r.weight(b) == r.weight(r.kept) && b.asked >= r.kept.asked {
 			b, r.kept = r.kept, b
 		}
@@ -134,7 +136,7 @@ func (c *call) adopt(r *race) bool {
 	if r.weight(b) > 0 {
 		c.attempts = int(b.counter.Load())
 	}
-	c.outcome, c.queued = b.outcome, b.queued
+	c.outcome, c.queued, c.inDoubt = b.outcome, b.queued, r.inDoubt
 	c.guest.value, c.guest.status, c.guest.open = b.guest.value, b.guest.status, b.guest.open
 	c.guest.hold(b.ctx.End)
 	return b.ok

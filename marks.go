@@ -29,7 +29,8 @@ func RetryAfter(err error, d time.Duration) error {
 type marks struct {
 	wait         time.Duration
 	permanent    bool
-	unrepeatable bool
+	unrepeatable bool // an inner policy found that a resend would be unsafe
+	unknown      bool
 }
 
 type markedError struct {
@@ -50,8 +51,8 @@ func (m *marks) gather(err error) {
 			m.unrepeatable = m.unrepeatable || e.Reason == ReasonUnsafe
 		case *maskedError:
 			m.gather(e.err)
-		case adapter.Unrepeatable:
-			m.unrepeatable = true
+		case *unknownError:
+			m.unknown = true
 		}
 		switch e := err.(type) { //nolint:errorlint // as above
 		case interface{ Unwrap() error }:
@@ -62,7 +63,7 @@ func (m *marks) gather(err error) {
 			}
 			return
 		default:
-			m.unrepeatable = m.unrepeatable || adapter.LostItsMark(err)
+			m.unknown = m.unknown || err == ErrOutcomeUnknown || adapter.LostItsMark(err) //nolint:errorlint // as above
 			return
 		}
 	}

@@ -97,8 +97,10 @@ func (c *call) decide(ctx context.Context, r *retrier) (wait time.Duration, agai
 // is, but a retry would not be safe, it leaves that as the reason.
 func (c *call) worthRetrying(s *step) bool {
 	advice := c.advice
-	if advice == adapter.Again && c.verdict != nil {
-		advice = c.verdict.Retry(s.Step)
+	if advice != adapter.Stop && c.verdict != nil {
+		if own := c.verdict.Retry(s.Step); own != adapter.Again {
+			advice = own
+		}
 	}
 	if advice == adapter.Stop {
 		if c.counts == breaker.Success { // such as a 404: the other side is well

@@ -54,7 +54,6 @@ func (e *unknownOutcome) Unwrap() error {
 }
 
 func (e *unknownOutcome) Timeout() bool { return isTimeout(e.err) }
-func (e *unknownOutcome) Unrepeatable() {}
 
 // minSecret is the shortest header value that is taken out of an error's text.
 // Shorter ones, such as "1" or "gzip", would match by chance.

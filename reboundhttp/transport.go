@@ -75,10 +75,10 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		closeBody(resp.Body)
 	}
 	if inDoubt {
-		return nil, &unknownOutcome{err: err, method: methodOf(req)}
+		return nil, rebound.Unknown(&unknownOutcome{err: err, method: methodOf(req)})
 	}
 	if method := redirectedWrite(req); method != "" {
-		return nil, &unknownOutcome{err: err, method: method}
+		return nil, rebound.Unknown(&unknownOutcome{err: err, method: method})
 	}
 	return nil, err
 }

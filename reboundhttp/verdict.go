@@ -116,6 +116,7 @@ func (a *attempt) result(f failure) *adapter.Verdict {
 		}
 		return adapter.Again
 	}
+	verdict.InDoubt = is[*unknownOutcome](f.err)
 	verdict.Err, verdict.Final = f.err, inDoubt || verdict.Counts == breaker.Success
 	return &verdict
 }

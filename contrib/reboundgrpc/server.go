@@ -106,7 +106,7 @@ func (s *Server) guard(ctx context.Context, method string, handle func(context.C
 	_, interrupted, err := s.engine.Call(ctx, &handler{method: method, handle: handle}, nil, adapter.Mode{Server: &adapter.Server{Peer: s.key(ctx), Caller: ctx}})
 	if refusal, ok := errors.AsType[*rebound.RejectedError](err); ok && refusal.RetryAfter() > 0 {
 		_ = grpc.SetTrailer(ctx, metadata.Pairs(pushbackKey, strconv.FormatInt(refusal.RetryAfter().Milliseconds()+1, 10)))
-	} else if errors.As(err, new(adapter.Unrepeatable)) { // the handler's own write may have taken effect
+	} else if errors.Is(err, rebound.ErrOutcomeUnknown) { // the handler's own write may have taken effect
 		_ = grpc.SetTrailer(ctx, metadata.Pairs(pushbackKey, "-1"))
 	}
 	return withStatus(err, interrupted)

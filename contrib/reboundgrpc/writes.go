@@ -52,6 +52,7 @@ func (r *rpc) failed(ctx context.Context, err error, sent bool, header, trailer 
 		return v
 	}
 	wanted := v.Retry
+	v.InDoubt = true
 	v.Err, v.Retry = &unknownOutcome{statusError{err, status.Convert(err)}}, func(step *spec.Step) adapter.Advice {
 		if wanted(step) == adapter.Again {
 			return adapter.Unsafe
@@ -70,7 +71,6 @@ func OutcomeUnknown(err error) bool {
 
 type unknownOutcome struct{ statusError }
 
-func (e *unknownOutcome) Unrepeatable() {}
 
 func (e *unknownOutcome) Error() string {
 	return e.error.Error() + adapter.OutcomeUnknown + "the call may have been carried out (to allow a resend, see reboundgrpc.Idempotent)"

@@ -124,11 +124,14 @@ type Rules struct {
 type Verdict struct {
 	Err error
 	// Retry gives the first answer. If it is nil, Err is judged as in rebound.Do.
-	Retry    func(step *spec.Step) Advice
-	Counts   breaker.Outcome
-	Wait     time.Duration // what the other side asked for
-	Final    bool          // it was the other side's answer, or may have taken effect
-	TimedOut bool          // the adapter's own timeout ended it
+	Retry  func(step *spec.Step) Advice
+	Counts breaker.Outcome
+	Wait   time.Duration // what the other side asked for
+	Final  bool          // it was the other side's answer, or may have taken effect
+	// InDoubt is set if the attempt may have taken effect. Retry still says whether a step may repeat
+	// it, but if the call then fails, the engine marks its error with rebound.Unknown.
+	InDoubt  bool
+	TimedOut bool // the adapter's own timeout ended it
 }
 
 // Advice is whether a RETRY step may try again.
@@ -144,16 +147,12 @@ const (
 // Never is a Verdict's Retry for an attempt that no step is to repeat.
 func Never(*spec.Step) Advice { return Stop }
 
-// Unrepeatable marks an error whose call may have taken effect. No policy that
-// finds the mark in a function's error tries that function again.
-type Unrepeatable interface{ Unrepeatable() }
-
-// OutcomeUnknown is in the text of every Unrepeatable error.
+// OutcomeUnknown is in the text of every error that rebound.Unknown has marked.
 const OutcomeUnknown = "; the outcome is unknown: "
 
-// LostItsMark reports whether a timeout was an Unrepeatable error. When the
-// Timeout of an http.Client strikes, it replaces the error and keeps only its text.
+// LostItsMark reports whether an error was made from the text of one that rebound.Unknown
+// had marked. fmt's %v does that, and so does the Timeout of an http.Client.
 func LostItsMark(err error) bool {
-	_, timeout := err.(interface{ Timeout() bool })
-	return timeout && strings.Contains(err.Error(), OutcomeUnknown)
+	defer func() { _ = recover() }() // a nil pointer that is an error may have no text
+	return strings.Contains(err.Error(), OutcomeUnknown)
 }

@@ -11,8 +11,12 @@ import (
 const TooManyRequests = 429
 
 // NotActed lists the statuses by which a server says that it did not carry out
-// the request, so that even a write may be sent again.
-var NotActed = []int{408, 425, TooManyRequests, 529}
+// the request, so that even a write may be sent again. A 408 or a 529 is not one:
+// servers and proxies also send those after the handler has run.
+var NotActed = []int{425, TooManyRequests}
+
+// Refused is the header by which a guarded server says that no handler saw the request.
+const Refused = "Rebound-Refused"
 
 // Listed reports whether a RETRY step's status list holds a code.
 func Listed(list []string, code int) bool {
