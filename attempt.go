@@ -6,6 +6,7 @@ import (
 
 	"github.com/rebound-go/rebound/breaker"
 	"github.com/rebound-go/rebound/internal/adapter"
+	"github.com/rebound-go/rebound/internal/seam"
 )
 
 // Attempt returns the number of the attempt that ctx belongs to, counted from 1,
@@ -30,6 +31,8 @@ func (c *numberedContext) Value(key any) any {
 	}
 	return c.Context.Value(key)
 }
+
+func (c *numberedContext) String() string { return seam.Describe(c.Context) }
 
 // attempt calls the function once, and judges the result.
 func (c *call) attempt(ctx context.Context, fn action) bool {

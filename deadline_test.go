@@ -2,7 +2,9 @@ package rebound_test
 
 import (
 	"context"
+	"fmt"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -101,4 +103,18 @@ func TestAnOuterRetryRemembersAnInnerDeadline(t *testing.T) {
 		wantGaveUp(t, err, 2, rebound.ReasonAttempts)
 		wantIs(t, err, rebound.ErrTimeout)
 	})
+}
+
+func TestAnAttemptsContextCanBePrintedWhileItIsInUse(t *testing.T) {
+	for _, line := range []string{"TIMEOUT(1m) > RETRY(2, waitDuration:0s)", "RETRY(2, waitDuration:0s) > DEADLINE(1m)"} {
+		_ = rebound.MustParse(line).Run(t.Context(), func(ctx context.Context) error {
+			text := make(chan string)
+			go func() { text <- fmt.Sprintf("%v", ctx) }()
+			ctx.Done()
+			if got := <-text; !strings.Contains(got, ".WithDeadline(") {
+				t.Errorf("%s: %s", line, got)
+			}
+			return errBoom
+		})
+	}
 }

@@ -10,8 +10,8 @@
 //
 // The error says what happened. An [ExhaustedError] means that the function was
 // called and RETRY gave up. [ErrRejected] means that it was never called.
-// [ErrTimeout] means that TIMEOUT or DEADLINE ended it. Any other error is the
-// function's own, and was not to be retried.
+// [ErrTimeout] means that TIMEOUT or DEADLINE ended it, and [ErrOutcomeUnknown] that
+// it may have taken effect. Any other error is the function's own, and was not to be retried.
 //
 // Everything here works inside a testing/synctest bubble, so tests need not sleep.
 package rebound

@@ -121,3 +121,21 @@ func TestOutage(t *testing.T) {
 		}
 	})
 }
+
+func ExampleUnknown() {
+	ctx, p := context.Background(), rebound.Default()
+	pay := func(context.Context) error {
+		fmt.Println("sent")
+		return errors.New("connection reset")
+	}
+
+	err := p.Run(ctx, func(ctx context.Context) error {
+		return rebound.Unknown(pay(ctx))
+	})
+	if errors.Is(err, rebound.ErrOutcomeUnknown) {
+		fmt.Println("look the payment up before trying again")
+	}
+	// Output:
+	// sent
+	// look the payment up before trying again
+}

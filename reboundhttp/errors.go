@@ -12,8 +12,8 @@ import (
 )
 
 // A StatusError stands for a response in events and in a policy's filters. A
-// caller meets it only inside a rebound.ExhaustedError, when the context ended
-// before the status could be retried.
+// caller meets it only inside another error: when the context ended before the
+// status could be retried, or when the status would hide a write's unknown outcome.
 type StatusError struct{ StatusCode int }
 
 func (e *StatusError) Error() string {
@@ -24,20 +24,20 @@ func (e *StatusError) Error() string {
 // out: it left, and no clear answer came. A rebound policy around the call does not
 // retry such an error either.
 //
-// It is a function, and not a value for errors.Is, because it also sees through
-// the error that http.Client substitutes when its Timeout strikes.
+// It is errors.Is with [rebound.ErrOutcomeUnknown], but also sees through the error
+// that http.Client substitutes when its Timeout strikes, which keeps only the text.
 func OutcomeUnknown(err error) bool {
-	timeout, ok := errors.AsType[timeoutError](err)
-	return is[*unknownOutcome](err) || ok && adapter.LostItsMark(timeout)
+	return err != nil && (errors.Is(err, rebound.ErrOutcomeUnknown) || adapter.LostItsMark(err))
 }
 
-type unknownOutcome struct {
+// A writeError says which write is in doubt.
+type writeError struct {
 	err    error
 	method string
 	advise bool // say how the request could have been resent
 }
 
-func (e *unknownOutcome) Error() string {
+func (e *writeError) Error() string {
 	text := e.err.Error() + adapter.OutcomeUnknown + "the " + e.method + " may have been carried out"
 	if e.advise {
 		text += " (to allow a resend, give it an Idempotency-Key or list " + e.method + " in RETRY's methods)"
@@ -45,15 +45,7 @@ func (e *unknownOutcome) Error() string {
 	return text
 }
 
-// Unwrap hides a refusal, which would say that nothing was sent.
-func (e *unknownOutcome) Unwrap() error {
-	if errors.Is(e.err, rebound.ErrRejected) {
-		return nil
-	}
-	return e.err
-}
-
-func (e *unknownOutcome) Timeout() bool { return isTimeout(e.err) }
+func (e *writeError) Unwrap() error { return e.err }
 
 // minSecret is the shortest header value that is taken out of an error's text.
 // Shorter ones, such as "1" or "gzip", would match by chance.

@@ -2,6 +2,7 @@ package reboundhttp
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"github.com/rebound-go/rebound/breaker"
 	"github.com/rebound-go/rebound/internal/adapter"
 	"github.com/rebound-go/rebound/internal/spec"
+	"github.com/rebound-go/rebound/internal/status"
 )
 
 // An exchange is what a request keeps from one attempt to the next.
@@ -19,23 +21,58 @@ type exchange struct {
 	original  *http.Request // the caller's, or a copy with an added key
 	spool     *spool        // keeps a body that has no GetBody
 	bodyTaken atomic.Bool   // the body went to the base transport, which closes it
-	// mayHaveActed is nil unless the Idempotency-Key was added here. It is set once an
-	// attempt has had no clear outcome.
-	mayHaveActed *atomic.Bool
+	write     *write        // nil if the request is simply safe to repeat
+	keyed     bool          // it is a write with an Idempotency-Key
 }
 
 // bare is the exchange of every request that has nothing to keep. It is never written.
 var bare exchange
 
-func (t *Transport) newExchange(req *http.Request) *exchange {
-	e := &exchange{original: withKey(req, t.keyedHosts)}
-	if e.original != req {
-		e.mayHaveActed = new(atomic.Bool)
+var errKeyLost = errors.New("reboundhttp: the resend was redirected to a host that WithIdempotencyKeys does not list")
+
+func (t *Transport) newExchange(req *http.Request) (*exchange, error) {
+	writes := !status.ReadOnly(methodOf(req))
+	e := &exchange{original: req, keyed: writes && hasKey(req.Header)}
+	addKey := writes && !e.keyed && req.Header != nil && honoursKeys(req, t.keyedHosts)
+	e.write = writeOf(req, e.keyed || addKey)
+	switch w := e.write; {
+	case addKey:
+		if w.addedKey == "" {
+			w.addedKey = newKey()
+		}
+		e.original, e.keyed = withKey(req, w.addedKey), true
+	case writes && !e.keyed && w.inDoubt() && w.addedKey != "":
+		return nil, w.unknown(errKeyLost)
 	}
 	if hasBody(req.Body) && req.GetBody == nil {
 		e.spool = newSpool(req.Body, req.ContentLength, t.replayLimit)
 	}
-	return e
+	return e, nil
+}
+
+// conclude makes sure that the caller of a write that may have taken effect gets either a
+// clear answer or an unknown outcome.
+func (e *exchange) conclude(resp *http.Response, err error) (*http.Response, error) {
+	w := e.write
+	switch {
+	case !w.mayHaveActed() && errors.Is(err, rebound.ErrRejected) && redirectedWrite(e.original) != nil:
+		err = errors.New("after a redirect: " + err.Error()) // it is safe to repeat, but it was sent
+	case !w.mayHaveActed():
+	case err != nil:
+		err = w.unknown(err)
+	case w.misleads(resp, e.keyed), e.redirectsPastProxy(resp):
+		closeBody(resp.Body)
+		return nil, w.unknown(&StatusError{resp.StatusCode})
+	case hasBody(resp.Body) && resp.StatusCode != http.StatusSwitchingProtocols:
+		resp.Body = &writeBody{resp.Body, w}
+	}
+	return resp, err
+}
+
+// redirectsPastProxy reports whether a write in doubt is being redirected, and a proxy is to pass that
+// on. Its client would follow the redirect as if nothing had happened. Only a proxy sends a RequestURI.
+func (e *exchange) redirectsPastProxy(resp *http.Response) bool {
+	return forwards(resp) && e.original.RequestURI != "" && e.write.inDoubt()
 }
 
 func (e *exchange) finish() {
@@ -84,7 +121,7 @@ type attempt struct {
 	req      *http.Request
 	steps    spec.Policy
 	watchdog *watchdog
-	trace    *sendTrace // set for a write that must not go out twice
+	trace    *sendTrace // set for a write whose effect is followed
 	upload   *spoolReader
 }
 
@@ -92,21 +129,34 @@ func (s *sender) Attempt(ctx context.Context, request any, rules *adapter.Rules)
 	var a attempt
 	a.req, a.exchange = unpack(request)
 	a.steps = rules.Steps
-	guarded := !repeatable(a.req) && !listedEverywhere(rules.Steps, methodOf(a.req))
+	method := methodOf(a.req)
+	guarded := !a.keyed && !status.Idempotent(method) && !listedEverywhere(rules.Steps, method)
 	if guarded || rules.Timeout > 0 {
 		ctx, a.watchdog = watch(ctx, rules.Timeout)
 		defer a.watchdog.endUnlessKept()
 	}
-	if guarded || a.mayHaveActed != nil {
-		ctx, a.trace = traceSend(ctx, a.watchdog, guarded)
+	if a.write != nil {
+		ctx = context.WithValue(ctx, writeKey{}, a.write)
+	}
+	if guarded {
+		ctx, a.trace = traceSend(ctx, method, a.watchdog.cancel)
+	} else if a.keyed {
+		ctx, a.trace = traceSend(ctx, method, nil)
 	}
 	out, err := a.request(ctx, guarded)
 	if err != nil {
 		return nil, 0, &adapter.Verdict{Err: err, Retry: adapter.Never, Counts: breaker.Neither}
 	}
 
+	if a.trace != nil {
+		a.write.sent.Add(1)
+	}
 	resp, err := s.base.RoundTrip(out) //nolint:bodyclose // the engine returns or discards it
 	timedOut := a.watchdog.headersArrived()
+	if a.trace != nil && a.trace.resent.Load() {
+		a.write.sent.Add(1)
+		a.write.lost.Store(true)
+	}
 	if err == nil && timedOut && !guarded {
 		// The body is lost with the context. For a write, the status is still worth having.
 		closeBody(resp.Body)
@@ -119,6 +169,9 @@ func (s *sender) Attempt(ctx context.Context, request any, rules *adapter.Rules)
 		resp.Request = out
 	}
 	a.watchdog.keepFor(resp, rules.Idle)
+	if a.trace != nil && forwards(resp) {
+		a.write.forwarded.Add(1)
+	}
 	if resp.StatusCode < 400 && s.classify == nil {
 		return resp, resp.StatusCode, nil
 	}
@@ -162,7 +215,7 @@ func (*sender) Overlap(request any, step *spec.Step) (any, bool) {
 	if !slices.Contains(step.Methods, methodOf(req)) || e.spool != nil || req.Header.Get("Upgrade") != "" {
 		return nil, false
 	}
-	shared := &exchange{original: req.Clone(req.Context()), mayHaveActed: e.mayHaveActed}
+	shared := &exchange{original: req.Clone(req.Context()), write: e.write, keyed: e.keyed}
 	shared.bodyTaken.Store(true) // each attempt gets its own from GetBody
 	return shared, true
 }

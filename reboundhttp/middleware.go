@@ -13,16 +13,18 @@ import (
 	"github.com/rebound-go/rebound/breaker"
 	"github.com/rebound-go/rebound/internal/adapter"
 	"github.com/rebound-go/rebound/internal/spec"
+	"github.com/rebound-go/rebound/internal/status"
 )
 
 // Middleware guards a server with LIMIT, BULKHEAD, CB and the time limits. It
-// answers a refused request with 429 for LIMIT or else 503, and with Retry-After and
-// RateLimit headers.
+// answers a refused request with 429 for LIMIT or else 503, and with the headers Retry-After,
+// RateLimit and Rebound-Refused, which tells a client that even a write may be sent again.
 //
 // LIMIT is for each client, by its address unless [LimitBy] says otherwise, and
 // does not wait unless it has a maxWait. BULKHEAD and CB guard the whole server; a
-// 5xx or a timeout is a failure. Time limits end the request's context, so handlers
-// must honour it. A policy with RETRY or HEDGE is an error, here and in later updates.
+// 5xx or a timeout is a failure. Time limits end the request's context, which handlers
+// must honour, and its blocked reads and writes. A response that they cut short is broken off.
+// A policy with RETRY or HEDGE is an error, here and in later updates.
 func Middleware(p *rebound.Policy, opts ...MiddlewareOption) (func(http.Handler) http.Handler, error) {
 	if p == nil {
 		return nil, errors.New("reboundhttp: Middleware needs a policy")
@@ -67,8 +69,8 @@ type guard struct {
 // A visit is one request to the server.
 type visit struct {
 	recorder
-	req    *http.Request
 	server adapter.Server
+	broken bool // a time limit cut the response short
 }
 
 func (g *guard) ServeHTTP(w http.ResponseWriter, req *http.Request) {
@@ -83,29 +85,49 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		http.Error(w, http.StatusText(http.StatusInternalServerError), http.StatusInternalServerError)
 		return
 	}
-	v := &visit{recorder{ResponseWriter: w}, req, adapter.Server{Peer: g.peer(req), Caller: req.Context()}}
-	if _, _, err := engine.Call(req.Context(), g, v, adapter.Mode{Server: &v.server}); err != nil && v.status == 0 {
+	v := &visit{recorder: recorder{ResponseWriter: w, req: req}, server: adapter.Server{Peer: g.peer(req), Caller: req.Context()}}
+	_, _, err := engine.Call(req.Context(), g, v, adapter.Mode{Server: &v.server})
+	switch {
+	case v.broken:
+		breakOff(w, req)
+	case err != nil && v.status == 0:
 		refuse(w, err, v.server.Refuser)
 	}
 }
 
 func (g *guard) Attempt(ctx context.Context, request any, _ *adapter.Rules) (any, int, *adapter.Verdict) {
 	v := request.(*visit)
-	req := v.req
-	if ctx != req.Context() {
-		req = req.WithContext(ctx)
-		// The server removes an upload's files, and outer handlers look, through the original.
-		defer func() { v.req.MultipartForm, v.req.Pattern = req.MultipartForm, req.Pattern }()
-	}
-	g.next.ServeHTTP(&v.recorder, req)
+	v.serve(ctx, g.next)
 	err := ctx.Err()
 	if v.status >= 500 {
 		err = &StatusError{v.status}
 	}
-	if err == nil || v.status != 0 && v.status < 400 {
+	if err == nil || v.status != 0 && v.status < 400 && !v.broken {
 		return nil, v.status, nil
 	}
 	return nil, v.status, &adapter.Verdict{Err: err, Retry: adapter.Never, Counts: breaker.Failure}
+}
+
+// serve runs the handler, under the time limit if ctx has one.
+func (v *visit) serve(ctx context.Context, handler http.Handler) {
+	req := v.req
+	if ctx != req.Context() {
+		v.limit, req = newLimit(ctx, v.ResponseWriter, req)
+		defer func() {
+			v.limit.end()
+			// The server removes an upload's files, and outer handlers look, through the original.
+			v.req.MultipartForm, v.req.Pattern = req.MultipartForm, req.Pattern
+		}()
+	}
+	handler.ServeHTTP(&v.recorder, req)
+	if v.status == 0 {
+		v.prepareHeader()
+		return
+	}
+	v.broken = v.cutShort()
+	if v.broken {
+		v.Flush() // a client that gets nothing at all would send the request again by itself
+	}
 }
 
 func (*guard) Target(request any) adapter.Target {
@@ -119,18 +141,19 @@ func (*guard) Target(request any) adapter.Target {
 
 // refuse answers a request that the handler did not.
 func refuse(w http.ResponseWriter, err error, step *spec.Step) {
-	status, header := http.StatusServiceUnavailable, w.Header()
+	code, header := http.StatusServiceUnavailable, w.Header()
 	seconds := func(d time.Duration) int64 { return max(int64((d+time.Second-1)/time.Second), 1) }
 	if refusal, ok := errors.AsType[*rebound.RejectedError](err); ok {
 		wait := seconds(refusal.RetryAfter())
 		if step.Kind == spec.Limit {
-			status = http.StatusTooManyRequests
+			code = http.StatusTooManyRequests
 			window := seconds(step.Rate.Per)
 			quota := float64(step.Rate.Limit) * float64(window) / step.Rate.Per.Seconds()
 			header.Set("RateLimit-Policy", fmt.Sprintf(`"default";q=%d;w=%d`, int64(quota+1e-6), window))
 		}
+		header.Set(status.Refused, "true")
 		header.Set("Retry-After", strconv.FormatInt(wait, 10))
 		header.Set("RateLimit", fmt.Sprintf(`"default";r=0;t=%d`, wait))
 	}
-	http.Error(w, http.StatusText(status), status)
+	http.Error(w, http.StatusText(code), code)
 }

@@ -5,34 +5,76 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strconv"
+
+	"github.com/rebound-go/rebound/internal/status"
 )
 
-// A recorder notes a handler's status, and passes everything else through.
+// A recorder notes what a handler writes, and passes it all through.
 type recorder struct {
 	http.ResponseWriter
-	status int // zero until the response has begun
+	req     *http.Request
+	limit   *limit
+	status  int // zero until the response has begun
+	written int64
 }
 
-func (r *recorder) begin(status int) {
+func (r *recorder) begin(code int) {
 	if r.status == 0 {
-		r.status = status
+		r.status = code
+		r.prepareHeader()
 	}
 }
 
-func (r *recorder) WriteHeader(status int) {
-	if status >= 200 || status == http.StatusSwitchingProtocols { // the other 1xx come before a final status
-		r.begin(status)
+// prepareHeader is for every response that is sent after the handler has started.
+func (r *recorder) prepareHeader() {
+	// The handler may have copied it from a server of its own, after doing something else.
+	delete(r.Header(), status.Refused)
+	if r.limit.beginResponse() && r.req.ProtoMajor == 1 { // the rest of the request is still on the connection
+		r.Header().Set("Connection", "close")
 	}
-	r.ResponseWriter.WriteHeader(status)
 }
 
-func (r *recorder) Write(p []byte) (int, error) {
+// cutShort reports whether a time limit may have kept the handler from finishing its response.
+func (r *recorder) cutShort() bool {
+	if r.limit == nil || r.status < 200 || !r.limit.expired() {
+		return false
+	}
+	if r.limit.brokeResponse() {
+		return true
+	}
+	bodiless := r.status == http.StatusNoContent || r.status == http.StatusNotModified || r.req.Method == http.MethodHead
+	declared := r.Header().Get("Content-Length") == strconv.FormatInt(r.written, 10)
+	return r.limit.looked.Load() && r.status < 300 && !bodiless && !declared
+}
+
+func (r *recorder) WriteHeader(code int) {
+	if code >= 200 || code == http.StatusSwitchingProtocols { // the other 1xx come before a final status
+		r.begin(code)
+	}
+	r.ResponseWriter.WriteHeader(code)
+}
+
+func (r *recorder) Write(p []byte) (n int, err error) {
 	r.begin(http.StatusOK)
-	return r.ResponseWriter.Write(p)
+	if r.written+int64(len(p)) < buffered {
+		n, err = r.ResponseWriter.Write(p)
+	} else {
+		r.limit.send(func() { n, err = r.ResponseWriter.Write(p) })
+	}
+	r.written += int64(n)
+	return n, err
 }
 
-// ReadFrom keeps sendfile working.
+// ReadFrom keeps sendfile working. Under a time limit it copies, since a wait for the
+// source is not a blocked write.
 func (r *recorder) ReadFrom(source io.Reader) (int64, error) {
+	if r.limit != nil {
+		return io.Copy(struct{ io.Writer }{r}, source)
+	}
+	if r.status == 0 {
+		r.prepareHeader()
+	}
 	n, err := io.Copy(r.ResponseWriter, source)
 	if n > 0 {
 		r.begin(http.StatusOK)
@@ -42,15 +84,17 @@ func (r *recorder) ReadFrom(source io.Reader) (int64, error) {
 
 func (r *recorder) Flush() { _ = r.FlushError() }
 
-func (r *recorder) FlushError() error {
+func (r *recorder) FlushError() (err error) {
 	r.begin(http.StatusOK)
-	return http.NewResponseController(r.ResponseWriter).Flush()
+	r.limit.send(func() { err = http.NewResponseController(r.ResponseWriter).Flush() })
+	return err
 }
 
 func (r *recorder) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	conn, buffer, err := http.NewResponseController(r.ResponseWriter).Hijack()
 	if err == nil {
-		r.begin(http.StatusSwitchingProtocols)
+		r.limit.end()
+		r.status = http.StatusSwitchingProtocols
 	}
 	return conn, buffer, err
 }

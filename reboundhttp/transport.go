@@ -18,6 +18,7 @@ import (
 
 	"github.com/rebound-go/rebound"
 	"github.com/rebound-go/rebound/internal/adapter"
+	"github.com/rebound-go/rebound/internal/status"
 )
 
 // A Transport is an http.RoundTripper that sends each request under a policy. It
@@ -56,31 +57,30 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		closeBody(req.Body)
 		return nil, errors.New("reboundhttp: the request has no URL")
 	}
-	var request any = req
-	e := &bare
-	if req.Body != nil || t.keyedHosts != nil {
-		e = t.newExchange(req)
-		defer e.finish()
-		request = e
+	if req.Body == nil && req.Response == nil && status.ReadOnly(methodOf(req)) {
+		return t.call(req, req)
 	}
+	e, err := t.newExchange(req)
+	if err != nil {
+		closeBody(req.Body)
+		return nil, err
+	}
+	defer e.finish()
+	return e.conclude(t.call(req, e))
+}
+
+// call runs a request, which is req itself or its exchange, under the policy.
+func (t *Transport) call(req *http.Request, request any) (*http.Response, error) {
 	value, interrupted, err := t.engine.Call(req.Context(), (*sender)(t), request, adapter.Mode{OwnTimeout: true})
 	resp, _ := value.(*http.Response)
-	// An added key ends with this call, so whoever tries again would send another.
-	// They must not be told that the server did not act, if it may have done so before.
-	inDoubt := e.mayHaveActed != nil && e.mayHaveActed.Load()
-	if resp != nil && !interrupted && (!inDoubt || err == nil || !signalOf(resp).NotActed()) {
-		return resp, nil
+	if resp == nil {
+		return nil, err
 	}
-	if resp != nil {
+	if interrupted {
 		closeBody(resp.Body)
+		return nil, err
 	}
-	if inDoubt {
-		return nil, rebound.Unknown(&unknownOutcome{err: err, method: methodOf(req)})
-	}
-	if method := redirectedWrite(req); method != "" {
-		return nil, rebound.Unknown(&unknownOutcome{err: err, method: method})
-	}
-	return nil, err
+	return resp, nil
 }
 
 // CloseIdleConnections passes http.Client's method of that name on to the base.

@@ -65,8 +65,17 @@ func (a *attempt) answered(resp *http.Response, classify Classifier) *adapter.Ve
 	f := failure{
 		err:      &StatusError{resp.StatusCode},
 		answered: true,
-		notActed: signal.NotActed(),
+		notActed: signal.NotActed,
 		verdict:  adapter.Verdict{Wait: signal.Wait},
+	}
+	// The key is in use, so this attempt did nothing. If an earlier one is in doubt, that one is still running.
+	running := false
+	if a.keyed && stillRunning(signal) {
+		f.notActed = true
+		running = a.write.sent.Load()-1 > a.write.forwarded.Load()
+	}
+	if running {
+		f.verdict.Counts = breaker.Neither
 	}
 	if status.Failure(signal.Code) || decision == Retry {
 		f.verdict.Counts = breaker.Failure
@@ -75,7 +84,7 @@ func (a *attempt) answered(resp *http.Response, classify Classifier) *adapter.Ve
 		if decision != Undecided {
 			return decision == Retry
 		}
-		wanted := signal.Retry || status.Listed(step.Status, signal.Code) || status.Listed(step.Status, resp.StatusCode)
+		wanted := running || signal.Retry || status.Listed(step.Status, signal.Code) || status.Listed(step.Status, resp.StatusCode)
 		return wanted && !signal.Stop && (signal.Code != status.TooManyRequests || !quotaSpent(peek(resp)))
 	}
 	return a.result(f)
@@ -95,16 +104,23 @@ func quotaSpent(body []byte) bool {
 // body in part.
 func (a *attempt) result(f failure) *adapter.Verdict {
 	method := methodOf(a.req)
-	inDoubt := !f.notActed && !repeatable(a.req)
+	inDoubt := !f.notActed && !a.keyed && !status.Idempotent(method)
 	whole := a.spool == nil || a.spool.pin()
 	switch {
-	case inDoubt && a.trace != nil && (!f.answered || slices.ContainsFunc(a.steps, f.transient)):
-		f.err = &unknownOutcome{err: f.err, method: method, advise: true}
+	case a.trace == nil:
+	case f.notActed:
+		a.write.sent.Add(-1)
+	case !f.answered:
+		a.write.lost.Store(true)
+		f.verdict.InDoubt = true
+	case inDoubt:
+		f.verdict.InDoubt = slices.ContainsFunc(a.steps, f.transient)
+	}
+	switch {
+	case inDoubt && f.verdict.InDoubt:
+		f.err = &writeError{err: f.err, method: method, advise: true}
 	case !whole && !a.spool.broken():
 		f.err = fmt.Errorf("%w; the body is too long to keep, so it was sent once: set GetBody, or raise WithReplayLimit", f.err)
-	}
-	if a.mayHaveActed != nil && !f.notActed {
-		a.mayHaveActed.Store(true)
 	}
 	verdict, transient := f.verdict, f.transient
 	verdict.Retry = func(step *spec.Step) adapter.Advice {
@@ -116,7 +132,6 @@ func (a *attempt) result(f failure) *adapter.Verdict {
 		}
 		return adapter.Again
 	}
-	verdict.InDoubt = is[*unknownOutcome](f.err)
 	verdict.Err, verdict.Final = f.err, inDoubt || verdict.Counts == breaker.Success
 	return &verdict
 }

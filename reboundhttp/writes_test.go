@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -39,11 +40,14 @@ func TestAWriteIsResentOnlyWhenThatIsSafe(t *testing.T) {
 		{"POST", ", methods:POST", nil, reset, 3},
 		{"PUT", "", nil, reset, 3},
 		{"DELETE", "", nil, reply{Status: 503}, 3},
-		{"POST", "", nil, reply{Status: 408}, 3},
+		{"POST", "", nil, reply{Status: 408}, 1},
 		{"POST", ", status:425", nil, reply{Status: 425}, 3},
 		{"POST", "", nil, reply{Status: 429}, 3},
-		{"POST", "", nil, reply{Status: 529}, 3},
-		{"POST", "", nil, reply{Status: 500, Header: header("Stripe-Should-Retry", "true")}, 3},
+		{"POST", "", nil, reply{Status: 529}, 1},
+		{"POST", "", nil, reply{Status: 500, Header: header("Stripe-Should-Retry", "true")}, 1},
+		{"POST", "", nil, reply{Status: 500, Header: header("X-Should-Retry", "true")}, 1},
+		{"POST", "", header("Idempotency-Key", "k"), reply{Status: 500, Header: header("X-Should-Retry", "true")}, 3},
+		{"POST", "", nil, reply{Status: 503, Header: header("Rebound-Refused", "true")}, 3},
 	} {
 		limit := "TIMEOUT(1m)"
 		if c.reply.Fault == reboundtest.Stall {
@@ -220,6 +224,66 @@ func TestALater429DoesNotHideThatAWriteWithAnAddedKeyMayHaveActed(t *testing.T) 
 		got := newClient(t, nil, quick, reboundhttp.WithIdempotencyKeys("127.0.0.1")).do(request(t, "POST", server.URL, nil))
 		if reboundhttp.OutcomeUnknown(got.err) != unknown || (got.status == 429) == unknown {
 			t.Errorf("after %d: %v", first, got)
+		}
+	}
+}
+
+func TestABaseTransportMayFetchATokenFirst(t *testing.T) {
+	var paid atomic.Int32
+	onBothProtocols(t, func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/pay" {
+			paid.Add(1)
+		}
+	}, func(t *testing.T, url string, base http.RoundTripper) {
+		withToken := roundTripFunc(func(r *http.Request) (*http.Response, error) {
+			token, err := base.RoundTrip(request(t, "POST", url+"/token", strings.NewReader("grant")).WithContext(r.Context()))
+			if err != nil {
+				return nil, err
+			}
+			_ = token.Body.Close()
+			return base.RoundTrip(r)
+		})
+		if got := newClient(t, withToken, quick).do(request(t, "POST", url+"/pay", strings.NewReader("10"))); got.status != 200 {
+			t.Error(got)
+		}
+	})
+	t.Cleanup(func() {
+		if paid.Load() != 2 {
+			t.Errorf("%d payments over two protocols", paid.Load())
+		}
+	})
+}
+
+func TestAWriteWhoseAnswerBreaksIsUnknown(t *testing.T) {
+	for _, c := range []struct {
+		method  string
+		header  http.Header
+		status  int
+		unknown bool
+	}{
+		{"POST", nil, 200, true},
+		{"POST", nil, 500, true},
+		{"POST", header("Idempotency-Key", "k"), 201, true},
+		{"POST", nil, 429, false},
+		{"PUT", nil, 200, false},
+		{"GET", nil, 200, false},
+	} {
+		server, req := scripted(t, reply{Status: c.status, Fault: reboundtest.Truncate}), request(t, c.method, "http://unset", nil)
+		req.URL.Host, req.Host = strings.TrimPrefix(server.URL, "http://"), ""
+		maps.Copy(req.Header, c.header)
+		got := newClient(t, nil, "CB").do(req)
+		if !errors.Is(got.bodyErr, io.ErrUnexpectedEOF) || errors.Is(got.bodyErr, rebound.ErrOutcomeUnknown) != c.unknown {
+			t.Errorf("%+v: %v", c, got)
+		}
+	}
+}
+
+func TestARefusalAfterARedirectDoesNotSayThatTheWriteWasNotMade(t *testing.T) {
+	for redirect, unknown := range map[int]bool{302: true, 303: true, 307: false} {
+		server := scripted(t, reply{Status: redirect, Header: header("Location", "/next")}, reply{Status: 429})
+		got := newClient(t, nil, quick).do(request(t, "POST", server.URL, nil))
+		if errors.Is(got.err, rebound.ErrOutcomeUnknown) != unknown || (got.status == 429) == unknown {
+			t.Errorf("after %d: %v", redirect, got)
 		}
 	}
 }

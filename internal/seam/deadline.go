@@ -23,7 +23,8 @@ type standard struct {
 	cancel context.CancelFunc
 }
 
-func (s *standard) End() { s.cancel() }
+func (s *standard) End()           { s.cancel() }
+func (s *standard) String() string { return Describe(s.Context) }
 
 // The endings of a lazyDeadline that nobody waited on. They hold no values, and
 // cancelling them again does nothing.
@@ -87,6 +88,19 @@ func (c *lazyDeadline) Value(key any) any {
 		return value
 	}
 	return c.parent.Value(key)
+}
+
+// String keeps fmt from reading the fields, which another goroutine may be setting.
+func (c *lazyDeadline) String() string {
+	return Describe(c.parent) + ".WithDeadline(" + c.at().String() + ")"
+}
+
+// Describe names a context as the standard ones name their parents.
+func Describe(ctx context.Context) string {
+	if named, ok := ctx.(interface{ String() string }); ok {
+		return named.String()
+	}
+	return "context"
 }
 
 func (c *lazyDeadline) End() {

@@ -26,12 +26,9 @@ type Signal struct {
 	Wait time.Duration
 	// Retry and Stop are the server's own word, which overrules the status.
 	Retry, Stop bool
-	// Refused is set if a guard turned the request away before any handler ran.
-	Refused bool
+	// NotActed is set if the server said that it did not carry out the request.
+	NotActed bool
 }
-
-// NotActed reports whether the server said that it did not carry out the request.
-func (s Signal) NotActed() bool { return s.Refused || slices.Contains(NotActed, s.Code) }
 
 // Read gathers the signals in a response. It ignores what it cannot make sense of.
 func Read(code int, h Header, now time.Time) Signal {
@@ -52,7 +49,7 @@ func Read(code int, h Header, now time.Time) Signal {
 		}
 	}
 	if code >= 400 {
-		s.Refused = h.get(Refused) != ""
+		s.NotActed = slices.Contains(NotActed, code) || h.get(Refused) != ""
 		for _, name := range [...]string{"X-Should-Retry", "Stripe-Should-Retry"} {
 			s.Retry = s.Retry || strings.EqualFold(h.get(name), "true")
 			s.Stop = s.Stop || strings.EqualFold(h.get(name), "false")

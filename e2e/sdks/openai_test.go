@@ -1,11 +1,10 @@
-package e2e
+package sdks
 
 import (
 	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"testing"
 	"time"
 
@@ -17,17 +16,19 @@ import (
 	"github.com/rebound-go/rebound/reboundtest"
 )
 
-// recipe is the one in the docs, with its times then shortened.
-func recipe(t *testing.T, url string) *openai.Client {
-	t.Setenv("OPENAI_BASE_URL", url)
-	t.Setenv("OPENAI_API_KEY", "none")
-
-	policy := rebound.MustParse(`TIMEOUT(10m) > RETRY(4, waitDuration:500ms, backoff:2, maxWait:2m, jitter:full,
+func openAIRecipe() openai.Client {
+	policy := rebound.MustParse(`TIMEOUT(10m) > RETRY(3, waitDuration:500ms, backoff:2, maxWait:2m, jitter:full,
 		status:408|409|429|5xx, methods:POST)`)
 	client := openai.NewClient(option.WithMaxRetries(0), option.WithHTTPClient(reboundhttp.NewClient(policy)))
 
-	must(0, policy.Update(strings.NewReplacer("10m", "2s", "500ms", "1ms").Replace(policy.String())))
-	return &client
+	shorten(policy)
+	return client
+}
+
+func recipe(t *testing.T, url string) *openai.Client {
+	t.Setenv("OPENAI_BASE_URL", url)
+	t.Setenv("OPENAI_API_KEY", "none")
+	return new(openAIRecipe())
 }
 
 var question = openai.ChatCompletionNewParams{Model: "m", Messages: []openai.ChatCompletionMessageParamUnion{openai.UserMessage("hello")}}
@@ -40,11 +41,11 @@ func TestOpenAIOverTheRecipe(t *testing.T) {
 		requests, status int
 		wait             time.Duration
 	}{
-		"all that the SDK retried": {script: []reply{{Status: 503}, {Status: 409}, reset, answer}, requests: 4},
+		"all that the SDK retried": {script: []reply{{Status: 409}, reset, answer}, requests: 3},
 		"a 500":                    {script: []reply{{Status: 500}, answer}, requests: 2},
 		"a wait":                   {script: []reply{{Status: 429, Header: http.Header{"Retry-After-Ms": {"300.5"}}}, answer}, requests: 2, wait: 300 * time.Millisecond},
 		"a spent quota":            {script: []reply{{Status: 429, Header: asJSON, Body: `{"error": {"type": "insufficient_quota"}}`}}, requests: 1, status: 429},
-		"no multiplying":           {script: []reply{{Status: 503, Header: asJSON, Body: `{"error": {}}`}}, requests: 4, status: 503},
+		"no multiplying":           {script: []reply{{Status: 503, Header: asJSON, Body: `{"error": {}}`}}, requests: 3, status: 503},
 	} {
 		server := reboundtest.NewServer(c.script...)
 		client := recipe(t, server.URL)
@@ -62,12 +63,13 @@ func TestOpenAIOverTheRecipe(t *testing.T) {
 }
 
 func TestOpenAIStreamsForLongerThanTheTimeout(t *testing.T) {
+	shortTimeouts(t)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/event-stream")
 		for i := range 10 {
 			fmt.Fprintf(w, "data: {\"choices\": [{\"delta\": {\"content\": \"%d\"}}]}\n\n", i)
 			w.(http.Flusher).Flush()
-			time.Sleep(300 * time.Millisecond)
+			time.Sleep(400 * time.Millisecond)
 		}
 		fmt.Fprint(w, "data: [DONE]\n\n")
 	}))

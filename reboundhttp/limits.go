@@ -1,0 +1,212 @@
+package reboundhttp
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rebound-go/rebound/internal/seam"
+)
+
+const (
+	// buffered is how much of a response net/http takes without touching the connection.
+	buffered = 2048
+	// lateWrite is how long a write that starts after the time limit may wait for the client.
+	// An answer that is late is still worth sending.
+	lateWrite = time.Second
+)
+
+// longAgo, as a deadline, ends a transfer at once.
+var longAgo = time.Unix(1, 0)
+
+// A limit carries a server's time limit to the request's connection, where it ends blocked
+// reads and writes. It is also the handler's context, so that it can tell whether the handler
+// may have stopped early. A nil one limits nothing.
+type limit struct {
+	context.Context
+	writer http.ResponseWriter
+	body   io.ReadCloser // nil if the request has none
+
+	looked atomic.Bool // the handler may have seen the context end
+
+	mu        sync.Mutex
+	disarm    func() bool
+	unread    bool // the request's body has not ended
+	reading   bool
+	writing   bool
+	responded bool
+	over      bool // the handler has returned, or has taken over the connection
+	readCut   bool
+	broken    bool // the response cannot be finished
+}
+
+// newLimit returns a limit, and the copy of the request that the handler is to get.
+func newLimit(ctx context.Context, w http.ResponseWriter, req *http.Request) (*limit, *http.Request) {
+	l := &limit{Context: ctx, writer: w}
+	req = req.WithContext(l)
+	if hasBody(req.Body) && req.ContentLength != 0 {
+		l.body, l.unread = req.Body, true
+		req.Body = (*limitedBody)(l)
+		l.disarm = context.AfterFunc(ctx, l.strike)
+	}
+	return l, req
+}
+
+func (l *limit) Done() <-chan struct{} {
+	l.looked.Store(true)
+	return l.Context.Done()
+}
+
+func (l *limit) Err() error {
+	err := l.Context.Err()
+	if err != nil {
+		l.looked.Store(true)
+	}
+	return err
+}
+
+func (l *limit) String() string { return seam.Describe(l.Context) }
+
+func (l *limit) expired() bool { return l.Context.Err() != nil && timedOut(l.Context) }
+
+// strike ends the transfers that are under way when the limit passes.
+func (l *limit) strike() {
+	if l.expired() {
+		l.cutRead()
+		l.cutWrite()
+	}
+}
+
+// cutRead ends the request's body. That spoils an HTTP/1 connection for later requests, which
+// only a response that has yet to begin can announce. After that it cuts only a read in progress.
+func (l *limit) cutRead() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.unread && !l.over && (l.reading || !l.responded) {
+		l.readCut = true
+		l.broken = l.broken || l.responded
+		_ = http.NewResponseController(l.writer).SetReadDeadline(longAgo)
+	}
+}
+
+// cutWrite ends reads too, since HTTP/1 drains the request before it writes.
+func (l *limit) cutWrite() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.writing && !l.over {
+		l.broken = true
+		control := http.NewResponseController(l.writer)
+		_ = control.SetWriteDeadline(longAgo)
+		_ = control.SetReadDeadline(longAgo)
+	}
+}
+
+// beginResponse reports whether the request's body has been cut. A response that begins late is the
+// handler's word on what it has seen so far, so only a later look at the context can cut it short.
+func (l *limit) beginResponse() (readCut bool) {
+	if l == nil {
+		return false
+	}
+	if l.expired() {
+		l.looked.Store(false)
+		l.cutRead()
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.responded = true
+	return l.readCut
+}
+
+// send runs a write that may block.
+func (l *limit) send(write func()) {
+	if l == nil {
+		write()
+		return
+	}
+	l.mu.Lock()
+	late := l.expired()
+	l.writing = true
+	if l.disarm == nil && !late {
+		l.disarm = context.AfterFunc(l.Context, l.strike)
+	}
+	l.mu.Unlock()
+	if late {
+		defer time.AfterFunc(lateWrite, l.cutWrite).Stop()
+	}
+	write()
+	l.mu.Lock()
+	l.writing = false
+	l.mu.Unlock()
+}
+
+// end leaves the connection alone from now on.
+func (l *limit) end() {
+	if l == nil {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.over = true
+	if l.disarm != nil {
+		l.disarm()
+	}
+}
+
+// brokeResponse reports whether the limit ended a transfer after the response had begun.
+func (l *limit) brokeResponse() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.broken
+}
+
+type limitedBody limit
+
+func (b *limitedBody) Read(p []byte) (int, error) {
+	l := (*limit)(b)
+	l.mu.Lock()
+	l.reading = true
+	l.mu.Unlock()
+	if l.expired() {
+		l.cutRead()
+	}
+	n, err := l.body.Read(p)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.reading = false
+	l.unread = l.unread && err == nil
+	if l.readCut && err != nil && err != io.EOF { //nolint:errorlint // readers return it bare
+		err = context.Cause(l.Context)
+	}
+	return n, err
+}
+
+func (b *limitedBody) Close() error { return b.body.Close() }
+
+// breakOff ends a response so that the client cannot take it for whole.
+func breakOff(w http.ResponseWriter, req *http.Request) {
+	control := http.NewResponseController(w)
+	// A panic alone could be swallowed by a handler further out, and the response then finished.
+	_ = control.SetWriteDeadline(longAgo)
+	if !req.ProtoAtLeast(1, 1) { // where an orderly close is how a whole response ends
+		if conn, _, err := control.Hijack(); err == nil {
+			reset(conn)
+		}
+	}
+	if req.Context().Value(http.ServerContextKey) != nil { // only a server knows this panic
+		panic(http.ErrAbortHandler)
+	}
+}
+
+func reset(conn net.Conn) {
+	if secure, ok := conn.(interface{ NetConn() net.Conn }); ok {
+		conn = secure.NetConn()
+	}
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0)
+	}
+	_ = conn.Close()
+}

@@ -1,0 +1,98 @@
+package reboundhttp
+
+import (
+	"context"
+	"errors"
+	"net/http/httptrace"
+	"net/textproto"
+	"strings"
+	"sync/atomic"
+)
+
+// maxInterim is how many 1xx responses may come before the final one. net/http leaves that
+// limit to whoever watches them.
+const maxInterim = 100_000
+
+var (
+	errResendStopped = errors.New("http2: the server dropped the stream")
+	errInterim       = errors.New("reboundhttp: the server sent too many 1xx responses")
+)
+
+// A sendTrace watches a write on its way out. A nil one has seen nothing.
+//
+// An error's type cannot prove that a request never left: net/http may have sent
+// it on one connection and then failed to dial the next. Asking for a connection
+// and never getting one does prove it.
+//
+// A new connection for a request that is written and unanswered means that net/http is
+// resending it. HTTP/2 does so for any request whose stream is reset with PROTOCOL_ERROR,
+// which a proxy can do after the server has acted, so for a write without a key that ends
+// the attempt. A connection that follows an answer is another request: the base transport
+// may have fetched a token first.
+type sendTrace struct {
+	hooks httptrace.ClientTrace
+
+	asked, connected atomic.Bool
+	unanswered       atomic.Bool // the latest request is written, and has no final answer
+	overHTTP2        atomic.Bool // it has the write's method, and went over HTTP/2
+	resent, stopped  atomic.Bool
+	interim          atomic.Int32
+}
+
+// traceSend watches a request of the given method. If stop is not nil, it is called to prevent a resend.
+func traceSend(ctx context.Context, method string, stop context.CancelCauseFunc) (context.Context, *sendTrace) {
+	t := &sendTrace{}
+	t.hooks = httptrace.ClientTrace{
+		GetConn: func(string) { t.asked.Store(true) },
+		GotConn: func(httptrace.GotConnInfo) { t.gotConn(stop) },
+		WroteHeaderField: func(name string, values []string) {
+			switch name {
+			case ":method":
+				t.overHTTP2.Store(values[0] == method)
+				t.unanswered.Store(true)
+			case "Host":
+				t.overHTTP2.Store(false)
+				t.unanswered.Store(true)
+			}
+		},
+		GotFirstResponseByte: func() { t.unanswered.Store(false) },
+		Got1xxResponse:       t.gotInterim,
+	}
+	return httptrace.WithClientTrace(ctx, &t.hooks), t
+}
+
+func (t *sendTrace) gotConn(stop context.CancelCauseFunc) {
+	t.connected.Store(true)
+	switch {
+	case !t.unanswered.Load():
+	case stop == nil:
+		t.resent.Store(true)
+	case t.overHTTP2.Load():
+		t.stopped.Store(true)
+		stop(errResendStopped)
+	}
+}
+
+func (t *sendTrace) gotInterim(int, textproto.MIMEHeader) error {
+	t.unanswered.Store(true)
+	if t.interim.Add(1) > maxInterim {
+		return errInterim
+	}
+	return nil
+}
+
+// neverLeft reports whether a request that failed with this kind of error was
+// never on a connection. A malformed one is turned away before it asks for one.
+func (t *sendTrace) neverLeft(kind errorKind) bool {
+	return t != nil && !t.connected.Load() && (t.asked.Load() || kind == malformed)
+}
+
+func (t *sendTrace) stoppedResend() bool { return t != nil && t.stopped.Load() }
+
+// refusedByPeer reports whether an HTTP/2 server said that it did not process the
+// stream (RFC 9113, section 8.7). net/http would resend such a request if it had
+// GetBody, and tells the cause only in the error's text.
+func refusedByPeer(err error) bool {
+	cause, ok := strings.CutPrefix(err.Error(), "http2: Transport: cannot retry err [")
+	return ok && (strings.Contains(cause, "; REFUSED_STREAM") || strings.Contains(cause, "graceful shutdown GOAWAY"))
+}
