@@ -41,20 +41,16 @@ type heldBody struct {
 	released atomic.Bool
 }
 
+// Read names a time limit as the cause, which HTTP/2 does not.
 func (b *heldBody) Read(p []byte) (int, error) {
-	n, err := b.read(p)
-	if err != nil {
-		b.end()
-	}
-	return n, err
-}
-
-// read names a time limit as the cause, which HTTP/2 does not.
-func (b *heldBody) read(p []byte) (int, error) {
 	n, err := b.body.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) && timedOut(b.ctx) {
+	if err == nil {
+		return n, nil
+	}
+	if !errors.Is(err, io.EOF) && timedOut(b.ctx) {
 		err = context.Cause(b.ctx)
 	}
+	b.end()
 	return n, err
 }
 
@@ -76,8 +72,15 @@ type heldConn struct {
 	stopWatching func() bool
 }
 
-// Read does not release at the end, since the other half may still be in use.
-func (c *heldConn) Read(p []byte) (int, error) { return c.read(p) }
+// Read does not release at the end, since the other half may still be in use. A server can
+// answer a DEADLINE's close with its own, which is then no orderly end.
+func (c *heldConn) Read(p []byte) (int, error) {
+	n, err := c.body.Read(p)
+	if err != nil && timedOut(c.ctx) {
+		err = context.Cause(c.ctx)
+	}
+	return n, err
+}
 
 func (c *heldConn) Close() error {
 	c.stopWatching()

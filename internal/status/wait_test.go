@@ -62,6 +62,7 @@ func TestReadFindsTheServersWait(t *testing.T) {
 		{503, "Stripe-Should-Retry: false", Signal{Code: 503, Stop: true}},
 		{200, "X-Should-Retry: true", Signal{Code: 200}},
 	} {
+		c.want.NotActed = c.code == 429
 		if got := Read(c.code, headers(c.headers), now); got != c.want {
 			t.Errorf("%d with %q: %+v, want %+v", c.code, c.headers, got, c.want)
 		}
