@@ -27,10 +27,12 @@ type client func(w workspace) (modules []string, run func(jobs []byte) []byte)
 func library(w workspace) (modules []string, run func([]byte) []byte) {
 	clients := map[string]drivers.Client{}
 	for _, s := range suites {
-		modules, clients[s.line] = append(modules, s.line), func(hook func(int, int, time.Duration)) http.RoundTripper {
+		transport := func(hook func(int, int, time.Duration)) http.RoundTripper {
 			onRetry := rebound.OnRetry(func(e rebound.Event) { hook(e.Attempt, e.Status, e.Delay) })
 			return reboundhttp.NewTransport(&http.Transport{}, rebound.MustParse(s.line, onRetry))
 		}
+		modules = append(modules, s.line)
+		clients[s.line] = drivers.Client{Transport: transport, Unknown: rebound.ErrOutcomeUnknown}
 	}
 	return modules, func(jobs []byte) []byte {
 		var out bytes.Buffer
@@ -47,7 +49,8 @@ func generatedGo(w workspace) (modules []string, run func([]byte) []byte) {
 		name := fmt.Sprint("p", i)
 		w.generate(name+"/retry.go", "go", s.line, gen.Options{Package: name})
 		modules, imports = append(modules, name), imports+fmt.Sprintf("%q\n", "user/"+name)
-		entries += fmt.Sprintf("%q: func(h func(int, int, time.Duration)) http.RoundTripper { %[1]s.OnRetry = h; return &%[1]s.RetryTransport{&http.Transport{}} },\n", name)
+		entries += fmt.Sprintf("%q: {func(h func(int, int, time.Duration)) http.RoundTripper { %[1]s.OnRetry = h; "+
+			"return &%[1]s.RetryTransport{&http.Transport{}} }, %[1]s.ErrOutcomeUnknown},\n", name)
 	}
 	w.write("drivers/driver.go", string(must(os.ReadFile("drivers/driver.go"))))
 	w.write("main.go", "package main\nimport (\n\"net/http\"\n\"os\"\n\"time\"\n\"user/drivers\"\n"+imports+
@@ -137,6 +140,9 @@ func judge(line string, sc scenario, seen []reboundtest.Request, got drivers.Res
 	}
 	if len(seen) != sc.attempts || got.Status != sc.status || (got.Error == "") != (sc.status != 0) {
 		return fmt.Sprintf("%d requests, want %d and status %d", len(seen), sc.attempts, sc.status)
+	}
+	if got.Unknown != sc.unknown {
+		return fmt.Sprintf("want the mark of an unknown outcome to be %v", sc.unknown)
 	}
 	for _, r := range seen {
 		whole := string(r.Body) == sc.call.Body || strings.HasPrefix(sc.call.BodyKind, "form") && strings.Contains(string(r.Body), sc.call.Body)

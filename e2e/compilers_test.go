@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -51,6 +52,16 @@ func TestTheGoPassesVet(t *testing.T) {
 		w.generate(fmt.Sprint("p", i, "/retry.go"), "go", line, gen.Options{Package: "p", Lossy: true})
 	}
 	if out := w.run(nil, "go", "vet", "./..."); len(out) > 0 {
+		t.Errorf("%s", out)
+	}
+}
+
+func TestTheGoOverOtherTransports(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	w.generate("retry.go", "go", "RETRY(3, waitDuration:1ms)", gen.Options{Package: "user"})
+	w.write("retry_test.go", string(must(os.ReadFile("drivers/testdata/retry_test.go"))))
+	if out := w.run(nil, "go", "test", "-vet=off", "-timeout=1m", "."); !strings.HasPrefix(string(out), "ok") {
 		t.Errorf("%s", out)
 	}
 }

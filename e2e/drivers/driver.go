@@ -5,6 +5,7 @@ package drivers
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -32,6 +33,7 @@ type Call struct {
 type Result struct {
 	Status  int
 	Error   string
+	Unknown bool // the error is marked as an unknown outcome
 	Retries []Retry
 }
 
@@ -41,8 +43,13 @@ type Retry struct {
 	Delay           float64
 }
 
-// A Client returns a transport that calls the given hook.
-type Client func(hook func(attempt, status int, delay time.Duration)) http.RoundTripper
+// A Client is one policy's transport.
+type Client struct {
+	// Transport returns a transport that calls the given hook.
+	Transport func(hook func(attempt, status int, delay time.Duration)) http.RoundTripper
+	// Unknown is the error that an unknown outcome matches.
+	Unknown error
+}
 
 // Run reads jobs as JSON, runs them side by side, and writes their results.
 func Run(in io.Reader, out io.Writer, clients map[string]Client) error {
@@ -63,9 +70,9 @@ func Run(in io.Reader, out io.Writer, clients map[string]Client) error {
 	return json.NewEncoder(out).Encode(results)
 }
 
-func runJob(job Job, build Client) []Result {
+func runJob(job Job, c Client) []Result {
 	var onRetry func(Retry)
-	client := &http.Client{Transport: build(func(attempt, status int, delay time.Duration) {
+	client := &http.Client{Transport: c.Transport(func(attempt, status int, delay time.Duration) {
 		onRetry(Retry{attempt, status, float64(delay) / 1e6})
 	})}
 	results := make([]Result, len(job.Calls))
@@ -80,8 +87,11 @@ func runJob(job Job, build Client) []Result {
 			time.AfterFunc(time.Second, cancel)
 		}
 		status, err := send(ctx, client, call)
-		if results[i].Status = status; err != nil {
+		if err == nil {
+			results[i].Status = status
+		} else {
 			results[i].Error = err.Error()
+			results[i].Unknown = errors.Is(err, c.Unknown)
 		}
 		cancel()
 	}

@@ -7,6 +7,7 @@ import { test } from "node:test";
 import { setTimeout as pause } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import axios from "axios";
+import axiosRetry from "axios-retry";
 
 const load = (name) => import(pathToFileURL(name));
 const boom = new Error("always fails");
@@ -70,7 +71,10 @@ test("in axios, an interceptor cannot change the key, and a write that never lef
   await once(server.close(), "close");
   assert.deepEqual(keys, ["key-0", "key-0", "key-0"]);
 
-  await assert.rejects(addRetry(axios.create()).post(url, "pay"), { code: "ECONNREFUSED" });
+  await assert.rejects(
+    addRetry(axios.create()).post(url, "pay"),
+    (error) => error.code === "ECONNREFUSED" && !error.outcomeUnknown,
+  );
   assert.equal(retries.callCount(), 4);
 });
 
@@ -93,7 +97,8 @@ for (const adapter of ["http", "fetch"]) {
     const { url, writes } = await serve(t, ({ method }, response) => {
       response.writeHead(method === "POST" ? 303 : 429, { Location: "/orders" }).end();
     });
-    await assert.rejects(addRetry(axios.create({ adapter })).post(url, "pay"), { status: 429 });
+    const ending = adapter === "http" ? { outcomeUnknown: true } : { status: 429 }; // the other cannot see the redirect
+    await assert.rejects(addRetry(axios.create({ adapter })).post(url, "pay"), ending);
     assert.deepEqual(writes, [["pay", undefined]]);
   });
 }
@@ -207,4 +212,69 @@ test("in fetch, an undefined key is no key, and a Request's key cannot change", 
   await fetchWithRetry(url, { method: "POST", body: "pay", headers: { "Idempotency-Key": undefined } });
   await fetchWithRetry(request);
   assert.deepEqual(writes, [["pay", "undefined"], ...Array(3).fill(["pay", "k"])]);
+});
+
+const drop = (request) => request.socket.destroy();
+
+test("axios-retry, around the policy or on a request, cannot make axios repeat a write", async (t) => {
+  const { addRetry, client } = await load("axios.cjs");
+  const wrapped = addRetry(axios.create());
+  axiosRetry(wrapped);
+  for (const [instance, options] of [
+    [wrapped, {}],
+    [client, { "axios-retry": { retryCondition: () => true } }],
+  ]) {
+    const { url, writes } = await serve(t, drop);
+    await assert.rejects(instance.post(url, "pay", options), { code: "ECONNRESET", outcomeUnknown: true });
+    assert.equal(writes.length, 1);
+  }
+});
+
+test("axios marks a rejection only if it leaves the write in doubt", async (t) => {
+  const { client, RETRY } = await load("axios.cjs");
+  t.mock.method(RETRY, "onRetry", () => {});
+  const status = (code) => (_, response) => response.writeHead(code).end();
+  const cut = (request, response) => response.writeHead(201, { "Content-Length": 9 }).write("half", () => drop(request));
+  for (const [method, handler, marked] of [
+    ["post", status(500), true],
+    ["post", cut, true],
+    ["post", status(400), undefined],
+    ["post", status(429), undefined],
+    ["get", status(500), undefined],
+    ["get", cut, undefined],
+  ]) {
+    const { url } = await serve(t, handler);
+    await assert.rejects(client.request({ url, method }), (error) => error.outcomeUnknown === marked);
+  }
+});
+
+test("in axios, a validateStatus that accepts 409 does not hide a write in doubt", async (t) => {
+  const { client, RETRY } = await load("axios.cjs");
+  t.mock.method(RETRY, "onRetry", () => {});
+  const { url, writes } = await serve(t, (request, response) =>
+    writes.length === 1 ? drop(request) : response.writeHead(409).end(),
+  );
+  const options = { headers: { "Idempotency-Key": "k" }, validateStatus: () => true };
+  await assert.rejects(client.post(url, "pay", options), { outcomeUnknown: true });
+  assert.equal(writes.length, 3);
+  assert.equal((await client.post(url, "pay", options)).status, 409);
+});
+
+test("withRetry does not repeat a write whose outcome is unknown", async (t) => {
+  const [{ withRetry }, { fetchWithRetry }, { client }] = await Promise.all(["plain.cjs", "fetch.mjs", "axios.cjs"].map(load));
+  const { url, writes } = await serve(t, drop);
+  for (const write of [() => fetchWithRetry(url, { method: "POST" }), () => client.post(url)]) {
+    await assert.rejects(withRetry(write), { outcomeUnknown: true });
+  }
+  assert.equal(writes.length, 2);
+});
+
+test("fetch marks an aborted write, but not the reason that other calls share", async (t) => {
+  const { fetchWithRetry } = await load("fetch.mjs");
+  const caller = new AbortController();
+  const { url, writes } = await serve(t, () => caller.abort());
+  const write = () => fetchWithRetry(url, { method: "POST", signal: caller.signal });
+  await assert.rejects(write(), { name: "AbortError", outcomeUnknown: true });
+  await assert.rejects(write(), (error) => error === caller.signal.reason && !error.outcomeUnknown);
+  assert.equal(writes.length, 1);
 });

@@ -59,6 +59,7 @@ async function runJob({ module: path, calls }) {
       result.status = await send(module, call, caller.signal);
     } catch (error) {
       result.error = String(error);
+      result.unknown = error.outcomeUnknown === true;
     }
     results.push(result);
   }

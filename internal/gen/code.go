@@ -13,6 +13,7 @@ import (
 
 	"github.com/rebound-go/rebound/backoff"
 	"github.com/rebound-go/rebound/internal/spec"
+	"github.com/rebound-go/rebound/internal/status"
 )
 
 // The templates are text/template with two conveniences: a line that holds only a
@@ -96,7 +97,7 @@ func (p *flat) values(target string, spell func(time.Duration) string, pkg strin
 		"Grows":        schedule.Growth == backoff.Linear || schedule.Multiplier > 1 && first > 0,
 		"Budget":       when(p.Budget > 0, number(p.Budget)), "Reserve": p.Reserve,
 		"Timeout": when(p.timeout > 0, spell(p.timeout)), "Deadline": when(p.deadline > 0, spell(p.deadline)),
-		"Codes": list(p.statuses()), "NotActed": list(p.notActed()),
+		"Codes": list(p.statuses()), "NotActed": list(status.NotActed),
 		"Methods": strings.Join(each(p.methods(), strconv.Quote), ", "),
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/rebound-go/rebound/internal/spec"
+	"github.com/rebound-go/rebound/internal/status"
 )
 
 // Targets lists what can be generated.
@@ -118,6 +119,9 @@ func (p *flat) writes(target string) string {
 	when := []string{"it has an Idempotency-Key"}
 	if target == "axios" || target == "go" {
 		when = append(when, "it never left")
+	}
+	if p.statuses() != nil && target != "envoy" {
+		when = append(when, "a retried status comes with "+status.Refused)
 	}
 	if codes := p.notActed(); len(codes) > 0 && target != "envoy" {
 		when = append(when, "the server answers "+spec.JoinOr(each(codes, strconv.Itoa)))
