@@ -65,6 +65,25 @@ func TestTheFirstCommentGivesThePolicyAndTheWrites(t *testing.T) {
 	}
 }
 
+func TestOnlyProofThatNothingWasDoneIsNamedAsAReasonToResend(t *testing.T) {
+	for _, target := range []string{"axios", "fetch", "go"} {
+		out, _ := generate(t, target, "RETRY(status:408|425|429|529)", gen.Options{})
+		if !strings.Contains(out.Code, "a retried status comes with Rebound-Refused or the server answers 425 or 429.\n") {
+			t.Error(out.Code)
+		}
+	}
+}
+
+func TestTheConfigsSayWhereTheyCannotProtectAWrite(t *testing.T) {
+	for target, want := range map[string]string{"grpc": "carried out before the connection broke", "envoy": "in spite of a 409 or a 429"} {
+		for line, noted := range map[string]bool{"RETRY(3)": true, "RETRY(1)": false} {
+			if out, _ := generate(t, target, line, gen.Options{}); strings.Contains(fmt.Sprint(out.Notes), want) != noted {
+				t.Errorf("%s, %s: %q", target, line, out.Notes)
+			}
+		}
+	}
+}
+
 func TestOptionsThatDoNotFitAreRefused(t *testing.T) {
 	for want, c := range map[string]struct {
 		target string

@@ -49,7 +49,7 @@ func (p *flat) grpc() string {
 	}
 	if retries {
 		method.RetryPolicy = p.grpcRetries()
-		p.notes = append(p.notes, "this retries every method, writes too; to narrow it, list services or methods under name")
+		p.notes = append(p.notes, "this retries every method, writes too, even one that the server carried out before the connection broke; to narrow it, list services or methods under name")
 	}
 	if retries && p.Budget > 0 {
 		p.loseKey("budget", "approximated by retryThrottling, which counts failures and does not refill with time")
