@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -72,22 +71,22 @@ func (p *proxy) server() (*session, error) {
 		return nil, err
 	}
 	defer func() { _ = stdout.Close() }()
-	cmd := exec.Command(p.args[0], p.args[1:]...)
-	cmd.Stdout, cmd.Stderr = stdout, os.Stderr
-	toServer, err := cmd.StdinPipe()
-	var process *runner.Child
-	if err == nil {
-		process, err = runner.Start(cmd)
-	}
+	stdin, toServer, err := os.Pipe()
 	if err != nil {
 		_ = fromServer.Close()
+		return nil, err
+	}
+	defer func() { _ = stdin.Close() }()
+	process, err := runner.Start(&runner.Command{Args: p.args, Stdin: stdin, Stdout: stdout, Stderr: os.Stderr})
+	if err != nil {
+		_, _ = fromServer.Close(), toServer.Close()
 		status, err := runner.CannotStart(p.args[0], err)
 		return nil, &ExitError{status, err}
 	}
 	s := p.newSession()
 	p.session, p.started = s, p.started+1
 	go s.write(toServer, p.setup.replay(s))
-	p.alive.Go(func() { s.watch(cmd, process, fromServer) })
+	p.alive.Go(func() { s.watch(process, toServer, fromServer) })
 	return s, nil
 }
 
@@ -107,7 +106,7 @@ func (s *session) close() {
 }
 
 // watch reads the server until it is gone.
-func (s *session) watch(cmd *exec.Cmd, process *runner.Child, output *os.File) {
+func (s *session) watch(process *runner.Child, input, output *os.File) {
 	read := make(chan struct{})
 	go func() {
 		defer close(read)
@@ -134,8 +133,8 @@ func (s *session) watch(cmd *exec.Cmd, process *runner.Child, output *os.File) {
 			waiting = s.delivering.Load()
 		}
 	}
-	_ = output.Close()
-	s.bury(fmt.Errorf("the server exited (%v)", cmd.ProcessState), cmd.ProcessState.ExitCode())
+	_, _ = input.Close(), output.Close()
+	s.bury(fmt.Errorf("the server exited (%v)", process.State()), process.State().ExitCode())
 }
 
 // bury answers all that the server left open.

@@ -2,7 +2,7 @@ package runner
 
 import (
 	"context"
-	"os/exec"
+	"os"
 	"syscall"
 	"time"
 )
@@ -11,18 +11,21 @@ import (
 type Child struct {
 	group
 	exited chan struct{}
+	state  *os.ProcessState // set before exited is closed
 }
 
 // startChild starts a command. It calls interrupted for a signal that the terminal
 // sent to the command and not to this process.
-func startChild(cmd *exec.Cmd, interrupted func(syscall.Signal)) (*Child, error) {
+func startChild(command *Command, interrupted func(syscall.Signal)) (*Child, error) {
 	c := &Child{exited: make(chan struct{})}
-	if err := c.start(cmd, interrupted); err != nil {
+	cmd, err := c.start(command, interrupted)
+	if err != nil {
 		return nil, err
 	}
 	go func() {
 		defer close(c.exited)
 		_ = cmd.Wait() // the status is in cmd.ProcessState
+		c.state = cmd.ProcessState
 	}()
 	return c, nil
 }
@@ -65,10 +68,13 @@ func (c *Child) waitGone(limit time.Duration) {
 }
 
 // Start starts a command in a group of its own, which is never lent the terminal.
-func Start(cmd *exec.Cmd) (*Child, error) { return startChild(cmd, nil) }
+func Start(command *Command) (*Child, error) { return startChild(command, nil) }
 
 // Exited is closed once the command itself has exited.
 func (c *Child) Exited() <-chan struct{} { return c.exited }
+
+// State says how the command ended, once it has exited.
+func (c *Child) State() *os.ProcessState { return c.state }
 
 // End ends whatever is left of a group from Start: TERM, the grace, and KILL.
 func (c *Child) End(grace time.Duration) {

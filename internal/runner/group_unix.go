@@ -21,21 +21,21 @@ type group struct {
 	terminal *terminal // nil without one
 }
 
-func (g *group) start(cmd *exec.Cmd, interrupted func(syscall.Signal)) error {
+func (g *group) start(command *Command, interrupted func(syscall.Signal)) (*exec.Cmd, error) {
 	starting.Lock()
 	defer starting.Unlock()
 	if interrupted != nil {
 		controlling() // from here on, Ctrl-Z is relayed
 	}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if err := cmd.Start(); err != nil {
-		return err
+	cmd, err := searchAndStart(command)
+	if err != nil {
+		return nil, err
 	}
 	g.id = cmd.Process.Pid
 	if interrupted != nil {
 		g.terminal = lendTerminal(g.id, interrupted)
 	}
-	return nil
+	return cmd, nil
 }
 
 // forward also continues the group, since a stopped process acts on no signal.

@@ -21,22 +21,25 @@ type group struct {
 	process *os.Process
 }
 
-func (g *group) start(cmd *exec.Cmd, _ func(syscall.Signal)) (err error) {
+func (g *group) start(command *Command, _ func(syscall.Signal)) (*exec.Cmd, error) {
+	cmd := command.equip(exec.Command(command.Args[0], command.Args[1:]...))
 	if ext := strings.ToLower(filepath.Ext(cmd.Path)); (ext == ".bat" || ext == ".cmd") &&
 		strings.ContainsAny(strings.Join(cmd.Args[1:], ""), "\"%!^&|<>\r\n") {
-		return errors.New("cmd.exe would take part of an argument to this batch file as code; run it through cmd /c, with your own quoting")
+		return nil, errors.New("cmd.exe would take part of an argument to this batch file as code; run it through cmd /c, with your own quoting")
 	}
-	if g.job, err = windows.CreateJobObject(nil, nil); err != nil {
-		return err
+	job, err := windows.CreateJobObject(nil, nil)
+	if err != nil {
+		return nil, err
 	}
+	g.job = job
 	if err := cmd.Start(); err != nil {
 		g.release(false)
-		return err
+		return nil, err
 	}
 	g.process = cmd.Process
 	// If this fails, a time limit still ends the command itself.
 	_ = cmd.Process.WithHandle(func(handle uintptr) { _ = windows.AssignProcessToJobObject(g.job, windows.Handle(handle)) })
-	return nil
+	return cmd, nil
 }
 
 func (g *group) forward(syscall.Signal) {}

@@ -4,14 +4,13 @@ import (
 	"errors"
 	"io"
 	"os"
-	"os/exec"
 )
 
 // An input gives every attempt the same standard input.
 type input interface {
 	// connect sets the command's Stdin. It calls failed if reading breaks off, so
 	// that the command does not take half of its input for all of it.
-	connect(cmd *exec.Cmd, failed func(error)) (stop func(), err error)
+	connect(cmd *Command, failed func(error)) (stop func(), err error)
 	// lost says why another attempt could not have the same input, or is nil.
 	lost() error
 }
@@ -33,8 +32,9 @@ type inherited struct {
 	start int64
 }
 
-func (in inherited) connect(cmd *exec.Cmd, _ func(error)) (stop func(), err error) {
-	if cmd.Stdin = in.file; in.start >= 0 {
+func (in inherited) connect(cmd *Command, _ func(error)) (stop func(), err error) {
+	cmd.Stdin = in.file
+	if in.start >= 0 {
 		_, err = in.file.Seek(in.start, io.SeekStart)
 	}
 	return func() {}, err
@@ -59,7 +59,7 @@ type read struct {
 
 func (in *piped) lost() error { return in.err }
 
-func (in *piped) connect(cmd *exec.Cmd, failed func(error)) (func(), error) {
+func (in *piped) connect(cmd *Command, failed func(error)) (func(), error) {
 	r, w, err := os.Pipe()
 	if err != nil {
 		return nil, err

@@ -3,7 +3,6 @@ package runner
 import (
 	"io"
 	"os"
-	"os/exec"
 	"sync"
 	"time"
 
@@ -27,16 +26,16 @@ type output struct {
 // connectOutput puts a pipe between the command and each stream that must be held
 // or searched. It is not the spool file itself, which a command would truncate by
 // opening /dev/stdout.
-func (r *runner) connectOutput(cmd *exec.Cmd) (out *output, err error) {
+func (r *runner) connectOutput(cmd *Command) (out *output, err error) {
 	out = &output{}
 	var stdout io.Writer = os.Stdout
 	if !r.Stream && !term.IsTerminal(int(os.Stdout.Fd())) {
 		out.held = &heldOutput{kept: spool{limit: r.SpoolLimit}, say: r.say}
 		stdout = out.held
 	}
-	through := func(to io.Writer) io.Writer {
-		if _, direct := to.(*os.File); err != nil || direct && r.RetryMatch == nil {
-			return to
+	through := func(to io.Writer) *os.File {
+		if file, direct := to.(*os.File); err != nil || direct && r.RetryMatch == nil {
+			return file
 		}
 		t := &tap{to: to, matcher: matcher{pattern: r.RetryMatch}, done: make(chan struct{})}
 		t.r, t.w, err = os.Pipe()

@@ -6,9 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strconv"
@@ -173,7 +171,7 @@ func (r *runner) obstacleTo(step *spec.Step, matched bool) string {
 type ownError struct{ error }
 
 func (r *runner) execute(ctx context.Context) (status int, matched bool, err error) {
-	cmd := exec.Command(r.Args[0], r.Args[1:]...)
+	cmd := &Command{Args: r.Args}
 	cmd.Env = append(os.Environ(), "REBOUND_ATTEMPT="+strconv.Itoa(rebound.Attempt(ctx)))
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
@@ -210,27 +208,10 @@ func (r *runner) execute(ctx context.Context) (status int, matched bool, err err
 	if ended {
 		return ExitTimedOut, matched, context.DeadlineExceeded
 	}
-	if status = exitStatus(cmd.ProcessState); status != 0 {
-		err = errors.New(cmd.ProcessState.String())
+	if status = exitStatus(child.state); status != 0 {
+		err = errors.New(child.state.String())
 	}
 	return status, matched, err
-}
-
-// CannotStart returns the exit status and the message for a command that did not start.
-func CannotStart(name string, err error) (int, error) {
-	status := ExitCannotRun
-	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		status = ExitNotFound
-	}
-	if cause := errors.Unwrap(err); cause != nil {
-		err = cause
-	}
-	if _, found := exec.LookPath(name); errors.Is(err, fs.ErrNotExist) && found == nil {
-		err = errors.New("the interpreter on its #! line was not found; check that line, and that it does not end in a carriage return")
-	} else if errors.Is(err, syscall.ENOEXEC) {
-		err = fmt.Errorf("%w; if it is a script, start it with a line such as #!/bin/sh", err)
-	}
-	return status, fmt.Errorf("cannot run %q: %w", name, err)
 }
 
 func cause(err error) string {

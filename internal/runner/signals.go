@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"os"
-	"os/exec"
 	"os/signal"
 	"sync"
 	"syscall"
@@ -54,7 +53,7 @@ func (r *relay) note(s syscall.Signal) {
 }
 
 // start starts the command, unless a signal has arrived.
-func (r *relay) start(cmd *exec.Cmd) (*Child, error) {
+func (r *relay) start(cmd *Command) (*Child, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.first != 0 {
