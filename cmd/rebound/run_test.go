@@ -73,7 +73,7 @@ func TestATimeLimitEndsTheWholeGroupBeforeTheNextAttempt(t *testing.T) {
 
 func TestAProcessLeftBehindDoesNotHoldTheRunOpen(t *testing.T) {
 	t.Parallel()
-	p := runScript(t, thrice, "(sleep 0.2; echo late; exec sleep 60) 2>&- & echo $! >pid; echo early")
+	p := runScript(t, thrice, "(sleep 0.2; echo late; exec sleep 60) 2>&- & echo $! >pid; echo early", "--quiet")
 	p.want(0, "early\nlate\n", "left behind")
 	if pid, err := strconv.Atoi(strings.TrimSpace(p.file("pid"))); err != nil || syscall.Kill(pid, syscall.SIGKILL) != nil {
 		t.Error("the process was not left alone")
@@ -83,8 +83,8 @@ func TestAProcessLeftBehindDoesNotHoldTheRunOpen(t *testing.T) {
 func TestACommandThatExitedInTimeIsNeverRunAgain(t *testing.T) {
 	t.Parallel()
 	const policy = "TIMEOUT(1s) > " + thrice
-	chatty := runScript(t, policy, "echo ran >>log; (for i in 1 2 3 4 5 6 7 8; do sleep 1; echo tick >&2; done) &", "--retry-match", "x", "--quiet")
-	if chatty.want(0, ""); chatty.file("log") != "ran\n" || strings.Count(chatty.stderr.String(), "tick") > 6 {
+	chatty := runScript(t, policy, "echo ran >>log; (for i in 1 2 3 4 5 6 7 8 9 10; do sleep 0.3; echo tick >&2; done) &", "--retry-match", "x", "--quiet")
+	if chatty.want(0, ""); chatty.file("log") != "ran\n" || strings.Count(chatty.stderr.String(), "tick") != 10 {
 		t.Error(chatty.file("log"), &chatty.stderr)
 	}
 	command(t, "bash", "-o", "pipefail", "-c", `rebound run -p "$0" --stream --retry-match x -- head -c 100000 /dev/zero | (sleep 3; wc -c | tr -d ' ')`, policy).want(0, "100000\n")

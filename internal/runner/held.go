@@ -36,9 +36,6 @@ func (h *heldOutput) Write(p []byte) (int, error) {
 
 // release writes out what is held.
 func (h *heldOutput) release() error {
-	if h == nil {
-		return nil
-	}
 	if h.writeErr == nil {
 		h.writeErr = h.kept.copyTo(os.Stdout)
 	}
@@ -47,9 +44,6 @@ func (h *heldOutput) release() error {
 }
 
 func (h *heldOutput) discard(show bool) {
-	if h == nil {
-		return
-	}
 	if show {
 		_ = h.kept.copyTo(os.Stderr)
 	}
@@ -57,7 +51,7 @@ func (h *heldOutput) discard(show bool) {
 }
 
 func (h *heldOutput) stopTimer() {
-	if h != nil && h.timer != nil {
+	if h.timer != nil {
 		h.timer.Stop()
 	}
 }

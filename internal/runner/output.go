@@ -3,46 +3,55 @@ package runner
 import (
 	"io"
 	"os"
-	"sync"
+	"slices"
 	"time"
 
 	"golang.org/x/term"
 )
 
 const (
-	// lingerTime is how long a pipe is waited on after the command has exited. A
+	// lingerTime is how long a pipe may be silent after the command has exited. A
 	// process that it left behind can hold the pipe open for ever.
 	lingerTime = 2 * time.Second
+	// lingerPolls is that time in polls, which unlike the clock stop with this process.
+	lingerPolls = 40
 	// longHold is how long output is held before that is pointed out.
 	longHold = 10 * time.Second
 )
 
-// output is one attempt's stdout and stderr.
+// output is one attempt's stdout and stderr. Its pipes outlast the attempt, since
+// the command may have left a filter behind that is still writing.
 type output struct {
-	held *heldOutput
-	taps []*tap
+	held   *heldOutput // nil if stdout is not held
+	stdout *tap        // nil if the command has stdout itself
+	taps   []*tap
 }
 
 // connectOutput puts a pipe between the command and each stream that must be held
 // or searched. It is not the spool file itself, which a command would truncate by
 // opening /dev/stdout.
-func (r *runner) connectOutput(cmd *Command) (out *output, err error) {
-	out = &output{}
+func (r *runner) connectOutput(cmd *Command) (*output, error) {
+	out := &output{}
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	var stdout io.Writer = os.Stdout
 	if !r.Stream && !term.IsTerminal(int(os.Stdout.Fd())) {
 		out.held = &heldOutput{kept: spool{limit: r.SpoolLimit}, say: r.say}
 		stdout = out.held
 	}
-	through := func(to io.Writer) *os.File {
-		if file, direct := to.(*os.File); err != nil || direct && r.RetryMatch == nil {
-			return file
-		}
+	var err error
+	through := func(to io.Writer) *tap {
 		t := &tap{to: to, matcher: matcher{pattern: r.RetryMatch}, done: make(chan struct{})}
 		t.r, t.w, err = os.Pipe()
 		out.taps = append(out.taps, t)
-		return t.w
+		return t
 	}
-	cmd.Stdout, cmd.Stderr = through(stdout), through(os.Stderr)
+	if out.held != nil || r.RetryMatch != nil {
+		out.stdout = through(stdout)
+		cmd.Stdout = out.stdout.w
+	}
+	if err == nil && r.RetryMatch != nil {
+		cmd.Stderr = through(os.Stderr).w
+	}
 	return out, err
 }
 
@@ -58,82 +67,82 @@ func (o *output) start() {
 	}
 }
 
-// wait gives the pipes time to reach their end, once the command has exited. Time
-// spent passing output on to a slow reader does not count. A new signal ends the wait.
-func (o *output) wait(signals func() int) {
-	const polls = 40
-	poll := time.NewTicker(lingerTime / polls)
-	defer poll.Stop()
-	before, waited := signals(), 0
-	for _, t := range o.taps {
-		for open := true; open && waited < polls && signals() == before; {
-			select {
-			case <-t.done:
-				open = false
-			case <-poll.C:
-				if t.mu.TryLock() {
-					waited++
-					t.mu.Unlock()
-				}
-			}
+// settle reads a failed attempt's output for as long as the question of a retry needs, and
+// reports whether any line matched. A process that writes for ever must not hold up a retry.
+func (o *output) settle(searching bool, interrupted func() bool) (matched bool) {
+	awaitEnd(o.taps, func(polls int) bool {
+		return interrupted() || polls >= lingerPolls && (!searching || slices.ContainsFunc(o.taps, (*tap).found))
+	})
+	return slices.ContainsFunc(o.taps, (*tap).matched)
+}
+
+// pause keeps held output as it is, until it is discarded or released.
+func (o *output) pause() {
+	if o.held != nil {
+		o.stdout.pause()
+		o.held.stopTimer()
+	}
+}
+
+// discard drops the held output of an attempt that is being retried, and what may follow
+// it. It returns the taps that still pass something on.
+func (o *output) discard(show bool) []*tap {
+	taps := o.taps
+	if o.held != nil {
+		o.held.discard(show)
+		if show {
+			o.stdout.resume(os.Stderr)
+		} else {
+			o.stdout.resume(io.Discard)
+		}
+		taps = taps[1:]
+	}
+	return slices.DeleteFunc(taps, (*tap).ended)
+}
+
+// release writes out the last attempt's held output, and lets the rest follow it.
+func (o *output) release() error {
+	if o.held == nil {
+		return nil
+	}
+	if err := o.held.release(); err != nil {
+		return err
+	}
+	o.stdout.resume(os.Stdout)
+	return nil
+}
+
+// writeErr returns the error that ended the copying to stdout, if one did.
+func (o *output) writeErr() error {
+	if o.stdout == nil || !o.stdout.ended() {
+		return nil
+	}
+	return o.stdout.err
+}
+
+// awaitEnd waits until every pipe has ended, or all that have not have been silent for
+// lingerTime, or enough says so. It reports whether they all ended.
+func awaitEnd(taps []*tap, enough func(polls int) bool) bool {
+	ticker := time.NewTicker(lingerTime / lingerPolls)
+	defer ticker.Stop()
+	open := slices.Clone(taps)
+	for polls := 0; ; {
+		open = slices.DeleteFunc(open, (*tap).ended)
+		if len(open) == 0 {
+			return true
+		}
+		select {
+		case <-open[0].done:
+			continue
+		case <-ticker.C:
+			polls++
+		}
+		silence := lingerPolls
+		for _, t := range open {
+			silence = min(silence, t.poll())
+		}
+		if silence == lingerPolls || enough(polls) {
+			return false
 		}
 	}
-}
-
-// finish stops reading, and reports whether any line matched.
-func (o *output) finish(say *reporter) (matched bool) {
-	for _, t := range o.taps {
-		cut, found := t.close()
-		if matched = matched || found; cut {
-			say.line("a process that the command left behind still holds its output open, and is no longer read; --stream lets it write on")
-		}
-	}
-	o.held.stopTimer()
-	return matched
-}
-
-// A tap copies from a pipe, and looks for a match on the way.
-type tap struct {
-	r, w *os.File
-	to   io.Writer
-	done chan struct{}
-
-	mu      sync.Mutex // held while a chunk is passed on
-	matcher matcher
-	closed  bool
-}
-
-func (t *tap) copy() {
-	defer close(t.done)
-	defer func() { _ = t.r.Close() }() // if writing failed, the command finds out as it would alone
-	chunk := make([]byte, 2*chunkSize)
-	for {
-		n, err := t.r.Read(chunk)
-		if !t.pass(chunk[:n]) || err != nil {
-			return
-		}
-	}
-}
-
-func (t *tap) pass(p []byte) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.closed || len(p) == 0 {
-		return !t.closed
-	}
-	t.matcher.scan(p)
-	_, err := t.to.Write(p)
-	return err == nil
-}
-
-func (t *tap) close() (cut, matched bool) {
-	select {
-	case <-t.done:
-	default:
-		cut = true
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.closed = true
-	return cut, t.matcher.finish()
 }

@@ -45,19 +45,22 @@ type Config struct {
 type runner struct {
 	adapter.Plain
 	Config
-	say      *reporter
-	signals  *relay
-	input    input
-	held     *heldOutput // of the latest attempt, or nil if output is not held
-	status   int         // of the latest attempt
-	attempts int
-	limit    time.Duration // the time limit that struck last
-	obstacle string        // why it was not retried
+	say       *reporter
+	signals   *relay
+	input     input
+	endInput  func()  // stops feeding the latest attempt, if it succeeded
+	output    *output // of the latest attempt
+	earlier   []*tap  // of earlier attempts, and still passing output on
+	signalled int     // how many signals had arrived when the latest attempt's command exited
+	status    int     // of the latest attempt
+	attempts  int
+	limit     time.Duration // the time limit that struck last
+	obstacle  string        // why it was not retried
 }
 
 // Run returns the status to exit with.
 func Run(cfg Config) int {
-	r := &runner{Config: cfg, say: newReporter(cfg.Quiet), status: ExitOwnError}
+	r := &runner{Config: cfg, say: newReporter(cfg.Quiet), status: ExitOwnError, output: &output{}, endInput: func() {}}
 	policy, err := rebound.Parse(cfg.Steps.String(), rebound.WithObserver(r.observe))
 	if err != nil {
 		r.say.problem("%s", strings.TrimPrefix(err.Error(), "rebound: "))
@@ -84,7 +87,7 @@ func Run(cfg Config) int {
 	r.say.stopCountdown()
 	r.explain(err)
 	r.signals.stop()
-	if err := r.held.release(); errors.Is(err, syscall.EPIPE) {
+	if err := r.finishOutput(); errors.Is(err, syscall.EPIPE) {
 		return exitBrokenPipe
 	} else if err != nil {
 		r.say.problem("writing the command's output: %v", err)
@@ -93,10 +96,32 @@ func Run(cfg Config) int {
 	return r.signals.exitStatus(r.status)
 }
 
+// finishOutput writes the last attempt's output to its end. No time limit applies, since
+// the command has exited, and a signal has its usual effect.
+func (r *runner) finishOutput() error {
+	defer r.endInput()
+	if err := r.output.release(); err != nil {
+		return err
+	}
+	ended := awaitEnd(append(r.earlier, r.output.taps...), func(polls int) bool {
+		if polls == int(longHold/lingerTime)*lingerPolls {
+			r.say.line("the command has exited, but a process that it left behind is still writing; waiting for the end of its output")
+		}
+		return r.interrupted()
+	})
+	if !ended {
+		r.say.problem("a process that the command left behind still holds its output open, and what it writes from now on is lost; --stream without --retry-match lets it write on")
+	}
+	return r.output.writeErr()
+}
+
+// interrupted reports whether a signal has arrived since the latest attempt's command exited.
+func (r *runner) interrupted() bool { return r.signals.count() > r.signalled }
+
 func (r *runner) observe(_ context.Context, e rebound.Event) {
 	switch e.Kind {
 	case rebound.EventRetry:
-		r.say.retrying(e, r.held.size())
+		r.say.retrying(e, r.output.held.size())
 	case rebound.EventTimeout:
 		r.limit = e.Duration
 	default:
@@ -120,7 +145,8 @@ func (r *runner) Attempt(ctx context.Context, _ any, _ *adapter.Rules) (any, int
 	r.say.stopCountdown()
 	status, matched, err := r.execute(ctx)
 	r.attempts++
-	if r.status = status; err == nil {
+	r.status = status
+	if err == nil {
 		return nil, status, nil
 	}
 	verdict := &adapter.Verdict{Err: err, Counts: breaker.Failure, Retry: adapter.Never}
@@ -152,12 +178,14 @@ func (r *runner) obstacleTo(step *spec.Step, matched bool) string {
 		return "RETRY's exit does not list " + strconv.Itoa(r.status)
 	case r.RetryMatch != nil && !matched:
 		return "its output does not match --retry-match"
-	case r.status == exitBrokenPipe && r.held == nil:
+	case r.status == exitBrokenPipe && r.output.held == nil:
 		return "what reads its output has gone"
+	case r.output.writeErr() != nil:
+		return "its output could not be written"
 	case r.input.lost() != nil:
 		return "its input cannot be given again: " + r.input.lost().Error()
-	case r.held.lost() != nil:
-		return "its output could not be held back: " + r.held.lost().Error()
+	case r.output.held.lost() != nil:
+		return "its output could not be held back: " + r.output.held.lost().Error()
 	}
 	for _, path := range descriptorPath.FindAllString(strings.Join(r.Args, " "), -1) {
 		if info, err := os.Stat(path); err == nil && info.Mode()&os.ModeNamedPipe != 0 {
@@ -180,7 +208,13 @@ func (r *runner) execute(ctx context.Context) (status int, matched bool, err err
 	if err != nil {
 		return ExitOwnError, false, ownError{err}
 	}
-	defer stopFeeding()
+	defer func() {
+		if status == 0 { // what the command left behind may still be reading
+			r.endInput = stopFeeding
+		} else {
+			stopFeeding()
+		}
+	}()
 	out, err := r.connectOutput(cmd)
 	if err != nil {
 		return ExitOwnError, false, ownError{err}
@@ -194,21 +228,24 @@ func (r *runner) execute(ctx context.Context) (status int, matched bool, err err
 		status, err = CannotStart(r.Args[0], err)
 		return status, false, ownError{err}
 	}
-	r.held.discard(r.ShowFailed)
-	r.held = out.held
+	r.earlier = append(r.earlier, r.output.discard(r.ShowFailed)...)
+	r.output = out
 	out.start()
 
 	ended := child.wait(ctx, r.Grace)
-	out.wait(r.signals.count)
-	r.signals.finished()
-	matched = out.finish(r.say)
+	r.signalled = r.signals.finished()
+	if ended || !child.state.Success() {
+		matched = out.settle(r.RetryMatch != nil, r.interrupted)
+	}
+	out.pause()
 	if own, ok := errors.AsType[ownError](context.Cause(ctx)); ok {
 		return ExitOwnError, matched, own
 	}
 	if ended {
 		return ExitTimedOut, matched, context.DeadlineExceeded
 	}
-	if status = exitStatus(child.state); status != 0 {
+	status = exitStatus(child.state)
+	if status != 0 {
 		err = errors.New(child.state.String())
 	}
 	return status, matched, err

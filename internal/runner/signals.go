@@ -68,10 +68,12 @@ func (r *relay) start(cmd *Command) (*Child, error) {
 	return r.child, err
 }
 
-func (r *relay) finished() {
+// finished notes that the command has exited, and returns how many signals have arrived.
+func (r *relay) finished() int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.child = nil
+	return r.seen
 }
 
 // count returns how many signals have arrived.
