@@ -48,11 +48,13 @@ type runner struct {
 	say       *reporter
 	signals   *relay
 	input     input
-	endInput  func()  // stops feeding the latest attempt, if it succeeded
-	output    *output // of the latest attempt
-	earlier   []*tap  // of earlier attempts, and still passing output on
-	signalled int     // how many signals had arrived when the latest attempt's command exited
-	status    int     // of the latest attempt
+	extra     []*os.File  // the inherited descriptors from 3 on
+	tracked   descriptors // those that a retry depends on
+	endInput  func()      // stops feeding the latest attempt, if it succeeded
+	output    *output     // of the latest attempt
+	earlier   []*tap      // of earlier attempts, and still passing output on
+	signalled int         // how many signals had arrived when the latest attempt's command exited
+	status    int         // of the latest attempt
 	attempts  int
 	limit     time.Duration // the time limit that struck last
 	obstacle  string        // why it was not retried
@@ -75,9 +77,10 @@ func Run(cfg Config) int {
 		default:
 		}
 	}
-	r.input = inherited{os.Stdin, -1}
+	r.input, r.extra = inherited{os.Stdin, -1}, inheritedFiles()
 	if slices.ContainsFunc(cfg.Steps, (*spec.Step).Retries) {
 		r.input = newInput(os.Stdin, cfg.SpoolLimit)
+		r.tracked = trackDescriptors(r.extra)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
@@ -169,8 +172,6 @@ func (r *runner) Attempt(ctx context.Context, _ any, _ *adapter.Rules) (any, int
 	return nil, status, verdict
 }
 
-var descriptorPath = regexp.MustCompile(`/(dev|proc/self)/fd/([3-9]|\d\d+)\b`)
-
 // obstacleTo says why a step must not retry the latest attempt, or returns "".
 func (r *runner) obstacleTo(step *spec.Step, matched bool) string {
 	switch {
@@ -187,10 +188,11 @@ func (r *runner) obstacleTo(step *spec.Step, matched bool) string {
 	case r.output.held.lost() != nil:
 		return "its output could not be held back: " + r.output.held.lost().Error()
 	}
-	for _, path := range descriptorPath.FindAllString(strings.Join(r.Args, " "), -1) {
-		if info, err := os.Stat(path); err == nil && info.Mode()&os.ModeNamedPipe != 0 {
-			return path + " is a pipe, as from <(...), and cannot be used again; give it a file"
-		}
+	if path := pipeIn(r.Args); path != "" {
+		return path + " is a pipe, as from <(...), and cannot be used again; give it a file"
+	}
+	if err := r.tracked.spent(); err != nil {
+		return err.Error()
 	}
 	return ""
 }
@@ -199,7 +201,12 @@ func (r *runner) obstacleTo(step *spec.Step, matched bool) string {
 type ownError struct{ error }
 
 func (r *runner) execute(ctx context.Context) (status int, matched bool, err error) {
-	cmd := &Command{Args: r.Args}
+	if r.attempts > 0 {
+		if err := r.tracked.rewind(); err != nil {
+			return ExitOwnError, false, ownError{err}
+		}
+	}
+	cmd := &Command{Args: r.Args, extra: r.extra}
 	cmd.Env = append(os.Environ(), "REBOUND_ATTEMPT="+strconv.Itoa(rebound.Attempt(ctx)))
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)

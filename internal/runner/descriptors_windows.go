@@ -1,0 +1,8 @@
+package runner
+
+import "os"
+
+// inheritedFiles returns nothing, since a command on Windows gets only the standard streams.
+func inheritedFiles() []*os.File { return nil }
+
+func trackDescriptors([]*os.File) descriptors { return nil }
