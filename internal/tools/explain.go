@@ -1,17 +1,23 @@
 package tools
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/internal/adapter"
 	"github.com/rebound-go/rebound/internal/explain"
 )
 
 // explain words a failure for a model: what failed, how many attempts there were,
 // and what to do next.
 func (r *run) explain(err error) string {
+	if r.inDoubt() {
+		return r.failed(r.doubt(err)) + "The outcome is unknown: it may have taken effect, so it was not repeated. Check whether it did before you call it again."
+	}
 	if refusal, ok := errors.AsType[*rebound.RejectedError](err); ok {
 		return fmt.Sprintf("The tool %q was not called, so nothing has happened: %v. %s", r.Tool, refusal.Err, comeBack(refusal.RetryAfter()))
 	}
@@ -25,11 +31,20 @@ func (r *run) explain(err error) string {
 	if r.last.Kind >= Lost {
 		what = err.Error()
 	}
-	text := fmt.Sprintf("The tool %q failed after %s: %s. ", r.Tool, explain.Count(float64(r.attempts), "attempt", "attempts"), clip(what))
-	if r.last.Kind != NotSent && !r.repeatable() {
-		return text + "The outcome is unknown: it may have taken effect, so it was not repeated. Check whether it did before you call it again."
+	return r.failed(what) + comeBack(wait)
+}
+
+func (r *run) failed(what string) string {
+	return fmt.Sprintf("The tool %q failed after %s: %s. ", r.Tool, explain.Count(float64(r.attempts), "attempt", "attempts"), clip(what))
+}
+
+// doubt says what left the outcome unknown. It does not quote the tool, which may well say to try again.
+func (r *run) doubt(err error) string {
+	if exhausted, ok := errors.AsType[*rebound.ExhaustedError](err); ok {
+		err = exhausted.Err
 	}
-	return text + comeBack(wait)
+	what, _, _ := strings.Cut(err.Error(), adapter.OutcomeUnknown)
+	return strings.TrimSuffix(what, ": "+context.DeadlineExceeded.Error())
 }
 
 // comeBack falls back on a wait that lets a brief fault pass.

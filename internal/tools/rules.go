@@ -4,17 +4,13 @@ package tools
 
 import (
 	"context"
-	"errors"
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/rebound-go/rebound"
-	"github.com/rebound-go/rebound/breaker"
 	"github.com/rebound-go/rebound/internal/adapter"
-	"github.com/rebound-go/rebound/internal/spec"
 )
 
 // Transient matches the text of a tool's error that is worth another attempt.
@@ -27,9 +23,6 @@ var badArguments = regexp.MustCompile(`(?i)-32602|validating "arguments"|validat
 // internalCodes are the JSON-RPC errors that blame the server: the standard one, the
 // TypeScript SDK's closed connection and timeout, and the Go SDK's error with no code.
 var internalCodes = []int64{-32603, -32000, -32001, 0}
-
-// lookupTime bounds asking the server whether a tool may be repeated, as does a DEADLINE.
-const lookupTime = 5 * time.Second
 
 // Rules say how tool calls are guarded.
 type Rules struct {
@@ -57,6 +50,8 @@ type Reply struct {
 	Value any    // what to hand the agent if this reply stands
 	Code  int64  // of an RPCError
 	Text  string // what went wrong
+	// InDoubt is set by Do if the attempt may have taken effect, and must not be repeated.
+	InDoubt bool
 }
 
 // A Call is one call of a tool.
@@ -64,8 +59,11 @@ type Call struct {
 	Tool string
 	Send func(ctx context.Context) *Reply
 	// Repeatable reports whether the tool declares itself read-only or idempotent.
-	// It is asked at most once, and only after a failure.
+	// It is asked at most once, after the first failure of an attempt that left.
 	Repeatable func(ctx context.Context) bool
+	// Recheck, if set, reports whether the tool still declares that. It is asked just before
+	// each resend, since hints expire, and the server may be a new one.
+	Recheck func(ctx context.Context) (bool, error)
 }
 
 // Do runs a call. It returns the reply that stands, or else the text of a tool
@@ -75,24 +73,11 @@ func (r *Rules) Do(ctx context.Context, call Call) (reply *Reply, failure string
 	if policy == nil {
 		policy = r.Policy
 	}
-	engine, began := adapter.Of(policy), time.Now()
-	run := &run{Call: call, rules: r, repeatable: sync.OnceValue(func() bool {
-		if slices.Contains(r.NoRetry, call.Tool) || slices.Contains(r.Retry, call.Tool) {
-			return !slices.Contains(r.NoRetry, call.Tool)
-		}
-		limit := lookupTime
-		for _, s := range engine.Steps() {
-			if s.Kind == spec.Deadline {
-				limit = min(limit, s.Duration-time.Since(began))
-			}
-		}
-		ctx, cancel := context.WithTimeout(ctx, limit)
-		defer cancel()
-		return call.Repeatable(ctx)
-	})}
+	engine := adapter.Of(policy)
+	run := &run{Call: call, rules: r, caller: ctx, steps: engine.Steps(), began: time.Now()}
 	_, _, err := engine.Call(ctx, run, nil, adapter.Mode{})
 	// The server's own words stand, unless they end a series of attempts.
-	if err == nil || run.last != nil && run.last.Kind <= RPCError && (run.attempts == 1 || !r.transient(run.last)) {
+	if err == nil || run.last != nil && run.last.Kind <= RPCError && (run.sent == 1 || !r.transient(run.last)) {
 		return run.last, ""
 	}
 	return nil, run.explain(err)
@@ -109,42 +94,6 @@ func (r *Rules) transient(reply *Reply) bool {
 	default:
 		return Transient.MatchString(text) && !badArguments.MatchString(text)
 	}
-}
-
-type run struct {
-	adapter.Plain
-	Call
-	rules      *Rules
-	repeatable func() bool
-	attempts   int
-	last       *Reply
-}
-
-func (r *run) Key(any) string            { return r.Tool }
-func (r *run) Target(any) adapter.Target { return adapter.Target{Method: r.Tool} }
-
-func (r *run) Attempt(ctx context.Context, _ any, _ *adapter.Rules) (any, int, *adapter.Verdict) {
-	reply := r.Send(ctx)
-	if r.attempts, r.last = r.attempts+1, reply; reply.Kind == Result {
-		return nil, 0, nil
-	}
-	// A tool's own text can hold anything, so events do not get it.
-	verdict := &adapter.Verdict{Err: errors.New("the tool reported an error"), Retry: adapter.Never}
-	if reply.Kind >= Lost {
-		if verdict.Err = errors.New(reply.Text); ctx.Err() != nil {
-			verdict.Err = ctx.Err()
-		}
-	}
-	if r.rules.transient(reply) {
-		verdict.Counts = breaker.Failure
-		verdict.Retry = func(*spec.Step) adapter.Advice {
-			if reply.Kind == NotSent || r.repeatable() {
-				return adapter.Again
-			}
-			return adapter.Unsafe
-		}
-	}
-	return nil, 0, verdict
 }
 
 // clip keeps a message short enough for a model to read.

@@ -1,0 +1,182 @@
+package reboundmcp
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"net"
+	"net/http"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/internal/tools"
+)
+
+const (
+	// codeConnectionClosed is the code that the rules know for a connection that closed during a call.
+	codeConnectionClosed = -32000
+	// codeTransport is the SDK's code for a network error, or an HTTP status in place of an answer.
+	codeTransport = -32005
+)
+
+// A call is one tool call, over all of its attempts.
+type call struct {
+	next     mcp.MethodHandler
+	method   string
+	req      mcp.Request
+	tool     string
+	closed   *closedSessions
+	lastSent *tools.Reply
+}
+
+type returned struct {
+	result mcp.Result
+	err    error
+}
+
+func (c *call) send(ctx context.Context) *tools.Reply {
+	wasClosed := c.closed.has(c.req.GetSession())
+	result, err := c.next(ctx, c.method, c.req)
+	reply := &tools.Reply{Value: returned{result, err}}
+	if err != nil {
+		reply.Text = err.Error()
+		reply.Kind, reply.Code = c.classify(err, wasClosed)
+	} else if called, ok := result.(*mcp.CallToolResult); ok && called != nil && called.IsError {
+		reply.Kind, reply.Text = tools.ToolError, textOf(called)
+	}
+	if reply.Kind != tools.Result && reply.Kind != tools.NotSent && ctx.Err() != nil {
+		reply.Kind = tools.Lost
+	}
+	if reply.Kind != tools.NotSent {
+		c.lastSent = reply
+	}
+	return reply
+}
+
+func textOf(result *mcp.CallToolResult) string {
+	var texts []string
+	for _, content := range result.Content {
+		if text, ok := content.(*mcp.TextContent); ok {
+			texts = append(texts, text.Text)
+		}
+	}
+	return strings.Join(texts, "\n")
+}
+
+// classify says how an attempt that returned an error ended. The caller gets the error of an
+// RPCError itself, so that is also the kind of those that it must act on, such as a closed session.
+func (c *call) classify(err error, wasClosed bool) (kind tools.Kind, code int64) {
+	coded, isCoded := errors.AsType[*jsonrpc.Error](err)
+	session, onClient := c.req.GetSession().(*mcp.ClientSession)
+	switch {
+	case !onClient && isCoded:
+		return tools.RPCError, coded.Code
+	case !onClient: // an error without a code is the handler's own, and so an answer
+		return tools.RPCError, 0
+	case errors.Is(err, mcp.ErrConnectionClosed):
+		c.closed.add(session)
+		if wasClosed || !hasCause(err) {
+			return tools.RPCError, jsonrpc.CodeInvalidRequest
+		}
+		return tools.RPCError, codeConnectionClosed
+	case c.unfit(), errors.Is(err, mcp.ErrSessionMissing):
+		return tools.RPCError, jsonrpc.CodeInvalidRequest
+	case isCoded && coded.Code != codeTransport:
+		return tools.RPCError, coded.Code
+	case isCoded && turnedAway(err):
+		return tools.NotSent, 0
+	}
+	return tools.Lost, 0
+}
+
+// hasCause reports whether the SDK's error for a closed connection names what broke it. It
+// names nothing if the session was closed on purpose before the call.
+func hasCause(err error) bool {
+	_, several := errors.AsType[interface {
+		error
+		Unwrap() []error
+	}](err)
+	return several
+}
+
+// unfit reports whether a client's arguments are not JSON.
+func (c *call) unfit() bool {
+	params, ok := c.req.GetParams().(*mcp.CallToolParams)
+	if !ok {
+		return false
+	}
+	_, err := json.Marshal(params.Arguments)
+	return err != nil
+}
+
+// turnedAway reports whether an HTTP request found no connection, or was answered 429. The
+// SDK gives a status only as text.
+func turnedAway(err error) bool {
+	if failed, ok := errors.AsType[*net.OpError](err); ok {
+		return failed.Op == "dial"
+	}
+	return strings.HasSuffix(err.Error(), ": "+http.StatusText(http.StatusTooManyRequests))
+}
+
+// mark returns the call's error, marked if its outcome is unknown. A server's own error
+// that carries data is left alone, since the SDK would not send the data of a wrapped one.
+func (c *call) mark(err error) error {
+	if c.lastSent == nil || !c.lastSent.InDoubt {
+		return err
+	}
+	_, onServer := c.req.GetSession().(*mcp.ServerSession)
+	if coded, ok := errors.AsType[*jsonrpc.Error](err); ok && onServer && coded.Data != nil {
+		return err
+	}
+	return rebound.Unknown(err)
+}
+
+func (c *call) repeatable(ctx context.Context) bool {
+	repeatable, _ := c.readHint(ctx)
+	return repeatable
+}
+
+// recheck lets an attempt on a closed session go ahead. It cannot leave, and its error tells the caller why.
+func (c *call) recheck(ctx context.Context) (bool, error) {
+	repeatable, err := c.readHint(ctx)
+	if session, ok := c.req.GetSession().(*mcp.ClientSession); ok && errors.Is(err, mcp.ErrConnectionClosed) {
+		c.closed.add(session)
+		return true, nil
+	}
+	return repeatable, err
+}
+
+// readHint reads the tool's hints from the list of tools, since a call does not carry them.
+func (c *call) readHint(ctx context.Context) (repeatable bool, err error) {
+	meta := maps.Clone(c.req.GetParams().GetMeta()) // it says which revision is spoken
+	delete(meta, "progressToken")
+	for cursor := ""; ctx.Err() == nil; {
+		params := &mcp.ListToolsParams{Meta: meta, Cursor: cursor}
+		var req mcp.Request
+		switch session := c.req.GetSession().(type) {
+		case *mcp.ClientSession:
+			req = &mcp.ClientRequest[*mcp.ListToolsParams]{Session: session, Params: params}
+		case *mcp.ServerSession:
+			req = &mcp.ListToolsRequest{Session: session, Params: params, Extra: c.req.GetExtra()}
+		}
+		result, err := c.next(ctx, "tools/list", req)
+		list, ok := result.(*mcp.ListToolsResult)
+		if err != nil || !ok {
+			return false, err
+		}
+		for _, tool := range list.Tools {
+			if tool.Name == c.tool {
+				return tool.Annotations != nil && (tool.Annotations.ReadOnlyHint || tool.Annotations.IdempotentHint), nil
+			}
+		}
+		if list.NextCursor == "" {
+			return false, nil
+		}
+		cursor = list.NextCursor
+	}
+	return false, ctx.Err()
+}
