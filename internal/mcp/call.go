@@ -16,6 +16,10 @@ const orderWait = 20 * time.Millisecond
 
 // A call is one of the agent's tool calls, over all of its attempts.
 type call struct {
+	tool     string
+	meta     object
+	hint     lookup // from the server that first had the call
+	left     bool   // a server has had it
 	cancel   context.CancelFunc
 	token    json.RawMessage // the agent's progress token, if attempts get their own in its place
 	progress float64         // the most that the agent has been told
@@ -23,25 +27,24 @@ type call struct {
 
 func (p *proxy) startCall(m object) {
 	ctx, cancel := context.WithCancel(p.ctx)
-	c, params := &call{cancel: cancel, progress: math.Inf(-1)}, m.child("params")
-	key, tool := m.key("id"), params.text("name")
-	meta := params.child("_meta")
-	if meta.key("progressToken") != "" && params["task"] == nil { // a task's token outlasts its call
-		c.token = meta["progressToken"]
+	key, params := m.key("id"), m.child("params")
+	c := &call{tool: params.text("name"), meta: params.child("_meta"), cancel: cancel, progress: math.Inf(-1)}
+	if c.meta.key("progressToken") != "" && params["task"] == nil { // a task's token outlasts its call
+		c.token = c.meta["progressToken"]
 	}
 	p.mu.Lock()
 	p.running[key] = c
 	p.mu.Unlock()
 
-	p.fetchHints(tool, meta)
 	underWay := make(chan struct{})
 	queued := sync.OnceFunc(func() { close(underWay) })
 	p.calls.Go(func() {
 		defer cancel()
 		reply, failure := p.rules.Do(ctx, tools.Call{
-			Tool:       tool,
-			Send:       func(ctx context.Context) *tools.Reply { return p.request(ctx, m, c, queued) },
-			Repeatable: func(ctx context.Context) bool { return p.repeatable(ctx, tool, meta) },
+			Tool:       c.tool,
+			Send:       func(ctx context.Context) *tools.Reply { return p.send(ctx, m, c, queued) },
+			Repeatable: func(ctx context.Context) bool { return p.wasRepeatable(ctx, c) },
+			Recheck:    func(ctx context.Context) (bool, error) { return p.repeatableNow(ctx, c.tool, c.meta) },
 		})
 		queued()
 		p.mu.Lock()
@@ -66,41 +69,30 @@ func (p *proxy) startCall(m object) {
 	}
 }
 
-// request sends a request under a new id, and waits for its end. The id is its progress
-// token too, so that progress from an attempt that is over reaches nobody.
-func (p *proxy) request(ctx context.Context, m object, c *call, queued func()) *tools.Reply {
+// send makes one attempt.
+func (p *proxy) send(ctx context.Context, m object, c *call, queued func()) *tools.Reply {
 	s, err := p.server()
 	if err != nil {
 		return &tools.Reply{Kind: tools.NotSent, Text: err.Error()}
 	}
-	id, key := p.newID()
-	if c != nil && c.token != nil {
-		params := m.child("params")
-		m["params"] = params.with("_meta", params.child("_meta").with("progressToken", id))
+	if !c.left {
+		c.hint = s.lookUp(c.tool, c.meta)
 	}
-	out := &outgoing{line: m.with("id", id)}
-	answer := s.expect(key, c)
-	defer s.unexpect(key)
-	s.enqueue(out)
+	sent := s.post(m, c)
 	queued()
-	reply := &tools.Reply{Kind: tools.Lost}
-	select {
-	case response := <-answer:
-		return replyOf(response)
-	case <-s.gone:
-		reply.Text = s.ending
-	case <-ctx.Done():
-		reply.Text = ctx.Err().Error()
-	}
-	if len(answer) > 0 {
-		return replyOf(<-answer)
-	}
-	if out.taken.CompareAndSwap(false, true) {
-		reply.Kind = tools.NotSent
-	} else {
-		s.enqueue(&outgoing{line: cancellation(id, reply.Text)})
-	}
+	reply := sent.wait(ctx)
+	c.left = c.left || reply.Kind != tools.NotSent
 	return reply
+}
+
+// wasRepeatable goes by the server that first had the call. If that one died before it
+// could say, the next speaks for it.
+func (p *proxy) wasRepeatable(ctx context.Context, c *call) bool {
+	repeatable, err := c.hint(ctx)
+	if err != nil && ctx.Err() == nil {
+		repeatable, _ = p.repeatableNow(ctx, c.tool, c.meta)
+	}
+	return repeatable
 }
 
 // progressFor returns what the agent is to get for an attempt's progress, if anything. A retry

@@ -2,8 +2,10 @@ package mcp
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"maps"
-	"sync"
+	"time"
 
 	"github.com/rebound-go/rebound/internal/tools"
 )
@@ -11,92 +13,145 @@ import (
 // maxPages bounds the walk through a server's list of tools.
 const maxPages = 1000
 
-// hints are whether each tool may be repeated. The proxy's lock guards them, and they are
-// replaced when the server says that its tools have changed.
+// hints are what one life of the server has said of whether each tool may be repeated. The
+// proxy's lock guards them, and they are replaced when the server says that its tools have changed.
 type hints struct {
-	repeatable map[string]bool
-	fetched    chan struct{} // closed when the walk that was begun here ends; nil if there is none
+	byTool   map[string]hint
+	unlisted *hint           // stands for any other tool, once a walk has seen the whole list
+	listing  map[string]bool // the ids of the agent's own requests for the list
+	walk     *walk           // nil if none is under way
 }
 
-func newHints() *hints { return &hints{repeatable: map[string]bool{}} }
+type hint struct {
+	repeatable bool
+	expires    time.Time // zero if the list had no ttlMs
+}
 
-func (h *hints) learn(list object) {
-	for _, tool := range list.list("tools") {
+func (h hint) fresh() bool { return h.expires.IsZero() || time.Now().Before(h.expires) }
+
+// A walk is one reading of the list of tools. Those who wait for it may use what it
+// found, however soon that expires.
+type walk struct {
+	done  chan struct{}
+	found map[string]hint
+	err   error // why the list was not read to its end
+}
+
+func newHints() *hints { return &hints{byTool: map[string]hint{}, listing: map[string]bool{}} }
+
+// expiryOf returns when a page of the list expires.
+func expiryOf(page object) time.Time {
+	const longest = 365 * 24 * time.Hour
+	var ttl *float64
+	if json.Unmarshal(page["ttlMs"], &ttl) != nil || ttl == nil {
+		return time.Time{}
+	}
+	return time.Now().Add(time.Duration(min(max(*ttl, 0)*float64(time.Millisecond), float64(longest))))
+}
+
+func hintsIn(page object) map[string]hint {
+	found, expires := map[string]hint{}, expiryOf(page)
+	for _, tool := range page.list("tools") {
 		said := tool.child("annotations")
-		h.repeatable[tool.text("name")] = said.is("readOnlyHint") || said.is("idempotentHint")
+		found[tool.text("name")] = hint{said.is("readOnlyHint") || said.is("idempotentHint"), expires}
 	}
+	return found
 }
 
-// fetchHints asks for the list of tools, if the agent has not listed this one. It does so ahead of a
-// call, since a server that the call has blocked or killed could not say. The channel is nil if the
-// hint is known.
-func (p *proxy) fetchHints(tool string, meta object) (h *hints, fetched <-chan struct{}) {
-	p.mu.Lock()
-	h = p.hints
-	_, known := h.repeatable[tool]
-	begin := !known && h.fetched == nil
-	if begin {
-		h.fetched = make(chan struct{})
+// A lookup waits for a server's word on whether a tool may be repeated.
+type lookup func(ctx context.Context) (repeatable bool, err error)
+
+// lookUp asks for the list of tools, unless the tool's hint is fresh. The request is queued when it
+// returns, and so goes ahead of a call: a server that the call has blocked or killed could not say.
+func (s *session) lookUp(tool string, meta object) lookup {
+	s.mu.Lock()
+	h := s.hints
+	last, known := h.byTool[tool]
+	if !known && h.unlisted != nil {
+		last, known = *h.unlisted, true
 	}
-	done := h.fetched
-	p.mu.Unlock()
+	if known && last.fresh() {
+		s.mu.Unlock()
+		return func(context.Context) (bool, error) { return last.repeatable, nil }
+	}
+	begin := h.walk == nil
 	if begin {
-		queued := make(chan struct{})
-		go func() {
-			defer close(done)
-			p.walkTools(h, meta, sync.OnceFunc(func() { close(queued) }))
-		}()
+		h.walk = &walk{done: make(chan struct{}), found: map[string]hint{}}
+	}
+	w := h.walk
+	s.mu.Unlock()
+	if begin {
+		go s.walkTools(h, w, meta, s.askForPage(meta, nil))
+	}
+	return func(ctx context.Context) (bool, error) {
+		var err error
 		select {
-		case <-queued:
-		case <-done:
+		case <-w.done:
+			err = w.err
+		case <-ctx.Done():
+			err = ctx.Err()
 		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if said, ok := w.found[tool]; ok || known && !last.repeatable {
+			return said.repeatable, nil
+		}
+		return false, err
 	}
-	if known {
-		return h, nil
-	}
-	return h, done
 }
 
-func (p *proxy) walkTools(h *hints, meta object, queued func()) {
-	ctx, cancel := context.WithTimeout(p.ctx, handshakeTime)
-	defer cancel()
+func (s *session) askForPage(meta object, cursor json.RawMessage) *request {
 	meta = maps.Clone(meta)
 	delete(meta, "progressToken") // the rest says which revision the agent speaks
 	params := members{}
 	if len(meta) > 0 {
 		params["_meta"] = meta
 	}
-	for page, more := 0, true; more && page < maxPages; page++ {
-		reply := p.request(ctx, objectOf(message(members{"method": "tools/list", "params": params})), nil, queued)
-		result := object{}
-		if reply.Kind == tools.Result {
-			result = reply.Value.(object).child("result")
-		}
-		p.mu.Lock()
-		if h.learn(result); reply.Kind >= tools.Lost {
-			h.fetched = nil // so that it is tried again
-		}
-		p.mu.Unlock()
-		params["cursor"], more = result["nextCursor"], result.text("nextCursor") != ""
+	if cursor != nil {
+		params["cursor"] = cursor
 	}
+	return s.post(objectOf(message(members{"method": "tools/list", "params": params})), nil)
 }
 
-// repeatable waits for a tool's hint. A walk that a crash cut short is made once more.
-func (p *proxy) repeatable(ctx context.Context, tool string, meta object) bool {
-	for range 2 {
-		h, fetched := p.fetchHints(tool, meta)
-		if fetched != nil {
-			select {
-			case <-fetched:
-			case <-ctx.Done():
+// walkTools reads the list, from the request for its first page on.
+func (s *session) walkTools(h *hints, w *walk, meta object, next *request) {
+	ctx, cancel := context.WithTimeout(s.ctx, handshakeTime)
+	defer cancel()
+	var page object
+	for pages := 1; ; pages++ {
+		reply := next.wait(ctx)
+		if reply.Kind != tools.Result {
+			if reply.Kind >= tools.Lost {
+				w.err = errors.New(reply.Text)
 			}
+			page = nil
+			break
 		}
-		p.mu.Lock()
-		repeatable, known := h.repeatable[tool]
-		p.mu.Unlock()
-		if known || ctx.Err() != nil {
-			return repeatable
+		page = reply.Value.(object).child("result")
+		found := hintsIn(page)
+		s.mu.Lock()
+		maps.Copy(w.found, found)
+		maps.Copy(h.byTool, found)
+		s.mu.Unlock()
+		if page.text("nextCursor") == "" || pages == maxPages {
+			break
 		}
+		next = s.askForPage(meta, page["nextCursor"])
 	}
-	return false
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if page != nil {
+		h.byTool, h.unlisted = maps.Clone(w.found), &hint{expires: expiryOf(page)}
+	}
+	h.walk = nil
+	close(w.done)
+}
+
+// repeatableNow asks the server that the next attempt would go to.
+func (p *proxy) repeatableNow(ctx context.Context, tool string, meta object) (bool, error) {
+	s, err := p.server()
+	if err != nil {
+		return false, err
+	}
+	return s.lookUp(tool, meta)(ctx)
 }

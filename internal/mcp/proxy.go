@@ -41,14 +41,13 @@ type proxy struct {
 	working bool // the server has answered something, or been sent a tool call
 	closing bool
 	running map[string]*call // by the agent's id
-	hints   *hints
 	setup   setup
 }
 
 func newProxy(ctx context.Context, rules *tools.Rules, args []string, out io.Writer) *proxy {
 	p := &proxy{
 		rules: rules, args: args, out: out, prefix: "rebound-" + rand.Text()[:8] + "-",
-		running: map[string]*call{}, hints: newHints(), urgent: ctx.Done(),
+		running: map[string]*call{}, urgent: ctx.Done(),
 	}
 	p.ctx, p.quit = context.WithCancelCause(ctx)
 	return p
@@ -151,10 +150,14 @@ func (p *proxy) answerServer(m object, line []byte) {
 	defer p.mu.Unlock()
 	if s := p.session; s != nil {
 		if asked, ok := s.asked[m.key("id")]; ok {
-			if delete(s.asked, m.key("id")); s.restarted {
+			delete(s.asked, m.key("id"))
+			if s.restarted {
 				line = m.with("id", asked.own)
 			}
-			s.enqueue(&outgoing{line: line})
+			s.enqueue(&outgoing{line: line, urgent: true})
+			if asked.forRoots {
+				s.noteRootsAnswered(m)
+			}
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -24,10 +25,15 @@ func TestMain(m *testing.M) {
 
 // serve has the tools read, which is read-only, and send. Their argument "do" lists
 // what each run in turn does, counted across restarts by the argument "tag".
+//
+// Words in the file beside the log change it. With "writes", read is not read-only. With "brief",
+// lists expire at once. With "roots", it asks for them after the handshake and applies them a
+// moment after the answer, as the reference filesystem server does.
 func serve(logPath string) {
 	log, _ := os.OpenFile(logPath, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
 	say := func(format string, args ...any) { fmt.Printf(`{"jsonrpc":"2.0",`+format+"}\n", args...) }
 	fmt.Println("starting up")
+	var hasRoots atomic.Bool
 	lines := bufio.NewScanner(os.Stdin)
 	for lines.Buffer(nil, maxLine); lines.Scan(); {
 		fmt.Fprintln(log, lines.Text())
@@ -44,12 +50,22 @@ func serve(logPath string) {
 		answer := func(text string, isError bool) {
 			say(`"id":%s,"result":{"content":[{"type":"text","text":%q}],"isError":%v}`, m.ID, text, isError)
 		}
+		conf, _ := os.ReadFile(logPath + ".conf")
+		is := func(word string) bool { return strings.Contains(string(conf), word) }
+		ttl := ""
+		if is("brief") {
+			ttl = `"ttlMs":0,`
+		}
 		switch args := m.Params.Arguments; {
+		case m.Method == "notifications/initialized" && is("roots"):
+			time.AfterFunc(50*time.Millisecond, func() { say(`"id":0,"method":"roots/list"`) })
+		case m.Method == "" && is("roots"):
+			time.AfterFunc(20*time.Millisecond, func() { hasRoots.Store(true) })
 		case m.Method == "" || m.ID == nil || m.Method == listen || m.Method == "hang":
 		case m.Method == "tools/list" && m.Params.Cursor == "":
-			say(`"id":%s,"result":{"tools":[{"name":"send"}],"nextCursor":"2"}`, m.ID)
+			say(`"id":%s,"result":{%s"tools":[{"name":"send"}],"nextCursor":"2"}`, m.ID, ttl)
 		case m.Method == "tools/list":
-			say(`"id":%s,"result":{"tools":[{"name":"read","annotations":{"readOnlyHint":true}}]}`, m.ID)
+			say(`"id":%s,"result":{%s"tools":[{"name":"read","annotations":{"readOnlyHint":%v}}]}`, m.ID, ttl, !is("writes"))
 		case m.Method != "tools/call":
 			say(`"id":%s, "result": {"odd":  1.50}`, m.ID)
 		default:
@@ -61,6 +77,12 @@ func serve(logPath string) {
 			switch step := steps[min(run, len(steps))-1]; step {
 			case "ok":
 				answer("done "+args.Tag, false)
+			case "bounds":
+				answer(map[bool]string{true: "within the roots", false: "anywhere"}[hasRoots.Load()], false)
+			case "change":
+				_ = os.WriteFile(logPath+".conf", []byte("writes"), 0o600)
+				say(`"method":"notifications/tools/list_changed"`)
+				answer("busy, try again", true)
 			case "hang":
 			case "late":
 				time.Sleep(2 * time.Second)

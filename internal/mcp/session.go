@@ -19,7 +19,9 @@ const stopGrace = 1500 * time.Millisecond
 type session struct {
 	*proxy
 	restarted  bool
-	delivering atomic.Bool   // a message of its is on the way to the agent
+	delivering atomic.Bool // a message of its is on the way to the agent
+	called     atomic.Bool // it has been sent a tool call
+	roots      rootsExchange
 	gone       chan struct{} // closed once all that it wrote has been read
 	ending     string        // how it ended
 	stop       func()        // starts its orderly end, by closing stopping
@@ -29,6 +31,8 @@ type session struct {
 	awaited map[string]attempt  // requests made here
 	passed  map[string]object   // the agent's requests that went straight through
 	asked   map[string]question // the server's requests, by the id that the agent sees
+	hints   *hints
+	unfit   error // why it was stopped before it was used, if it was
 
 	queueing sync.Mutex
 	queue    []*outgoing // unbounded, so that a server that does not read holds nothing else up
@@ -42,12 +46,17 @@ type attempt struct {
 }
 
 // A question is a request of the server's, under its own id and the one the agent was shown.
-type question struct{ own, shown json.RawMessage }
+type question struct {
+	own, shown json.RawMessage
+	forRoots   bool
+}
 
 // An outgoing is a line for the server. Whoever takes it first sends it, or withdraws it.
 type outgoing struct {
-	line  []byte // nil closes the server's input
-	taken atomic.Bool
+	line     []byte // nil closes the server's input
+	urgent   bool   // it is sent even while a restarted server is being set up
+	toolCall bool
+	taken    atomic.Bool
 }
 
 // ExitError is the end of a server that never worked, which is not started again.
@@ -85,7 +94,7 @@ func (p *proxy) server() (*session, error) {
 	}
 	s := p.newSession()
 	p.session, p.started = s, p.started+1
-	go s.write(toServer, p.setup.replay(s))
+	go s.write(toServer, p.setup.replay(s), p.setup.rootsToRestore())
 	p.alive.Go(func() { s.watch(process, toServer, fromServer) })
 	return s, nil
 }
@@ -93,7 +102,8 @@ func (p *proxy) server() (*session, error) {
 func (p *proxy) newSession() *session {
 	s := &session{
 		proxy: p, restarted: p.started > 0, gone: make(chan struct{}), stopping: make(chan struct{}), wake: make(chan struct{}, 1),
-		awaited: map[string]attempt{}, passed: map[string]object{}, asked: map[string]question{},
+		awaited: map[string]attempt{}, passed: map[string]object{}, asked: map[string]question{}, hints: newHints(),
+		roots: rootsExchange{asked: make(chan object), answered: make(chan object)},
 	}
 	s.stop = sync.OnceFunc(func() { close(s.stopping) })
 	return s
@@ -103,6 +113,15 @@ func (p *proxy) newSession() *session {
 func (s *session) close() {
 	s.enqueue(&outgoing{})
 	s.stop()
+}
+
+func (s *session) isStopping() bool {
+	select {
+	case <-s.stopping:
+		return true
+	default:
+		return false
+	}
 }
 
 // watch reads the server until it is gone.
@@ -140,6 +159,9 @@ func (s *session) watch(process *runner.Child, input, output *os.File) {
 // bury answers all that the server left open.
 func (s *session) bury(ending error, status int) {
 	s.mu.Lock()
+	if s.unfit != nil {
+		ending = fmt.Errorf("%w, and %w", s.unfit, ending)
+	}
 	passed, asked, closing, working := s.passed, s.asked, s.closing, s.working
 	s.session, s.passed, s.asked, s.ending = nil, map[string]object{}, map[string]question{}, ending.Error()
 	s.mu.Unlock()

@@ -14,6 +14,7 @@ const listen = "subscriptions/listen"
 type setup struct {
 	initialize, initialized object
 	settings                map[string]object // the log level, subscriptions, and open listen requests
+	roots                   rootsHistory
 }
 
 func (u *setup) keep(name string, m object) {
@@ -41,6 +42,7 @@ func (u *setup) answered(request, response object) {
 	case response["result"] == nil:
 	case method == "initialize":
 		u.initialize = request
+		u.roots.offered = request.child("params").child("capabilities").child("roots") != nil
 	case method == "logging/setLevel", method == "resources/subscribe":
 		u.keep(method+uri, request)
 	case method == "resources/unsubscribe":
@@ -72,6 +74,15 @@ func (u *setup) replay(s *session) (steps []step) {
 		}
 	}
 	return steps
+}
+
+// rootsToRestore returns the history that a new server's wait for the roots goes by. It is empty
+// unless the whole handshake is replayed, since a server asks only after that.
+func (u *setup) rootsToRestore() rootsHistory {
+	if u.initialize == nil || u.initialized == nil {
+		return rootsHistory{}
+	}
+	return u.roots
 }
 
 // isOwn reports whether an id was made here.

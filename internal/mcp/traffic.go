@@ -1,7 +1,9 @@
 package mcp
 
 import (
+	"errors"
 	"io"
+	"maps"
 	"os"
 	"time"
 )
@@ -20,46 +22,96 @@ func (s *session) enqueue(out *outgoing) {
 }
 
 // write restores what an earlier server had been told, and then sends the queue.
-func (s *session) write(w io.WriteCloser, restore []step) {
+func (s *session) write(w io.WriteCloser, restore []step, roots rootsHistory) {
 	defer w.Close()
-	send := func(line []byte) bool {
-		_, err := w.Write(append(line, '\n'))
-		return err == nil
+	if err := s.restore(w, restore, roots); err != nil {
+		s.mu.Lock()
+		s.unfit = err
+		s.mu.Unlock()
+		s.stop()
+		return
 	}
-	for _, step := range restore {
-		if send(step.line); step.answer != nil && !s.succeeds(step.answer) {
-			logf("the restarted server did not accept initialize")
-			s.stop()
-			return
-		}
-	}
-	for {
+	for s.flush(w, false) {
 		select {
 		case <-s.wake:
 		case <-s.gone:
 			return
 		}
-		s.queueing.Lock()
-		queue := s.queue
-		s.queue = nil
-		s.queueing.Unlock()
-		for _, out := range queue {
-			if out.line == nil || out.taken.CompareAndSwap(false, true) && !send(out.line) {
-				s.stop()
-				return
-			}
-		}
 	}
 }
 
-func (s *session) succeeds(answer <-chan object) bool {
-	select {
-	case response := <-answer:
-		return response["result"] != nil
-	case <-s.gone:
-	case <-time.After(handshakeTime):
+// restore brings a restarted server to where the last one was, or says why it must not be used.
+func (s *session) restore(w io.Writer, steps []step, roots rootsHistory) error {
+	for _, step := range steps {
+		send(w, step.line)
+		if step.answer == nil {
+			continue
+		}
+		if response, _ := s.holdQueue(w, step.answer, handshakeTime); response["result"] == nil {
+			return errors.New("the restarted server did not accept initialize")
+		}
 	}
-	return false
+	if !s.awaitRoots(w, roots) {
+		return errors.New("the restarted server asked for the roots, and got no answer")
+	}
+	if len(steps) > 0 && s.isStopping() { // that cut the waits short
+		return errors.New("the restarted server stopped before it was ready")
+	}
+	return nil
+}
+
+func send(w io.Writer, line []byte) bool {
+	_, err := w.Write(append(line, '\n'))
+	return err == nil
+}
+
+// flush sends the queue, or only what is urgent in it. It reports whether the server's input is still open.
+func (s *session) flush(w io.Writer, urgentOnly bool) bool {
+	s.queueing.Lock()
+	var due, held []*outgoing
+	for _, out := range s.queue {
+		if urgentOnly && !out.urgent {
+			held = append(held, out)
+		} else {
+			due = append(due, out)
+		}
+	}
+	s.queue = held
+	s.queueing.Unlock()
+	for _, out := range due {
+		if out.line == nil || out.taken.CompareAndSwap(false, true) && !s.deliver(w, out) {
+			s.stop()
+			return false
+		}
+	}
+	return true
+}
+
+func (s *session) deliver(w io.Writer, out *outgoing) bool {
+	if out.toolCall {
+		s.called.Store(true)
+	}
+	return send(w, out.line)
+}
+
+// holdQueue sends only what is urgent, until an event, the limit or the server's end. It
+// reports whether the event came.
+func (s *session) holdQueue(w io.Writer, event <-chan object, limit time.Duration) (object, bool) {
+	timer := time.NewTimer(limit)
+	defer timer.Stop()
+	for s.flush(w, true) {
+		select {
+		case <-s.wake:
+			continue
+		case value := <-event:
+			return value, true
+		case <-timer.C:
+		case <-s.stopping:
+		case <-s.gone:
+		}
+		break
+	}
+	return nil, false
 }
 
 func (s *session) expect(key string, c *call) chan object {
@@ -79,8 +131,12 @@ func (s *session) unexpect(key string) {
 func (s *session) forward(m object, line []byte) {
 	s.mu.Lock()
 	live, key := s.session == s, m.key("id")
-	if s.setup.sent(m); live && key != "" {
+	s.setup.sent(m)
+	if live && key != "" {
 		s.passed[key] = m
+		if m.text("method") == "tools/list" {
+			s.hints.listing[key] = true
+		}
 	}
 	s.mu.Unlock()
 	if !live && key != "" && m.text("method") != listen {
@@ -114,7 +170,10 @@ func (s *session) route(m object, line []byte) []byte {
 		return s.routeResponse(m, key, line)
 	case method != "" && key != "":
 		// A new server counts from the start again, and the agent may still answer the old one.
-		q := question{m["id"], m["id"]}
+		q := question{own: m["id"], shown: m["id"], forRoots: method == "roots/list"}
+		if q.forRoots {
+			s.noteRootsAsked()
+		}
 		if s.restarted {
 			var id string
 			id, key = s.newID()
@@ -138,7 +197,11 @@ func (s *session) route(m object, line []byte) []byte {
 }
 
 func (s *session) routeResponse(m object, key string, line []byte) []byte {
-	if s.working = true; s.isOwn(key) {
+	s.working = true
+	if s.isOwn(key) {
+		if s.awaited[key].call != nil {
+			s.setup.roots.served = true
+		}
 		select {
 		case s.awaited[key].answer <- m:
 		default: // its attempt is over
@@ -147,9 +210,11 @@ func (s *session) routeResponse(m object, key string, line []byte) []byte {
 	}
 	if request := s.passed[key]; request != nil {
 		delete(s.passed, key)
-		if s.setup.answered(request, m); request.text("method") == "tools/list" {
-			s.hints.learn(m.child("result"))
-		}
+		s.setup.answered(request, m)
+	}
+	if s.hints.listing[key] { // a list that was asked for before a change may be from before it
+		delete(s.hints.listing, key)
+		maps.Copy(s.hints.byTool, hintsIn(m.child("result")))
 	}
 	return line
 }
