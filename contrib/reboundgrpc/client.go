@@ -2,13 +2,15 @@
 // interceptors.
 //
 // A client retries only the codes in RETRY's codes, which by default is UNAVAILABLE,
-// and obeys server pushback and RetryInfo. A call whose connection breaks after it
-// left is sent again only if it is [Idempotent]. Each target has its own state. Errors
-// keep a status code, and errors.Is and errors.As find rebound's errors in them.
+// and obeys server pushback and RetryInfo. A call that left and got no clear answer has
+// an unknown outcome, unless it is [Idempotent]; see [OutcomeUnknown]. Each target has its
+// own state. Errors keep a status code, and errors.Is and errors.As find rebound's errors
+// in them.
 package reboundgrpc
 
 import (
 	"context"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
@@ -41,8 +43,9 @@ func newClient(p *rebound.Policy, opts []ClientOption) *client {
 type rpc struct {
 	adapter.Plain
 	*client
-	conn   *grpc.ClientConn
-	method string
+	conn    *grpc.ClientConn
+	method  string
+	inDoubt atomic.Bool // some attempt may have been carried out
 }
 
 func (r *rpc) Key(any) string { return r.conn.Target() }
@@ -72,7 +75,7 @@ func (u *unary) Attempt(ctx context.Context, _ any, _ *adapter.Rules) (any, int,
 	var header, trailer metadata.MD
 	var reached peer.Peer // filled in only if the call got a stream
 	if err := u.invoke(ctx, grpc.Header(&header), grpc.Trailer(&trailer), grpc.Peer(&reached)); err != nil {
-		return nil, 0, u.failed(ctx, err, reached.Addr != nil, header, trailer)
+		return nil, 0, u.failed(ctx, ending{err: err, opened: reached.Addr != nil, headers: header != nil, trailer: trailer})
 	}
 	return nil, 0, nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/wrapperspb"
@@ -48,6 +49,7 @@ func (s *server) Accept() (net.Conn, error) {
 func (s *server) dropConnections() {
 	for conn := range s.conns.Range {
 		_ = conn.(net.Conn).Close()
+		s.conns.Delete(conn)
 	}
 }
 
@@ -81,6 +83,14 @@ func dial(t *testing.T, to net.Listener, p *rebound.Policy, opts ...reboundgrpc.
 		grpc.WithChainUnaryInterceptor(reboundgrpc.UnaryClient(p, opts...)), grpc.WithChainStreamInterceptor(reboundgrpc.StreamClient(p, opts...))))
 	t.Cleanup(func() { _ = conn.Close() })
 	return conn
+}
+
+// connect waits for a connection, so that no time limit is spent on making it.
+func connect(t *testing.T, conn *grpc.ClientConn) {
+	conn.Connect()
+	for state := conn.GetState(); state != connectivity.Ready; state = conn.GetState() {
+		conn.WaitForStateChange(t.Context(), state)
+	}
 }
 
 // readAll joins the messages up to the end of a stream.

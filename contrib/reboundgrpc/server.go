@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -23,7 +24,8 @@ import (
 // LIMIT is for each client, does not wait unless it has a maxWait, and refuses with
 // RESOURCE_EXHAUSTED. BULKHEAD and CB guard the whole server, and refuse with
 // UNAVAILABLE. A refusal says when to come back, where that is known. Time limits end
-// the handler's context, and for a stream cover all of it.
+// the handler's context, and for a stream cover all of it. A call that they cut short
+// ends with DEADLINE_EXCEEDED.
 type Server struct {
 	engine adapter.Engine
 	key    func(context.Context) string
@@ -71,51 +73,66 @@ func (s *Server) Unary(ctx context.Context, req any, info *grpc.UnaryServerInfo,
 
 // Stream is a grpc.StreamServerInterceptor.
 func (s *Server) Stream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	return s.guard(stream.Context(), info.FullMethod, func(ctx context.Context) error { return handle(service, &boundedStream{stream, ctx}) })
-}
-
-type boundedStream struct {
-	grpc.ServerStream
-	ctx context.Context
-}
-
-func (s *boundedStream) Context() context.Context { return s.ctx }
-
-func (s *boundedStream) RecvMsg(m any) error { return s.within(s.ServerStream.RecvMsg, m) }
-func (s *boundedStream) SendMsg(m any) error { return s.within(s.ServerStream.SendMsg, m) }
-
-// within leaves a blocked transfer behind when a time limit strikes. The handler's return then ends it.
-func (s *boundedStream) within(transfer func(any) error, m any) error {
-	ours, _ := s.ctx.Deadline()
-	if callers, _ := s.ServerStream.Context().Deadline(); ours.Equal(callers) {
-		return transfer(m)
+	bounded := newBoundedStream(stream)
+	whole := true
+	err := s.guard(&bounded.caller, info.FullMethod, func(ctx context.Context) error {
+		stop := bounded.limitTo(ctx)
+		defer stop()
+		err := handle(service, bounded)
+		// A handler that stops when its context ends may return nil with replies still to send.
+		whole = !expired(ctx) || !info.IsServerStream && bounded.replied.Load()
+		return err
+	})
+	if err == nil && !whole {
+		return withStatus(rebound.ErrTimeout, true)
 	}
-	if s.ctx.Err() == nil {
-		done := make(chan error, 1)
-		go func() { done <- transfer(m) }()
-		select {
-		case err := <-done:
-			return err
-		case <-s.ctx.Done():
-		}
-	}
-	return status.FromContextError(s.ctx.Err()).Err()
+	return err
 }
 
 func (s *Server) guard(ctx context.Context, method string, handle func(context.Context) error) error {
-	_, interrupted, err := s.engine.Call(ctx, &handler{method: method, handle: handle}, nil, adapter.Mode{Server: &adapter.Server{Peer: s.key(ctx), Caller: ctx}})
-	if refusal, ok := errors.AsType[*rebound.RejectedError](err); ok && refusal.RetryAfter() > 0 {
-		_ = grpc.SetTrailer(ctx, metadata.Pairs(pushbackKey, strconv.FormatInt(refusal.RetryAfter().Milliseconds()+1, 10)))
-	} else if errors.Is(err, rebound.ErrOutcomeUnknown) { // the handler's own write may have taken effect
-		_ = grpc.SetTrailer(ctx, metadata.Pairs(pushbackKey, "-1"))
+	h := &handler{method: method, handle: handle}
+	_, interrupted, err := s.engine.Call(ctx, h, nil, adapter.Mode{Server: &adapter.Server{Peer: s.key(ctx), Caller: ctx}})
+	if err == nil {
+		return nil
 	}
-	return withStatus(err, interrupted)
+	_ = grpc.SetTrailer(ctx, failureTrailer(err))
+	err = withStatus(err, interrupted)
+	if !h.failedLate {
+		return err
+	}
+	// The handler was stopped partway, and its own code could pass for word that nothing was done.
+	st := status.Convert(err).Proto()
+	st.Code = int32(codes.DeadlineExceeded)
+	return &statusError{err, status.FromProto(st)}
+}
+
+// failureTrailer tells the client what became of a call, and whether and when to send it again.
+func failureTrailer(err error) metadata.MD {
+	refusal, refused := errors.AsType[*rebound.RejectedError](err)
+	switch {
+	case refused && refusal.RetryAfter() > 0:
+		return metadata.Pairs(outcomeKey, outcomeRefused, pushbackKey, strconv.FormatInt(refusal.RetryAfter().Milliseconds()+1, 10))
+	case refused:
+		return metadata.Pairs(outcomeKey, outcomeRefused)
+	case OutcomeUnknown(err):
+		return metadata.Pairs(outcomeKey, outcomeUnknown, pushbackKey, "-1")
+	}
+	// This overrules a refusal that the handler has copied from the trailer of a call of its own.
+	return metadata.Pairs(outcomeKey, outcomeFailed)
+}
+
+// expired reports whether the deadline of ctx has passed. A call made under ctx can fail on
+// that deadline a moment before ctx itself does.
+func expired(ctx context.Context) bool {
+	at, bounded := ctx.Deadline()
+	return bounded && time.Until(at) <= 0 && !errors.Is(ctx.Err(), context.Canceled)
 }
 
 type handler struct {
 	adapter.Plain
-	method string
-	handle func(context.Context) error
+	method     string
+	handle     func(context.Context) error
+	failedLate bool // it returned an error after its time had run out
 }
 
 func (h *handler) Target(any) adapter.Target { return adapter.Target{Method: h.method} }
@@ -125,7 +142,8 @@ func (h *handler) Attempt(ctx context.Context, _ any, _ *adapter.Rules) (any, in
 	if err == nil {
 		return nil, 0, nil
 	}
-	verdict := judge(err, nil)
+	h.failedLate = expired(ctx)
+	verdict := judge(err, nil, false)
 	if status.Code(err) == codes.ResourceExhausted { // one client's quota must not shut out the rest
 		verdict.Counts = breaker.Success
 	}

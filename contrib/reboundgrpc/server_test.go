@@ -116,3 +116,31 @@ func TestAnUnknownOutcomeStopsRetriesUpstreamToo(t *testing.T) {
 		}
 	})
 }
+
+func TestAHandlerThatFailsAfterItsTimeLimitIsNotRunAgain(t *testing.T) {
+	late := func(_ int, stream grpc.ServerStream) error {
+		<-stream.Context().Done()
+		return unavailable
+	}
+	guarded(t, "DEADLINE(20ms)", late, func(t *testing.T, s *server, call func(context.Context, *rebound.Policy) error) {
+		err := call(t.Context(), rebound.MustParse(thrice))
+		if st := status.Convert(err); st.Code() != codes.DeadlineExceeded || st.Message() != "busy" || !reboundgrpc.OutcomeUnknown(err) || s.calls.Load() != 1 {
+			t.Error(err, s.calls.Load())
+		}
+	})
+}
+
+func TestARefusalIsClearEvenAfterHeaders(t *testing.T) {
+	p := rebound.MustParse("CB")
+	p.ForceOpen()
+	headersFirst := func(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+		_ = stream.SendHeader(nil)
+		return handle(service, stream)
+	}
+	s := serve(t, hang, grpc.ChainStreamInterceptor(headersFirst, must(reboundgrpc.NewServer(p)).Stream))
+	bothKinds(t, func(t *testing.T, call caller) {
+		if _, err := call(t.Context(), dial(t, s, once), method); status.Code(err) != codes.Unavailable || reboundgrpc.OutcomeUnknown(err) {
+			t.Error(err)
+		}
+	})
+}

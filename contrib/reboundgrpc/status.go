@@ -26,7 +26,8 @@ const pushbackKey = "grpc-retry-pushback-ms"
 // serverFaults are the codes that a breaker counts as failures.
 var serverFaults = []codes.Code{codes.Unavailable, codes.DeadlineExceeded, codes.ResourceExhausted, codes.Internal, codes.Unknown, codes.DataLoss}
 
-func judge(err error, trailer metadata.MD) *adapter.Verdict {
+// judge gives the verdict on a status. A transient one is retried even if RETRY does not list its code.
+func judge(err error, trailer metadata.MD, transient bool) *adapter.Verdict {
 	st := status.Convert(err)
 	v := &adapter.Verdict{Err: err}
 	if slices.Contains(serverFaults, st.Code()) {
@@ -40,7 +41,7 @@ func judge(err error, trailer metadata.MD) *adapter.Verdict {
 	wait, forbidden := pushback(trailer)
 	v.Wait = max(v.Wait, wait)
 	v.Retry = func(step *spec.Step) adapter.Advice {
-		if forbidden || !slices.Contains(step.Codes, code.Code(st.Code()).String()) {
+		if forbidden || !transient && !slices.Contains(step.Codes, code.Code(st.Code()).String()) {
 			return adapter.Stop
 		}
 		return adapter.Again

@@ -30,7 +30,7 @@ const replayLimit = 256 << 10
 func StreamClient(p *rebound.Policy, opts ...ClientOption) grpc.StreamClientInterceptor {
 	c := newClient(p, opts)
 	return func(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
-		s := &stream{rpc: rpc{client: c, conn: conn, method: method}, ctx: ctx, opened: make(chan struct{}), settled: make(chan struct{})}
+		s := &stream{rpc: rpc{client: c, conn: conn, method: method}, ctx: ctx, desc: desc, opened: make(chan struct{}), settled: make(chan struct{})}
 		s.open = func(ctx context.Context) (grpc.ClientStream, error) { return open(ctx, desc, conn, method, opts...) }
 		// The attempts go on while the caller sends, so they have a goroutine.
 		go func() {
@@ -52,6 +52,7 @@ func StreamClient(p *rebound.Policy, opts ...ClientOption) grpc.StreamClientInte
 type stream struct {
 	rpc
 	ctx     context.Context
+	desc    *grpc.StreamDesc
 	open    func(context.Context) (grpc.ClientStream, error)
 	opened  chan struct{} // closed when an attempt first has a stream
 	settled chan struct{} // closed when there will be no more attempts
@@ -81,16 +82,18 @@ func (s *stream) Attempt(ctx context.Context, _ any, rules *adapter.Rules) (any,
 		err, trailer = current.RecvMsg(&emptypb.Empty{}), current.Trailer()
 	}
 	timedOut := errors.Is(context.Cause(ctx), rebound.ErrTimeout) && status.Code(err) == codes.Canceled
-	if cancel(nil); errors.Is(err, io.EOF) {
+	cancel(nil)
+	if errors.Is(err, io.EOF) {
 		return nil, 0, nil
 	}
 	if timedOut {
 		err = status.Error(codes.DeadlineExceeded, "the server was silent")
 	}
-	s.verdict = s.failed(ctx, err, current != nil, nil, trailer)
+	s.verdict = s.failed(ctx, ending{err: err, opened: current != nil, manyRequests: s.desc.ClientStreams, trailer: trailer})
+	s.verdict.TimedOut = timedOut
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.verdict.TimedOut = timedOut; s.partial {
+	if s.partial {
 		s.verdict.Retry = adapter.Never
 	}
 	return nil, 0, s.verdict
@@ -146,9 +149,10 @@ func (s *stream) Hold(value any, release func()) {
 }
 
 func (s *stream) SendMsg(m any) error {
-	return s.send(func(to grpc.ClientStream) error { return to.SendMsg(m) }, func() {
+	err := s.send(func(to grpc.ClientStream) error { return to.SendMsg(m) }, func() {
 		message, ok := m.(proto.Message)
-		if s.partial = !ok; ok {
+		s.partial = !ok
+		if ok {
 			s.size += proto.Size(message) + 5 // with its frame, so that empty ones add up too
 			s.partial = s.size > replayLimit
 		}
@@ -156,6 +160,10 @@ func (s *stream) SendMsg(m any) error {
 			m = proto.Clone(message) // the caller may change its own
 		}
 	})
+	if err == nil || errors.Is(err, io.EOF) { // callers compare with io.EOF, and then ask RecvMsg why
+		return err
+	}
+	return s.marked(ending{err: err, opened: true, manyRequests: s.desc.ClientStreams})
 }
 
 func (s *stream) CloseSend() error { return s.send(grpc.ClientStream.CloseSend, func() {}) }
@@ -174,11 +182,13 @@ func (s *stream) send(do func(grpc.ClientStream) error, prepare func()) error {
 	if !s.partial {
 		prepare()
 	}
-	if s.sent = append(s.sent, do); s.partial {
+	s.sent = append(s.sent, do)
+	if s.partial {
 		s.sent = nil
 	}
 	err := do(s.current)
-	if s.progress(); errors.Is(err, io.EOF) && !s.partial {
+	s.progress()
+	if errors.Is(err, io.EOF) && !s.partial {
 		return nil // the next attempt will send it, or RecvMsg will say why there is none
 	}
 	return err
@@ -188,7 +198,24 @@ func (s *stream) RecvMsg(m any) error {
 	if <-s.settled; s.err != nil {
 		return s.err
 	}
-	return s.current.RecvMsg(m)
+	err := s.current.RecvMsg(m)
+	if err == nil || errors.Is(err, io.EOF) {
+		return err
+	}
+	end := ending{err: err, opened: true, headers: true}
+	// grpc-go reports a reply too many as INTERNAL while the stream is live, and its trailer not safe to read.
+	if status.Code(err) != codes.Internal {
+		end.trailer = s.current.Trailer()
+	}
+	return s.marked(end)
+}
+
+// marked returns an error that goes to the caller without passing the engine, marked as the engine would.
+func (s *stream) marked(end ending) error {
+	if s.inDoubt.Load() || end.inDoubt() && !s.isIdempotent() {
+		return withStatus(rebound.Unknown(end.err), false)
+	}
+	return end.err
 }
 
 func (s *stream) Header() (metadata.MD, error) {

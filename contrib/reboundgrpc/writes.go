@@ -3,6 +3,7 @@ package reboundgrpc
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -13,8 +14,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
 
+	"github.com/rebound-go/rebound"
 	"github.com/rebound-go/rebound/internal/adapter"
-	"github.com/rebound-go/rebound/internal/spec"
 )
 
 // Idempotent names methods that may be sent again although the server may have carried
@@ -23,13 +24,12 @@ func Idempotent(methods ...string) ClientOption {
 	return func(c *client) { c.idempotent = append(c.idempotent, methods...) }
 }
 
-// repeatable reports whether the caller or the method's .proto says that it may run twice.
-func (r *rpc) repeatable(ctx context.Context) bool {
+// isIdempotent reports whether the caller or the method's .proto says that it may run twice.
+func (r *rpc) isIdempotent() bool {
 	listed := func(name string) bool {
 		return name == r.method || strings.HasSuffix(name, "/") && strings.HasPrefix(r.method, name)
 	}
-	outgoing, _ := metadata.FromOutgoingContext(ctx)
-	if keys := outgoing.Get("idempotency-key"); len(keys) > 0 && strings.TrimSpace(keys[0]) != "" || slices.ContainsFunc(r.idempotent, listed) {
+	if slices.ContainsFunc(r.idempotent, listed) {
 		return true
 	}
 	found, _ := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(strings.ReplaceAll(strings.TrimPrefix(r.method, "/"), "/", ".")))
@@ -40,38 +40,33 @@ func (r *rpc) repeatable(ctx context.Context) bool {
 	return options.GetIdempotencyLevel() != descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN
 }
 
-// failed judges a client's attempt. It is in doubt if it left, and the answer was not a status alone.
+func hasKey(ctx context.Context) bool {
+	outgoing, _ := metadata.FromOutgoingContext(ctx)
+	keys := outgoing.Get("idempotency-key")
+	return len(keys) > 0 && strings.TrimSpace(keys[0]) != ""
+}
+
+// failed judges a client's attempt.
 //
-// grpc-go also reports a connection that broke in mid-call as UNAVAILABLE, and by then the server
-// may have acted. A status alone comes with no headers, and a trailer that has its content-type.
-func (r *rpc) failed(ctx context.Context, err error, sent bool, header, trailer metadata.MD) *adapter.Verdict {
-	v := judge(err, trailer)
-	_, forbidden := pushback(trailer)
-	inDoubt := sent && (header != nil || len(trailer) == 0 || forbidden)
-	if status.Code(err) != codes.Unavailable || !inDoubt || r.repeatable(ctx) {
-		return v
+// A write in doubt may be resent under its key, or if it was cut short and RETRY lists that code,
+// which can mean nothing else. Both leave the call in doubt, so that no policy around it tries again.
+func (r *rpc) failed(ctx context.Context, end ending) *adapter.Verdict {
+	code := status.Code(end.err)
+	// Under a key, ABORTED is HTTP's 409: the attempt that is in doubt is still running.
+	stillRunning := code == codes.Aborted && r.inDoubt.Load() && hasKey(ctx)
+	verdict := judge(end.err, end.trailer, stillRunning)
+	if !end.inDoubt() || r.isIdempotent() {
+		return verdict
 	}
-	wanted := v.Retry
-	v.InDoubt = true
-	v.Err, v.Retry = &unknownOutcome{statusError{err, status.Convert(err)}}, func(step *spec.Step) adapter.Advice {
-		if wanted(step) == adapter.Again {
-			return adapter.Unsafe
-		}
-		return adapter.Stop
+	r.inDoubt.Store(true)
+	verdict.InDoubt = true
+	if !hasKey(ctx) && !cutShort(code) {
+		verdict.Err = fmt.Errorf("%w (to allow a resend, see reboundgrpc.Idempotent)", rebound.Unknown(end.err))
 	}
-	return v
+	return verdict
 }
 
 // OutcomeUnknown reports whether err is that of a call that may have been carried out: it
 // left, and no clear answer came. A rebound policy around the call does not retry it either.
-func OutcomeUnknown(err error) bool {
-	_, found := errors.AsType[*unknownOutcome](err)
-	return found
-}
-
-type unknownOutcome struct{ statusError }
-
-
-func (e *unknownOutcome) Error() string {
-	return e.error.Error() + adapter.OutcomeUnknown + "the call may have been carried out (to allow a resend, see reboundgrpc.Idempotent)"
-}
+// It is the same as errors.Is(err, rebound.ErrOutcomeUnknown).
+func OutcomeUnknown(err error) bool { return errors.Is(err, rebound.ErrOutcomeUnknown) }

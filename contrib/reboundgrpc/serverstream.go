@@ -1,0 +1,87 @@
+package reboundgrpc
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/status"
+)
+
+// A boundedStream is a server's stream under a policy's time limits.
+//
+// RecvMsg and SendMsg use the handler's value until they return, so neither can be left
+// behind. If one is blocked when a limit strikes, the whole stream is ended, which frees it.
+type boundedStream struct {
+	grpc.ServerStream
+	caller    callerContext
+	ctx       context.Context // the handler's
+	transfers atomic.Int32    // calls of RecvMsg and SendMsg in progress
+	replied   atomic.Bool
+}
+
+func newBoundedStream(stream grpc.ServerStream) *boundedStream {
+	return &boundedStream{ServerStream: stream, caller: callerContext{Context: stream.Context()}}
+}
+
+// limitTo gives the stream the handler's context, and watches its deadline until stop is called.
+func (s *boundedStream) limitTo(ctx context.Context) (stop func() bool) {
+	s.ctx = ctx
+	ours, _ := ctx.Deadline()
+	if callers, _ := s.caller.Deadline(); ours.Equal(callers) { // grpc-go keeps that one itself
+		return func() bool { return false }
+	}
+	return context.AfterFunc(ctx, s.endIfBlocked)
+}
+
+// endIfBlocked sends the status that the call is bound to end with. grpc.ServerStream has no
+// method for that, but grpc-go's transport stream has, and allows it during a transfer.
+func (s *boundedStream) endIfBlocked() {
+	transport, ok := grpc.ServerTransportStreamFromContext(s.ctx).(interface{ WriteStatus(*status.Status) error })
+	if ok && s.transfers.Load() > 0 && errors.Is(s.ctx.Err(), context.DeadlineExceeded) {
+		s.caller.timedOut.Store(true)
+		_ = transport.WriteStatus(status.FromContextError(context.DeadlineExceeded))
+	}
+}
+
+func (s *boundedStream) Context() context.Context { return s.ctx }
+
+func (s *boundedStream) RecvMsg(m any) error { return s.transfer(grpc.ServerStream.RecvMsg, m) }
+
+func (s *boundedStream) SendMsg(m any) error {
+	err := s.transfer(grpc.ServerStream.SendMsg, m)
+	if err == nil {
+		s.replied.Store(true)
+	}
+	return err
+}
+
+func (s *boundedStream) transfer(move func(grpc.ServerStream, any) error, m any) error {
+	// It counts itself before it looks at the context, so that endIfBlocked cannot miss it.
+	s.transfers.Add(1)
+	defer s.transfers.Add(-1)
+	if err := s.ctx.Err(); err != nil {
+		return status.FromContextError(err).Err()
+	}
+	err := move(s.ServerStream, m)
+	if err != nil && s.caller.timedOut.Load() {
+		return status.FromContextError(context.DeadlineExceeded).Err()
+	}
+	return err
+}
+
+// A callerContext is a stream's own context. Ending the stream cancels it, and the policy
+// must not take that for the caller's leaving when one of its time limits was the cause.
+type callerContext struct {
+	context.Context
+	timedOut atomic.Bool
+}
+
+func (c *callerContext) Err() error {
+	err := c.Context.Err()
+	if err != nil && c.timedOut.Load() {
+		return context.DeadlineExceeded
+	}
+	return err
+}
