@@ -10,11 +10,14 @@ package reboundgrpc
 
 import (
 	"context"
+	"io"
 	"sync/atomic"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
 
 	"github.com/rebound-go/rebound"
 	"github.com/rebound-go/rebound/internal/adapter"
@@ -74,8 +77,14 @@ type unary struct {
 func (u *unary) Attempt(ctx context.Context, _ any, _ *adapter.Rules) (any, int, *adapter.Verdict) {
 	var header, trailer metadata.MD
 	var reached peer.Peer // filled in only if the call got a stream
-	if err := u.invoke(ctx, grpc.Header(&header), grpc.Trailer(&trailer), grpc.Peer(&reached)); err != nil {
-		return nil, 0, u.failed(ctx, ending{err: err, opened: reached.Addr != nil, headers: header != nil, trailer: trailer})
+	err := u.invoke(ctx, grpc.Header(&header), grpc.Trailer(&trailer), grpc.Peer(&reached))
+	if err == nil {
+		return nil, 0, nil
 	}
-	return nil, 0, nil
+	end := ending{err: err, opened: reached.Addr != nil, headers: header != nil, trailer: trailer}
+	// grpc-go resends a refused stream once, and returns a bare io.EOF if the new one ends before the request is written.
+	if err == io.EOF && end.opened && !end.heard() { //nolint:errorlint // a wrapped one is somebody else's
+		end = ending{err: status.Error(codes.Unavailable, "the stream ended before the request was sent")}
+	}
+	return nil, 0, u.failed(ctx, end)
 }

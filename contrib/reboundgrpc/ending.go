@@ -60,12 +60,15 @@ type ending struct {
 	trailer      metadata.MD
 }
 
+// heard reports whether any of a gRPC answer arrived. A status that comes without headers
+// has its content-type in the trailer, so that is never empty.
+func (e ending) heard() bool { return e.headers || len(e.trailer) > 0 }
+
 // inDoubt reports whether the attempt left, and got no clear answer.
 func (e ending) inDoubt() bool {
 	st := status.Convert(e.err)
 	outcomes := e.trailer.Get(outcomeKey)
-	// A status that comes without headers has its content-type in the trailer, so that is never empty.
-	heard := e.headers || len(e.trailer) > 0
+	heard := e.heard()
 	switch {
 	case !e.opened, slices.Equal(outcomes, []string{outcomeRefused}):
 		return false
