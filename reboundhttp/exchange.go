@@ -140,7 +140,7 @@ func (s *sender) Attempt(ctx context.Context, request any, rules *adapter.Rules)
 	}
 	if guarded {
 		ctx, a.trace = traceSend(ctx, method, a.watchdog.cancel)
-	} else if a.keyed {
+	} else if a.keyed || !status.Idempotent(method) {
 		ctx, a.trace = traceSend(ctx, method, nil)
 	}
 	out, err := a.request(ctx, guarded)

@@ -240,8 +240,7 @@ func TestNoWriteIsMadeTwiceOrDenied(t *testing.T) {
 		switch {
 		case errors.Is(p.err, rebound.ErrRejected) && a.arrivals > 0:
 			fault = "said not to have been called"
-		case p.allowed:
-		case standing > 1:
+		case standing > 1 && !p.allowed:
 			fault = "made twice"
 		case standing > 0 && p.notDone:
 			fault = "said not to have been made"

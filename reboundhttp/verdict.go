@@ -118,7 +118,7 @@ func (a *attempt) result(f failure) *adapter.Verdict {
 	}
 	switch {
 	case inDoubt && f.verdict.InDoubt:
-		f.err = &writeError{err: f.err, method: method, advise: true}
+		f.err = &writeError{err: f.err, method: method, advise: !listedEverywhere(a.steps, method)}
 	case !whole && !a.spool.broken():
 		f.err = fmt.Errorf("%w; the body is too long to keep, so it was sent once: set GetBody, or raise WithReplayLimit", f.err)
 	}

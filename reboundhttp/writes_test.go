@@ -110,7 +110,7 @@ func TestAPolicyAroundTheCallDoesNotRepeatAnUnknownOutcome(t *testing.T) {
 		"with RETRY":    {quick, nil, 1},
 		"without":       {"CB", nil, 1},
 		"an added key":  {quick, []reboundhttp.Option{reboundhttp.WithIdempotencyKeys("127.0.0.1")}, 3},
-		"listed method": {"RETRY(1, methods:POST)", nil, 3},
+		"listed method": {"RETRY(1, methods:POST)", nil, 1},
 	} {
 		server, client := scripted(t, reply{Fault: reboundtest.Reset}), newClient(t, nil, c.line, c.opts...)
 		err := rebound.MustParse(quick).Run(t.Context(), func(ctx context.Context) error {

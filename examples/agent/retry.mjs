@@ -9,7 +9,7 @@ export const RETRY = {
 };
 
 /**
- * Calls fn until it succeeds. An error that shouldRetry refuses is thrown as it is.
+ * Calls fn until it succeeds. An error that has outcomeUnknown, or that shouldRetry refuses, is thrown as it is.
  * fn gets { attempt, signal }, and should stop when that signal aborts.
  */
 export async function withRetry(fn, options = {}) {
@@ -22,6 +22,7 @@ export async function withRetry(fn, options = {}) {
     } catch (failure) {
       error = failure;
     }
+    if (error?.outcomeUnknown) throw error;
     signal?.throwIfAborted();
     if (shouldRetry && !(await shouldRetry(error))) throw error;
     const delay = backoff(attempt, baseDelayMs);
