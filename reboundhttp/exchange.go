@@ -60,9 +60,12 @@ func (e *exchange) conclude(resp *http.Response, err error) (*http.Response, err
 	case !w.mayHaveActed():
 	case err != nil:
 		err = w.unknown(err)
-	case w.misleads(resp, e.keyed), e.redirectsPastProxy(resp):
+	case w.misleads(resp, methodOf(e.original), e.keyed), e.redirectsPastProxy(resp):
 		closeBody(resp.Body)
 		return nil, w.unknown(&StatusError{resp.StatusCode})
+	case redirectError(resp) != nil:
+		closeBody(resp.Body)
+		return nil, w.unknown(redirectError(resp))
 	case hasBody(resp.Body) && resp.StatusCode != http.StatusSwitchingProtocols:
 		resp.Body = &writeBody{resp.Body, w}
 	}

@@ -31,7 +31,11 @@ type limit struct {
 	writer http.ResponseWriter
 	body   io.ReadCloser // nil if the request has none
 
-	looked atomic.Bool // the handler may have seen the context end
+	outer *limit // of a guard around this one, or nil
+
+	watched atomic.Bool // the handler has asked for Done, and so may have seen the context end
+	sawEnd  atomic.Bool // Err has told it so
+	muted   atomic.Bool // an inner guard, and not the handler, is using the context
 
 	mu        sync.Mutex
 	disarm    func() bool
@@ -45,8 +49,8 @@ type limit struct {
 }
 
 // newLimit returns a limit, and the copy of the request that the handler is to get.
-func newLimit(ctx context.Context, w http.ResponseWriter, req *http.Request) (*limit, *http.Request) {
-	l := &limit{Context: ctx, writer: w}
+func newLimit(ctx context.Context, outer *limit, w http.ResponseWriter, req *http.Request) (*limit, *http.Request) {
+	l := &limit{Context: ctx, writer: w, outer: outer}
 	req = req.WithContext(l)
 	if hasBody(req.Body) && req.ContentLength != 0 {
 		l.body, l.unread = req.Body, true
@@ -56,17 +60,39 @@ func newLimit(ctx context.Context, w http.ResponseWriter, req *http.Request) (*l
 	return l, req
 }
 
+// limitKey finds the limit of the nearest guard that has one.
+type limitKey struct{}
+
+func (l *limit) Value(key any) any {
+	if key == (limitKey{}) {
+		return l
+	}
+	return l.Context.Value(key)
+}
+
 func (l *limit) Done() <-chan struct{} {
-	l.looked.Store(true)
+	if !l.muted.Load() {
+		for each := l; each != nil; each = each.outer {
+			each.watched.Store(true)
+		}
+	}
 	return l.Context.Done()
 }
 
 func (l *limit) Err() error {
 	err := l.Context.Err()
-	if err != nil {
-		l.looked.Store(true)
+	if err != nil && !l.muted.Load() {
+		for each := l; each != nil; each = each.outer {
+			each.sawEnd.Store(true)
+		}
 	}
 	return err
+}
+
+func (l *limit) mute(muted bool) {
+	if l != nil {
+		l.muted.Store(muted)
+	}
 }
 
 func (l *limit) String() string { return seam.Describe(l.Context) }
@@ -105,14 +131,16 @@ func (l *limit) cutWrite() {
 	}
 }
 
-// beginResponse reports whether the request's body has been cut. A response that begins late is the
-// handler's word on what it has seen so far, so only a later look at the context can cut it short.
-func (l *limit) beginResponse() (readCut bool) {
+// beginResponse reports whether the request's body has been cut.
+//
+// Most handlers ask for Done at some point, and a response that begins late is then their word on what
+// they have seen. That does not hold if a compressor has kept back a response that began in time.
+func (l *limit) beginResponse(compressed bool) (readCut bool) {
 	if l == nil {
 		return false
 	}
 	if l.expired() {
-		l.looked.Store(false)
+		l.watched.Store(compressed && l.watched.Load())
 		l.cutRead()
 	}
 	l.mu.Lock()
@@ -188,16 +216,20 @@ func (b *limitedBody) Close() error { return b.body.Close() }
 
 // breakOff ends a response so that the client cannot take it for whole.
 func breakOff(w http.ResponseWriter, req *http.Request) {
+	endConnection(w, req)
+	if req.Context().Value(http.ServerContextKey) != nil { // only a server knows this panic
+		panic(http.ErrAbortHandler)
+	}
+}
+
+// endConnection is needed beside a panic, which a handler further out could swallow and then finish the response.
+func endConnection(w http.ResponseWriter, req *http.Request) {
 	control := http.NewResponseController(w)
-	// A panic alone could be swallowed by a handler further out, and the response then finished.
 	_ = control.SetWriteDeadline(longAgo)
 	if !req.ProtoAtLeast(1, 1) { // where an orderly close is how a whole response ends
 		if conn, _, err := control.Hijack(); err == nil {
 			reset(conn)
 		}
-	}
-	if req.Context().Value(http.ServerContextKey) != nil { // only a server knows this panic
-		panic(http.ErrAbortHandler)
 	}
 }
 

@@ -32,6 +32,21 @@ func TestATimeLimitBreaksOffAResponseThatItCutsShort(t *testing.T) {
 			w.(http.Flusher).Flush()
 			<-done
 		},
+		"/buffered": func(w http.ResponseWriter, r *http.Request) {
+			buffer := httptest.NewRecorder()
+			rows(buffer, r)
+			_, _ = buffer.Body.WriteTo(w)
+		},
+		"/compressed": func(w http.ResponseWriter, r *http.Request) {
+			<-r.Context().Done()
+			w.Header().Set("Content-Encoding", "br")
+			fmt.Fprintln(w, "row")
+		},
+		"/aborted": func(w http.ResponseWriter, r *http.Request) {
+			rows(w, r)
+			panic(http.ErrAbortHandler)
+		},
+		"/nested": guarded(t, rebound.MustParse("TIMEOUT(1m)"), rows).ServeHTTP,
 		"/begun-late": func(w http.ResponseWriter, r *http.Request) {
 			time.Sleep(400 * ms)
 			fmt.Fprintln(w, "row")
@@ -65,15 +80,23 @@ func TestAClientOfHTTP10SeesACutResponseAsBroken(t *testing.T) {
 }
 
 func TestAWholeResponseArrivesEvenIfItIsLate(t *testing.T) {
+	heedless := func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, "who")
+		time.Sleep(200 * ms)
+		fmt.Fprint(w, "le")
+	}
 	handlers := map[string]http.HandlerFunc{
 		"/late": func(w http.ResponseWriter, r *http.Request) {
 			<-r.Context().Done()
 			fmt.Fprint(w, strings.Repeat(" ", 1<<16), "whole")
 		},
-		"/heedless": func(w http.ResponseWriter, _ *http.Request) {
-			fmt.Fprint(w, "who")
-			time.Sleep(200 * ms)
-			fmt.Fprint(w, "le")
+		"/heedless":       heedless,
+		"/behind-a-limit": guarded(t, rebound.MustParse("LIMIT(100/s)"), heedless).ServeHTTP,
+		"/behind-another": guarded(t, rebound.MustParse("TIMEOUT(1m)"), heedless).ServeHTTP,
+		"/created": func(w http.ResponseWriter, r *http.Request) {
+			w.WriteHeader(http.StatusCreated)
+			fmt.Fprint(w, "whole")
+			<-r.Context().Done()
 		},
 		"/declared": func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Length", "5")

@@ -70,7 +70,8 @@ type guard struct {
 type visit struct {
 	recorder
 	server adapter.Server
-	broken bool // a time limit cut the response short
+	outer  *limit // of a guard around this one, or nil
+	broken bool   // a time limit cut the response short
 }
 
 func (g *guard) ServeHTTP(w http.ResponseWriter, req *http.Request) {
@@ -86,6 +87,9 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		return
 	}
 	v := &visit{recorder: recorder{ResponseWriter: w, req: req}, server: adapter.Server{Peer: g.peer(req), Caller: req.Context()}}
+	v.outer, _ = req.Context().Value(limitKey{}).(*limit)
+	v.outer.mute(true)
+	defer v.outer.mute(false)
 	_, _, err := engine.Call(req.Context(), g, v, adapter.Mode{Server: &v.server})
 	switch {
 	case v.broken:
@@ -110,16 +114,23 @@ func (g *guard) Attempt(ctx context.Context, request any, _ *adapter.Rules) (any
 
 // serve runs the handler, under the time limit if ctx has one.
 func (v *visit) serve(ctx context.Context, handler http.Handler) {
-	req := v.req
-	if ctx != req.Context() {
-		v.limit, req = newLimit(ctx, v.ResponseWriter, req)
+	req, returned := v.req, false
+	if ctx == req.Context() {
+		v.outer.mute(false)
+		defer v.outer.mute(true)
+	} else {
+		v.limit, req = newLimit(ctx, v.outer, v.ResponseWriter, req)
 		defer func() {
 			v.limit.end()
 			// The server removes an upload's files, and outer handlers look, through the original.
 			v.req.MultipartForm, v.req.Pattern = req.MultipartForm, req.Pattern
+			if !returned && v.status >= 200 && v.limit.expired() { // as when ReverseProxy loses its upstream
+				endConnection(v.ResponseWriter, v.req)
+			}
 		}()
 	}
 	handler.ServeHTTP(&v.recorder, req)
+	returned = true
 	if v.status == 0 {
 		v.prepareHeader()
 		return

@@ -30,7 +30,8 @@ func (r *recorder) begin(code int) {
 func (r *recorder) prepareHeader() {
 	// The handler may have copied it from a server of its own, after doing something else.
 	delete(r.Header(), status.Refused)
-	if r.limit.beginResponse() && r.req.ProtoMajor == 1 { // the rest of the request is still on the connection
+	compressed := r.limit != nil && len(r.Header()["Content-Encoding"]) > 0
+	if r.limit.beginResponse(compressed) && r.req.ProtoMajor == 1 { // the rest of the request is still on the connection
 		r.Header().Set("Connection", "close")
 	}
 }
@@ -43,9 +44,11 @@ func (r *recorder) cutShort() bool {
 	if r.limit.brokeResponse() {
 		return true
 	}
-	bodiless := r.status == http.StatusNoContent || r.status == http.StatusNotModified || r.req.Method == http.MethodHead
+	// The other statuses, such as 201 and 202, say what they have to say by themselves.
+	carriesData := r.status == http.StatusOK || r.status == http.StatusPartialContent || r.status == http.StatusMultiStatus
 	declared := r.Header().Get("Content-Length") == strconv.FormatInt(r.written, 10)
-	return r.limit.looked.Load() && r.status < 300 && !bodiless && !declared
+	mayHaveStopped := r.limit.watched.Load() || r.limit.sawEnd.Load()
+	return mayHaveStopped && carriesData && !declared && r.req.Method != http.MethodHead
 }
 
 func (r *recorder) WriteHeader(code int) {

@@ -47,7 +47,7 @@ func NewTransport(base http.RoundTripper, p *rebound.Policy, opts ...Option) *Tr
 
 // NewClient returns a client whose transport is NewTransport(nil, p, opts...).
 func NewClient(p *rebound.Policy, opts ...Option) *http.Client {
-	return &http.Client{Transport: NewTransport(nil, p, opts...)}
+	return &http.Client{Transport: NewTransport(nil, p, opts...), CheckRedirect: checkRedirect}
 }
 
 // RoundTrip implements http.RoundTripper. It leaves the request unchanged, and

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/url"
 	"slices"
 	"sync/atomic"
 
@@ -59,14 +60,39 @@ func (w *write) mayHaveActed() bool { return w != nil && w.sent.Load() > 0 }
 // inDoubt is like mayHaveActed, but takes a server's word that the request belongs elsewhere.
 func (w *write) inDoubt() bool { return w != nil && w.sent.Load() > w.forwarded.Load() }
 
-// misleads reports whether a final response would hide what an earlier sending may have done.
-// It is so if the response says that nothing was done, or is a failure that follows a lost answer.
-func (w *write) misleads(resp *http.Response, keyed bool) bool {
+// misleads reports whether the final response to a request, which is the write or a redirect from it,
+// would hide what an earlier sending may have done.
+func (w *write) misleads(resp *http.Response, method string, keyed bool) bool {
 	if resp.StatusCode < 400 || !w.inDoubt() {
 		return false
 	}
 	signal := signalOf(resp)
-	return signal.NotActed || keyed && (stillRunning(signal) || w.lost.Load() && status.Failure(signal.Code))
+	// These come from in front of whatever keeps the write's result.
+	unheard := status.Failure(signal.Code) || resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden
+	return signal.NotActed || keyed && stillRunning(signal) || unheard && (w.lost.Load() || status.ReadOnly(method))
+}
+
+// redirectError returns why http.Client could not follow a redirect, which it would report without the mark.
+func redirectError(resp *http.Response) error {
+	if resp.StatusCode < 300 || resp.StatusCode > 399 {
+		return nil
+	}
+	if _, err := url.Parse(resp.Header.Get("Location")); err != nil {
+		return errors.New("reboundhttp: the redirect's Location is not a URL")
+	}
+	return nil
+}
+
+// checkRedirect is http.Client's own rule, with the mark for a write.
+func checkRedirect(req *http.Request, via []*http.Request) error {
+	if len(via) < 10 {
+		return nil
+	}
+	err := errors.New("stopped after 10 redirects")
+	if w := writeOf(req, false); w.mayHaveActed() {
+		return w.unknown(err)
+	}
+	return err
 }
 
 // forwards reports whether a response asks for the same request to be sent elsewhere.

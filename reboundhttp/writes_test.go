@@ -287,3 +287,16 @@ func TestARefusalAfterARedirectDoesNotSayThatTheWriteWasNotMade(t *testing.T) {
 		}
 	}
 }
+
+func TestAWriteWhoseRedirectComesToNothingIsUnknown(t *testing.T) {
+	for name, script := range map[string][]reply{
+		"a bad address": {{Status: 303, Header: header("Location", "/50%off")}},
+		"a loop":        {{Status: 302, Header: header("Location", "/login")}},
+		"a failure":     {{Status: 303, Header: header("Location", "/order")}, {Status: 503}},
+	} {
+		c := &client{Client: reboundhttp.NewClient(rebound.MustParse(quick))}
+		if got := c.do(request(t, "POST", scripted(t, script...).URL, nil)); !errors.Is(got.err, rebound.ErrOutcomeUnknown) {
+			t.Errorf("%s: %v", name, got)
+		}
+	}
+}

@@ -201,7 +201,7 @@ func runClient(ctx context.Context, client uint64, calls int) []*entry {
 }
 
 // answered reports whether the handler's own failure reached the client, in a form that docs/grpc.md calls clear.
-func (a *attempt) answered() bool {
+func (a *attempt) answered(guarded bool) bool {
 	if a.Seen.Message() != ledgerAnswer || a.Cut || a.Fault == handlerInDoubt {
 		return false
 	}
@@ -210,7 +210,9 @@ func (a *attempt) answered() bool {
 		return false
 	case codes.Unavailable:
 		return !a.Headers && !slices.Contains(a.Pushback, "-1")
-	case codes.Internal, codes.Unknown, codes.ResourceExhausted:
+	case codes.ResourceExhausted:
+		return !a.Headers || guarded
+	case codes.Internal, codes.Unknown:
 		return !a.Headers
 	default:
 		return true
@@ -243,7 +245,7 @@ func (e *entry) violation() string {
 		return "a call that ran is reported as rejected"
 	case e.err == nil && e.reply != receipt:
 		return "an answer that was cut short passes for whole"
-	case unknown && (e.Idempotent || !slices.ContainsFunc(e.attempts, func(a *attempt) bool { return !a.answered() })):
+	case unknown && (e.Idempotent || !slices.ContainsFunc(e.attempts, func(a *attempt) bool { return !a.answered(e.guard != nil) })):
 		return "an outcome is unknown without cause"
 	case e.Idempotent:
 		return ""
@@ -251,7 +253,7 @@ func (e *entry) violation() string {
 	writes := e.writes()
 	for i, a := range writes {
 		switch {
-		case a.answered():
+		case a.answered(e.guard != nil):
 		case i+1 < len(writes) && (writes[i+1].Outer != a.Outer || !e.allowsResend(a)):
 			return "a write was carried out twice"
 		case e.err != nil && !unknown:

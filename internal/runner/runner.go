@@ -107,7 +107,7 @@ func (r *runner) finishOutput() error {
 		return err
 	}
 	ended := awaitEnd(append(r.earlier, r.output.taps...), func(polls int) bool {
-		if polls == int(longHold/lingerTime)*lingerPolls {
+		if polls == 2*lingerPolls {
 			r.say.line("the command has exited, but a process that it left behind is still writing; waiting for the end of its output")
 		}
 		return r.interrupted()
