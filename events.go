@@ -23,7 +23,7 @@ const (
 	EventUpdate                             // the definition changed: Line
 	EventKeyOverflow                        // a key found no room; at most one a minute
 	EventCall                               // the call ended, before any fallback: Attempt, Duration, and Err and Reason if it failed
-	EventStoreDown                          // a shared step is deciding without its store: Err, and the step as Line
+	EventStoreDown                          // a shared step is deciding without its store, or the store is unwell: Err, and the step as Line
 	EventStoreUp                            // it has its store back: Line
 )
 

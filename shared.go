@@ -55,7 +55,7 @@ func (c *call) reserveShared(ctx context.Context, s *step, key Key, began time.T
 	if err := ctx.Err(); err != nil && !turn.OK {
 		c.ended, c.interrupted = err, true
 	} else if !errors.Is(turn.Err, ratelimit.ErrTooLarge) {
-		c.noteStore(ctx, s, turn.Down)
+		c.noteStore(ctx, s, turn.Down, turn.Notice)
 	}
 	return turn
 }
@@ -74,7 +74,7 @@ func (c *call) guardShared(ctx context.Context, s *step, inner []step, fn action
 	for _, change := range admission.Changes {
 		c.announce(ctx, s.circuit, change)
 	}
-	c.noteStore(ctx, s, admission.Down)
+	c.noteStore(ctx, s, admission.Down, admission.Notice)
 	if !admission.OK() {
 		if c.ended = ctx.Err(); c.ended != nil {
 			c.interrupted = true
@@ -87,8 +87,13 @@ func (c *call) guardShared(ctx context.Context, s *step, inner []step, fn action
 	return ok
 }
 
-// noteStore reports that a step has lost its store, or has it back.
-func (c *call) noteStore(ctx context.Context, s *step, down error) {
+// noteStore reports that a step has lost its store, or has it back. A notice is reported
+// as an outage that ends at once.
+func (c *call) noteStore(ctx context.Context, s *step, down, notice error) {
+	if notice != nil {
+		s.storeDown.Store(true)
+		c.emit(ctx, Event{Kind: EventStoreDown, Line: s.String(), Err: notice})
+	}
 	if is := down != nil; s.storeDown.Load() != is && s.storeDown.CompareAndSwap(!is, is) {
 		event := Event{Kind: EventStoreUp, Line: s.String(), Err: down}
 		if is {

@@ -35,7 +35,8 @@ type Request struct {
 type Turn struct {
 	ratelimit.Decision
 	Cancel func() // gives back a turn that has a Delay
-	Down   error  // why the store had no part in the decision
+	Down   error  // why the store had no part in the decision, or is unwell
+	Notice error  // trouble to report once, such as state that the store lost
 }
 
 // A Circuit is a breaker that opens and closes with the fleet's.
@@ -53,5 +54,6 @@ type Admission struct {
 	breaker.Permit
 	Probe   string            // names the fleet's slot that the call holds, if it is a probe
 	Changes [4]breaker.Change // of the local breaker, on the way to the answer
-	Down    error             // why the breaker is on its own for now
+	Down    error             // why the breaker is on its own for now, or its store is unwell
+	Notice  error             // as in a Turn
 }
