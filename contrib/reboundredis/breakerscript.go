@@ -3,7 +3,6 @@ package reboundredis
 import (
 	"context"
 	_ "embed"
-	"errors"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -12,7 +11,7 @@ import (
 //go:embed breaker.lua
 var breakerSource string
 
-var breakerScript = redis.NewScript(breakerSource)
+var breakerScript = redis.NewScript(serverSource + breakerSource)
 
 // An operation is one of those in breaker.lua, which says what a and b mean to each verb.
 type operation struct {
@@ -24,9 +23,10 @@ type operation struct {
 
 // A report is the server's answer to an operation.
 type report struct {
-	epoch   int64
-	granted bool
-	views   []view
+	epoch     int64
+	condition condition
+	granted   bool
+	views     []view
 }
 
 // A view is the fleet's state for one key.
@@ -36,8 +36,6 @@ type view struct {
 	until time.Time // on this process's clock; zero when it is closed
 }
 
-var errMalformed = errors.New("the server's answer is malformed")
-
 func operate(ctx context.Context, client redis.Scripter, prefix string, batch []operation) ([]report, error) {
 	var args []any
 	for _, op := range batch {
@@ -46,18 +44,20 @@ func operate(ctx context.Context, client redis.Scripter, prefix string, batch []
 		}
 		args = append(args, op.verb, op.key, op.id, op.a, op.b)
 	}
-	replies, err := breakerScript.Run(ctx, client, []string{prefix + "records", prefix + "changes"}, args...).Slice()
+	replies, err := breakerScript.Run(ctx, client, []string{overdraftKey(prefix), prefix + "records", prefix + "changes"}, args...).Slice()
 	if err != nil {
 		return nil, err
 	}
-	now, reports := time.Now(), make([]report, len(replies))
-	number := func(item any) int64 { n, _ := item.(int64); return n }
-	for i := range replies {
+	if len(replies) != len(batch)+1 {
+		return nil, errMalformed
+	}
+	now, reports := time.Now(), make([]report, len(batch))
+	for i := range reports {
 		items, _ := replies[i].([]any)
 		if len(items)%3 != 2 {
 			return nil, errMalformed
 		}
-		reports[i] = report{epoch: number(items[0]), granted: number(items[1]) == 1}
+		reports[i] = report{epoch: number(items[0]), condition: condition(number(replies[len(batch)])), granted: number(items[1]) == 1}
 		for items = items[2:]; len(items) > 0; items = items[3:] {
 			v := view{spell: number(items[1])}
 			if v.key, _ = items[0].(string); number(items[2]) >= 0 {
@@ -65,9 +65,6 @@ func operate(ctx context.Context, client redis.Scripter, prefix string, batch []
 			}
 			reports[i].views = append(reports[i].views, v)
 		}
-	}
-	if len(reports) != len(batch) {
-		return nil, errMalformed
 	}
 	return reports, nil
 }

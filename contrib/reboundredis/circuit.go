@@ -34,7 +34,8 @@ func (c *circuit) Allow(ctx context.Context, cfg breaker.Config) (a fleet.Admiss
 		}
 	}
 	now := time.Now()
-	a.Changes[0], a.Down = c.follow(now), c.lane.trouble()
+	a.Changes[0] = c.follow(now)
+	a.Down, a.Notice = c.trouble(), c.health.takeNotice()
 	if a.Permit, a.Changes[1] = c.local.Allow(now); !a.IsProbe() {
 		return a
 	}
@@ -42,7 +43,7 @@ func (c *circuit) Allow(ctx context.Context, cfg breaker.Config) (a fleet.Admiss
 	reports, err := c.lane.ask(ctx, []operation{{verb: "claim", key: c.key, id: id, a: int64(cfg.HalfOpen), b: micros(cfg.Wait)}})
 	switch {
 	case err == nil && reports[0].granted:
-		a.Probe, a.Down = id, nil
+		a.Probe, a.Down = id, c.health.trouble()
 		return a
 	case err != nil && ctx.Err() == nil: // without the server, each replica probes for itself
 		a.Probe, a.Down = id, err

@@ -5,26 +5,35 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 )
 
 const (
-	// recheck is how long a lane leaves the server alone after a failure.
+	// recheck is how long a breaker leaves the server alone after a failure.
 	recheck = time.Second
 	// maxBatch keeps one script from holding the server up for long.
 	maxBatch = 512
 	// linger is how long an idle carrier stays. Growing a new goroutine's stack to the depth of
 	// go-redis takes a tenth of a round trip.
 	linger = 100 * time.Millisecond
+	// abandonAfter is how long past the timeout a client that obeys deadlines keeps its connection waiting.
+	abandonAfter = 10 * time.Second
 )
 
+var errClosed = fmt.Errorf("reboundredis: %w", redis.ErrClosed)
+
 // A lane carries one name's questions to the server. One batch is out at a time, and what
-// arrives meanwhile forms the next, so an idle lane adds no delay.
+// arrives meanwhile forms the next, so an idle lane adds no delay. The timeout applies to a
+// batch once it is out, so a backlog is no failure for as long as the server answers.
 //
 // The client may ignore deadlines, so it is called on another goroutine, which is left
 // behind if it takes too long.
 type lane[Q, A any] struct {
 	timeout time.Duration
+	rest    time.Duration // how long it refuses questions after a failure; with 0, it never does
 	send    func(context.Context, []Q) ([]A, error)
 
 	mu      sync.Mutex
@@ -37,16 +46,15 @@ type lane[Q, A any] struct {
 
 type batch[Q, A any] struct {
 	questions []Q
-	ctx       context.Context // ends when the batch is settled, or late
-	cancel    context.CancelFunc
+	left      atomic.Int32  // how many of its callers have stopped waiting
+	done      chan struct{} // closed when answers or err is set
 
-	// The lane's lock guards these, until one is set.
 	answers []A
 	err     error
 }
 
-func newLane[Q, A any](timeout time.Duration, send func(context.Context, []Q) ([]A, error)) *lane[Q, A] {
-	return &lane[Q, A]{timeout: timeout, send: send, idle: make(chan *batch[Q, A])}
+func newLane[Q, A any](timeout, rest time.Duration, send func(context.Context, []Q) ([]A, error)) *lane[Q, A] {
+	return &lane[Q, A]{timeout: timeout, rest: rest, send: send, idle: make(chan *batch[Q, A])}
 }
 
 // ask returns the server's answer, or why there is none.
@@ -57,11 +65,9 @@ func (l *lane[Q, A]) ask(ctx context.Context, question Q) (answer A, err error) 
 	}
 	select {
 	case <-ctx.Done():
+		b.left.Add(1)
 		return answer, ctx.Err()
-	case <-b.ctx.Done():
-	}
-	if errors.Is(b.ctx.Err(), context.DeadlineExceeded) {
-		l.settle(b, nil, l.late())
+	case <-b.done:
 	}
 	if b.err != nil {
 		return answer, b.err
@@ -69,25 +75,20 @@ func (l *lane[Q, A]) ask(ctx context.Context, question Q) (answer A, err error) 
 	return b.answers[at], nil
 }
 
-func (l *lane[Q, A]) late() error { return fmt.Errorf("no answer within %v", l.timeout) }
-
 func (l *lane[Q, A]) join(question Q) (b *batch[Q, A], at int, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.out != nil && errors.Is(l.out.ctx.Err(), context.DeadlineExceeded) { // and its callers have left
-		l.fail(l.late())
-	}
-	if l.down != nil && (l.out != nil || time.Now().Before(l.retryAt)) {
+	if l.rest > 0 && l.down != nil && (l.out != nil || time.Now().Before(l.retryAt)) {
 		return nil, 0, l.down
 	}
 	if n := len(l.waiting); n > 0 && len(l.waiting[n-1].questions) < maxBatch {
 		b = l.waiting[n-1]
 	} else {
-		b = &batch[Q, A]{}
-		b.ctx, b.cancel = context.WithTimeout(context.Background(), l.timeout)
+		b = &batch[Q, A]{done: make(chan struct{})}
 		l.waiting = append(l.waiting, b)
 	}
-	if b.questions = append(b.questions, question); l.out == nil {
+	b.questions = append(b.questions, question)
+	if l.out == nil {
 		select {
 		case l.idle <- l.next():
 		default:
@@ -97,10 +98,15 @@ func (l *lane[Q, A]) join(question Q) (b *batch[Q, A], at int, err error) {
 	return b, len(b.questions) - 1, nil
 }
 
-// next closes the oldest waiting batch to newcomers, and makes it the one that is out.
+// next closes the oldest waiting batch to newcomers, and makes it the one that is out. It drops
+// those that nobody waits for.
 func (l *lane[Q, A]) next() *batch[Q, A] {
-	if l.out = nil; len(l.waiting) > 0 {
-		l.out, l.waiting = l.waiting[0], l.waiting[1:]
+	l.out = nil
+	for l.out == nil && len(l.waiting) > 0 {
+		if b := l.waiting[0]; int(b.left.Load()) < len(b.questions) {
+			l.out = b
+		}
+		l.waiting = l.waiting[1:]
 	}
 	return l.out
 }
@@ -110,8 +116,7 @@ func (l *lane[Q, A]) carry(b *batch[Q, A]) {
 	defer tick.Stop()
 	for busy := true; ; {
 		for ; b != nil; busy = true {
-			answers, err := l.send(b.ctx, b.questions)
-			b = l.settle(b, answers, err)
+			b = l.deliver(b)
 		}
 		select {
 		case b = <-l.idle:
@@ -124,29 +129,41 @@ func (l *lane[Q, A]) carry(b *batch[Q, A]) {
 	}
 }
 
-// settle ends a batch unless that has been done, and returns the next one to send.
-func (l *lane[Q, A]) settle(b *batch[Q, A], answers []A, err error) *batch[Q, A] {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	switch {
-	case b.answers != nil || b.err != nil:
+// deliver sends a batch, and returns the next one to send.
+func (l *lane[Q, A]) deliver(b *batch[Q, A]) *batch[Q, A] {
+	ctx, cancel := context.WithDeadline(context.Background(), time.Now().Add(l.timeout).Add(abandonAfter))
+	defer cancel()
+	dog := watch(l.timeout, func() {
+		cancel()
+		l.fail(fmt.Errorf("no answer within %v", l.timeout))
+	})
+	answers, err := l.send(ctx, b.questions)
+	if !dog.stop() {
 		return nil
-	case err != nil:
+	}
+	if err != nil {
 		l.fail(err)
 		return nil
 	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	b.answers, l.down = answers, nil
-	b.cancel()
+	close(b.done)
 	return l.next()
 }
 
 // fail ends every batch, so that no caller goes on waiting.
 func (l *lane[Q, A]) fail(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	// The cause is kept as text, so that a deadline here is never taken for the caller's.
-	l.down, l.retryAt = errors.New("reboundredis: "+err.Error()), time.Now().Add(recheck)
+	l.down, l.retryAt = errors.New("reboundredis: "+err.Error()), time.Now().Add(l.rest)
+	if errors.Is(err, redis.ErrClosed) {
+		l.down = errClosed
+	}
 	for b := l.out; b != nil; b = l.next() {
 		b.err = l.down
-		b.cancel()
+		close(b.done)
 	}
 }
 

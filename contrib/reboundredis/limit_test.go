@@ -25,16 +25,24 @@ import (
 	"github.com/rebound-go/rebound/reboundhttp"
 )
 
-// lasting runs scripts whose keys do not expire, since their time is not the server's.
-type lasting struct{ redis.UniversalClient }
+// frozen runs the limit's script at a given time. Its keys do not expire, since that time is not the server's.
+type frozen struct {
+	redis.UniversalClient
+	now time.Time
+}
 
-func (l lasting) EvalSha(ctx context.Context, _ string, keys []string, args ...any) *redis.Cmd {
-	return l.Eval(ctx, strings.Replace(limitSource, "slack = 2000", "slack = 3600000", 1), keys, args...)
+func (f frozen) EvalSha(ctx context.Context, _ string, keys []string, args ...any) *redis.Cmd {
+	source := strings.Replace(limitSource, "slack = 2000", "slack = 3600000", 1)
+	return f.Eval(ctx, fmt.Sprint(serverSource, "now = ", f.now.UnixMicro(), "\n", logSource, source), keys, args...)
+}
+
+func decideAt(client redis.UniversalClient, prefix string, now time.Time, batch ...request) []verdict {
+	return must(newLimitClient(frozen{client, now}, prefix, "me").decide(context.Background(), batch, 0))
 }
 
 func TestTheScriptsAnswerAsRatelimitDoes(t *testing.T) {
 	t.Parallel()
-	client := lasting{connect(t, start(t, false))}
+	client := connect(t, start(t, false))
 	for seed := range uint64(80) {
 		rng := rand.New(rand.NewPCG(seed, 9))
 		rate := ratelimit.Config{
@@ -56,7 +64,7 @@ func TestTheScriptsAnswerAsRatelimitDoes(t *testing.T) {
 					batch[i] = batch[i-1]
 				}
 			}
-			for i, got := range must(decide(t.Context(), client, fmt.Sprint(seed), batch, "@", "me", now.UnixMicro())) {
+			for i, got := range decideAt(client, fmt.Sprint(seed), now, batch...) {
 				want := local.Reserve(batch[i].key, now, batch[i].cost, batch[i].maxWait)
 				if got.ok != want.OK || got.wait != fromMicros(micros(want.Delay+want.RetryAfter)) {
 					t.Fatalf("seed %d, %+v: got %+v, want %+v", seed, batch[i], got, want)
@@ -146,7 +154,9 @@ type scriptCounter struct {
 }
 
 func (s scriptCounter) EvalSha(ctx context.Context, sha string, keys []string, args ...any) *redis.Cmd {
-	s.calls.Add(1)
+	if sha == limitScript.Hash() && args[1] != int64(0) { // upkeep has no deadline
+		s.calls.Add(1)
+	}
 	return s.UniversalClient.EvalSha(ctx, sha, keys, args...)
 }
 
@@ -156,6 +166,7 @@ func TestConcurrentDecisionsShareARoundTrip(t *testing.T) {
 	client := scriptCounter{connect(t, server), new(atomic.Int32)}
 	s := New(client, patient)
 	p := rebound.MustParse("LIMIT(5/h, maxWait:0, shared:x)", rebound.WithStore(s))
+	counted(t, s, 1)
 	server.Signal(syscall.SIGSTOP)
 	var calls sync.WaitGroup
 	var passed atomic.Int32
@@ -192,7 +203,7 @@ func TestAServersClientsAreLimitedAcrossItsReplicas(t *testing.T) {
 
 func TestAnUpdateTakesOverAfterTheCallsThatWait(t *testing.T) {
 	t.Parallel()
-	client := lasting{connect(t, start(t, false))}
+	client := connect(t, start(t, false))
 	type rate = ratelimit.Config
 	const token, leaky, fixed, s = ratelimit.TokenBucket, ratelimit.LeakyBucket, ratelimit.FixedWindow, time.Second
 	for i, c := range [][2]rate{
@@ -206,7 +217,7 @@ func TestAnUpdateTakesOverAfterTheCallsThatWait(t *testing.T) {
 		for n := range 33 {
 			rate := c[n/30]
 			must(0, local.Update(now, rate))
-			got := must(decide(t.Context(), client, fmt.Sprint(i), []request{{account: account{rate, ""}, cost: 1, maxWait: time.Hour}}, "@", "me", now.UnixMicro()))[0]
+			got := decideAt(client, fmt.Sprint(i), now, request{account: account{rate, ""}, cost: 1, maxWait: time.Hour})[0]
 			if want := local.Reserve(now, 1, time.Hour); !got.ok || (got.wait-want.Delay).Abs() > time.Millisecond {
 				t.Errorf("%v, call %d: got %+v, want %v", c, n, got, want.Delay)
 			}

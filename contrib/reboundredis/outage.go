@@ -1,73 +1,65 @@
 package reboundredis
 
 import (
-	"maps"
+	"strconv"
 	"time"
 
 	"github.com/rebound-go/rebound/internal/fleet"
-	"github.com/rebound-go/rebound/internal/seam"
 	"github.com/rebound-go/rebound/ratelimit"
 )
 
+// rejoinAfter is how long the server must have answered before calls go to it again. The other
+// replicas need that time to be charged, or this one would be given what they have spent.
+const rejoinAfter = 600 * time.Millisecond
+
 // withoutServer decides a request here. The caller holds the lock.
 func (l *limiter) withoutServer(u *usage, now time.Time, r request) fleet.Turn {
+	u.notedAt = time.Time{} // so the next request notes it
 	switch l.mode {
-	case AllowAll:
-		return fleet.Turn{Decision: ratelimit.Decision{OK: true}}
 	case RefuseAll:
-		return fleet.Turn{Decision: ratelimit.Decision{Err: ratelimit.ErrLimited, RetryAfter: recheck}}
+		return refused(recheck)
+	case AllowAll:
+		l.owe(u, l.replicasOf(u), now, now, r)
+		return l.granted(u, now, 0, r.cost)
 	default:
-		s := l.shareOf(u, now, r.rate)
-		d := s.reserve(r.key, now, r.cost, r.maxWait)
-		return fleet.Turn{Decision: d, Cancel: func() { s.Cancel(time.Now(), d) }}
-	}
-}
-
-// A share is one replica's part of a limit, for the keys that a given number of replicas use.
-type share struct {
-	*ratelimit.Keyed
-	whole  ratelimit.Config
-	burst  int
-	usedAt time.Time
-}
-
-// shareOf returns the share for a key. The caller holds the lock.
-func (l *limiter) shareOf(u *usage, now time.Time, whole ratelimit.Config) *share {
-	s := l.shares[u.replicas]
-	if s == nil || s.whole != whole {
-		part := divide(whole, u.replicas)
-		if s == nil {
-			maps.DeleteFunc(l.shares, func(_ int, old *share) bool { return now.Sub(old.usedAt) > minMemory && old.Full(now) })
-			keyed, _ := ratelimit.NewKeyed(part)
-			s = &share{Keyed: keyed}
-			l.shares[u.replicas] = s
+		if u.share == nil {
+			u.share = newShare(l.standingOf(u, now), l.replicasOf(u), now)
 		}
-		s.whole, s.burst = whole, part.Burst
-		_ = s.Update(now, part)
+		d := u.share.reserve(now, r)
+		if !d.OK {
+			return fleet.Turn{Decision: d}
+		}
+		l.owe(u, u.share.replicas, now, now.Add(d.Delay), r)
+		return l.granted(u, now, d.Delay, r.cost)
 	}
-	s.usedAt = now
-	return s
 }
 
-// divide returns one nth of a rate. The counts are rounded up, and the period is stretched to match.
-func divide(rate ratelimit.Config, n int) ratelimit.Config {
-	const longest = float64(10 * 365 * 24 * time.Hour) // within what ratelimit accepts
-	part := rate
-	part.Limit, part.Burst = (rate.Limit+n-1)/n, (rate.Burst+n-1)/n
-	if rate.Algorithm == ratelimit.LeakyBucket { // whose burst is only the length of its queue
-		part.Burst = rate.Burst
-	}
-	stretched := float64(rate.Per) * (float64(part.Limit) * float64(n) / float64(rate.Limit))
-	part.Per = max(time.Duration(min(stretched, longest/max(1, float64(part.Burst)/float64(part.Limit)))), 1)
-	return part
+func refused(retryAfter time.Duration) fleet.Turn {
+	return fleet.Turn{Decision: ratelimit.Decision{Err: ratelimit.ErrLimited, RetryAfter: retryAfter}}
 }
 
-// reserve also admits a cost that fits the whole limit but not this share. It needs all of the
-// share's burst, and later calls wait for the rest to be earned.
-func (s *share) reserve(key string, now time.Time, cost int, maxWait time.Duration) ratelimit.Decision {
-	d := s.Reserve(key, now, min(cost, s.burst), maxWait)
-	for rest := cost - s.burst; d.OK && rest > 0; rest -= s.burst {
-		s.Reserve(key, now, min(rest, s.burst), seam.Forever)
+// owe records a call that the server is to be charged for. The caller holds the lock.
+func (l *limiter) owe(u *usage, replicas int, now, turn time.Time, r request) {
+	if u.ledger == nil {
+		l.ledgers++
+		u.ledger = &ledger{id: l.id + strconv.FormatInt(l.ledgers, 36), earnedAt: l.standingOf(u, now).until}
 	}
-	return d
+	u.ledger.add(r.rate, replicas, now, turn, r.cost)
+	if len(l.owing) < 2*generation { // any more are charged with their next call
+		l.owing[u] = struct{}{}
+	}
+}
+
+// lose begins an outage, or prolongs it. The caller holds the lock.
+func (l *limiter) lose(err error) { l.down, l.backAt = err, time.Time{} }
+
+// regain notes that the server has answered, and ends an outage in due time. The caller holds the lock.
+func (l *limiter) regain(now time.Time) {
+	switch {
+	case l.down == nil:
+	case l.backAt.IsZero():
+		l.backAt = now
+	case now.Sub(l.backAt) >= rejoinAfter:
+		l.down = nil
+	}
 }

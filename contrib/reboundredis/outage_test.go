@@ -91,12 +91,7 @@ func TestWithoutTheServerEachKeyGetsItsShare(t *testing.T) {
 		first = cmp.Or(first, last)
 		passes(last.For("everywhere"), 5)
 	}
-	l := first.store.Limiter("x").(*limiter)
-	eventually(t, "the first hears of the rest", func() bool {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		return l.recent[hashOf("/everywhere/")].replicas == 4
-	})
+	informed(t, "/everywhere/", first, last)
 	passes(last.For("here alone"), 5)
 	server.Signal(syscall.SIGSTOP)
 	if shared, own := passes(last.For("everywhere"), 100), passes(last.For("here alone"), 100); shared != 20 || own != 95 || last.outages.Load() != 1 {
@@ -110,7 +105,7 @@ func TestAServerThatIsAbsentAtTheStart(t *testing.T) {
 	server.Kill()
 	const line = "LIMIT(12/1000h, maxWait:0, shared:x)"
 	var r *replica
-	for want, opt := range map[int]Option{12: WithReplicas(0), 3: WithReplicas(4), 20: WithOutageMode(AllowAll), 0: WithOutageMode(RefuseAll)} {
+	for want, opt := range map[int]Option{1: WithOutageMode(LocalShare), 12: WithReplicas(0), 3: WithReplicas(4), 20: WithOutageMode(AllowAll), 0: WithOutageMode(RefuseAll)} {
 		if r = newReplica(connect(t, server), line, opt); passes(r.Policy, 20) != want || !r.down.Load() {
 			t.Error(want)
 		}
@@ -125,7 +120,7 @@ func TestAServerThatIsAbsentAtTheStart(t *testing.T) {
 		cancel()
 	}
 	must(0, server.Restart())
-	eventually(t, "it recovers", func() bool { return passes(r.Policy, 1) == 1 && !r.down.Load() })
+	eventually(t, "it recovers", func() bool { return passes(r.For("unspent"), 1) == 1 && !r.down.Load() })
 }
 
 func TestACallerMayLeaveWhileTheServerIsSilent(t *testing.T) {

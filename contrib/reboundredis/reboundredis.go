@@ -4,7 +4,7 @@
 //	p, err := rebound.Parse("LIMIT(100/s, shared:payments)", rebound.WithStore(reboundredis.New(client)))
 //
 // A call waits only a short time for the server. Without it, a limit falls back on this
-// process's share, and a breaker decides alone, until the server is back.
+// process's share of what was left, and a breaker decides alone, until the server is back.
 package reboundredis
 
 import (
@@ -25,7 +25,7 @@ import (
 // An Option adjusts a store.
 type Option func(*store)
 
-// WithTimeout sets the longest that a call waits for the server, whatever the client's
+// WithTimeout sets how long the server may leave a round trip unanswered, whatever the client's
 // own timeouts are. The default, which also stands for a time that is not positive, is 200 ms.
 func WithTimeout(d time.Duration) Option {
 	return func(s *store) {
@@ -36,7 +36,8 @@ func WithTimeout(d time.Duration) Option {
 }
 
 // WithReplicas sets how many processes are taken to share a limit until the server has
-// said. The default is 1.
+// said. A process that has never reached the server then starts with that share of the burst.
+// Without it, such a process starts with a twentieth of the burst, or a second's worth if that is more.
 func WithReplicas(n int) Option { return func(s *store) { s.replicas = max(n, 1) } }
 
 // An OutageMode is what a limit does while the server is out of reach.
@@ -44,7 +45,7 @@ type OutageMode uint8
 
 // The modes.
 const (
-	LocalShare OutageMode = iota // the rate, divided by the processes last seen using that limit and key
+	LocalShare OutageMode = iota // what was left, and the rate, divided by the processes last seen using that limit and key
 	AllowAll
 	RefuseAll
 )
@@ -56,7 +57,7 @@ type store struct {
 	client   redis.UniversalClient
 	id       string // this replica's
 	timeout  time.Duration
-	replicas int
+	replicas int // 0 unless it was given
 	mode     OutageMode
 
 	// What a name needs lasts as long as a policy uses it.
@@ -70,7 +71,7 @@ type store struct {
 // the client, and works if the server is not there yet.
 func New(client redis.UniversalClient, opts ...Option) rebound.Store {
 	s := &store{
-		client: client, id: rand.Text()[:12], timeout: 200 * time.Millisecond, replicas: 1,
+		client: client, id: rand.Text()[:12], timeout: 200 * time.Millisecond,
 		limiters: map[string]weak.Pointer[limiter]{}, watchers: map[string]weak.Pointer[watcher]{},
 	}
 	for _, apply := range opts {
@@ -97,7 +98,7 @@ func named[T any](s *store, all map[string]weak.Pointer[T], name string, create 
 }
 
 // prefix starts every key of one name. The braces put them all in one slot of a cluster,
-// so one script can serve any of them. The version changes with the format of what is stored.
+// so one script can serve any of them. The version changes when other releases could not read what is stored.
 func prefix(kind, name string) string { return "rebound:v1:{" + kind + ":" + name + "}:" }
 
 // hashOf keeps a user's key, which may be a secret, out of the server.

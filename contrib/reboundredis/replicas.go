@@ -1,8 +1,9 @@
 package reboundredis
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	_ "embed"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -11,52 +12,65 @@ import (
 )
 
 const (
-	// noteEvery is how often a replica tells the server that it still uses a key.
+	// noteEvery is how often a replica tells the server that it is alive, or still uses a key.
 	noteEvery = time.Second
 	// minMemory is the least time for which a replica counts after it used a key.
 	minMemory = 30 * time.Second
-	// maxRecount is how many keys one recount asks about.
-	maxRecount = 128
 )
 
 func memoryOf(rate ratelimit.Config) time.Duration { return max(rate.Per, minMemory) }
 
-func replicasKey(prefix, key string) string { return prefix + "replicas:" + key }
+// A headcount is a number of replicas, or 0 if it is not known. It rises at once but falls
+// only after a while, since a server that has just lost its data knows too few.
+type headcount struct {
+	n  int
+	at time.Time
+}
 
-var countScript = redis.NewScript(`
-local counts = {}
-for i, key in ipairs(KEYS) do counts[i] = redis.call('ZCARD', key) end
-return counts`)
+func (h *headcount) observe(n int, now time.Time) {
+	if n > 0 && (n >= h.n || now.Sub(h.at) > minMemory) {
+		h.n, h.at = n, now
+	}
+}
 
-// recount asks how many replicas use the keys that are idle here. Others may have joined
-// since this one's last call, and its share must be right before the server goes.
-func (l *limiter) recount() progress {
-	var keys []string
-	var usages []*usage
-	now, seen := time.Now(), 0
-	l.mu.Lock()
-	for key, u := range l.recent { // in a different order each time
-		if since := now.Sub(u.notedAt); since >= noteEvery && since < u.memory {
-			keys, usages = append(keys, replicasKey(l.prefix, key)), append(usages, u)
-		}
-		if seen++; len(keys) == maxRecount || seen == 8*maxRecount {
-			break
-		}
+// replicasOf returns how many replicas share a key. One that the server has not counted
+// is taken to be on all that have its name. The caller holds the lock.
+func (l *limiter) replicasOf(u *usage) int {
+	return cmp.Or(u.replicas.n, max(l.members.n, l.replicas, 1))
+}
+
+// settled reports whether the name's replicas were counted late enough to include those that
+// started with this one. The caller holds the lock.
+func (l *limiter) settled() bool { return l.members.at.Sub(l.server.started) >= upkeepEvery }
+
+//go:embed census.lua
+var censusSource string
+
+var censusScript = redis.NewScript(serverSource + censusSource)
+
+// A census is what the server knows of a whole name.
+type census struct {
+	condition condition
+	members   int
+	spent     map[string]time.Time // when the rate will have earned back each much-used key
+}
+
+// takeCensus also has this replica counted.
+func (c *limitClient) takeCensus(ctx context.Context) (*census, error) {
+	sent := time.Now()
+	reply, err := censusScript.Run(ctx, c.client, c.keys, c.id).Slice()
+	if err != nil {
+		return nil, err
 	}
-	l.mu.Unlock()
-	if keys == nil {
-		return idle
+	if len(reply) < 3 || len(reply)%2 == 0 {
+		return nil, errMalformed
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), l.timeout)
-	defer cancel()
-	counts, err := countScript.Run(ctx, l.client, keys).Int64Slice()
-	if errors.Is(err, redis.ErrClosed) {
-		return finished
+	now, serverNow := time.Now(), number(reply[0])
+	c.setClock(serverNow, sent)
+	found := &census{condition: condition(number(reply[1])), members: int(number(reply[2])), spent: map[string]time.Time{}}
+	for items := reply[3:]; len(items) > 0; items = items[2:] {
+		key, _ := items[0].(string)
+		found.spent[key] = now.Add(fromMicros(number(items[1]) - serverNow))
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for i, n := range counts {
-		usages[i].replicas = max(usages[i].replicas, int(n)) // a server that has just restarted knows too few
-	}
-	return idle
+	return found, nil
 }

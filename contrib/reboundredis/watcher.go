@@ -24,8 +24,9 @@ const (
 type watcher struct {
 	*store
 	lane      *lane[[]operation, []report]
-	contacted context.Context // ends when the first sync has caught up, failed, or taken too long
+	contacted context.Context // ends when the first sync has caught up or failed
 	caughtUp  context.CancelFunc
+	health    health
 	wake      chan struct{}
 	closed    atomic.Bool // the client is
 	lastProbe atomic.Int64
@@ -45,7 +46,7 @@ type dated struct {
 
 func newWatcher(s *store, name string) *watcher {
 	w := &watcher{store: s, wake: make(chan struct{}, 1), views: map[string]dated{}, outbox: map[string]*operation{}}
-	w.lane = newLane(s.timeout, func(ctx context.Context, batch [][]operation) (answers [][]report, err error) {
+	w.lane = newLane(s.timeout, recheck, func(ctx context.Context, batch [][]operation) (answers [][]report, err error) {
 		reports, err := operate(ctx, s.client, prefix("breaker", name), slices.Concat(batch...))
 		if err != nil {
 			w.closed.Store(errors.Is(err, redis.ErrClosed))
@@ -59,7 +60,7 @@ func newWatcher(s *store, name string) *watcher {
 		}
 		return answers, nil
 	})
-	contacted, cancel := context.WithTimeout(context.Background(), s.timeout)
+	contacted, cancel := context.WithCancel(context.Background())
 	w.contacted, w.caughtUp = contacted, cancel
 	repeat(w, pollEvery, w.wake, (*watcher).round)
 	return w
@@ -110,9 +111,11 @@ func (w *watcher) learn(reports []report) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	now := time.Now()
+	w.health.observe(reports[0].condition)
 	if epoch := reports[0].epoch; epoch != w.epoch { // the server has forgotten, so tell it what is open
 		for key, v := range w.views {
 			if v.until.After(now) && w.outbox[key] == nil {
+				w.health.noteLoss(now)
 				w.outbox[key] = &operation{verb: "trip", key: key, born: v.learnt, expires: v.until}
 			}
 		}
@@ -144,6 +147,14 @@ func (w *watcher) post(name string, op operation) {
 	case w.wake <- struct{}{}:
 	default:
 	}
+}
+
+// trouble returns what is wrong with the server, if anything is.
+func (w *watcher) trouble() error {
+	if err := w.lane.trouble(); err != nil {
+		return err
+	}
+	return w.health.trouble()
 }
 
 func (w *watcher) viewOf(key string) view {
