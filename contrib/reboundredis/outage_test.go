@@ -120,7 +120,7 @@ func TestAServerThatIsAbsentAtTheStart(t *testing.T) {
 		cancel()
 	}
 	must(0, server.Restart())
-	eventually(t, "it recovers", func() bool { return passes(r.For("unspent"), 1) == 1 && !r.down.Load() })
+	eventually(t, "it recovers", func() bool { return passes(r.For(time.Now().String()), 1) == 1 && !r.down.Load() })
 }
 
 func TestACallerMayLeaveWhileTheServerIsSilent(t *testing.T) {
