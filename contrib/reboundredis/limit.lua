@@ -24,7 +24,7 @@
 local id, deadline = ARGV[1], tonumber(ARGV[2])
 local horizon = 20 * 365 * 86400e6
 local slack = 2000 -- milliseconds that a key outlives its use
-local reply, replies, k = {now, condition, 0, 0, 0, 0, 0, 0}, 3, 3
+local reply, replies, k = {now, condition, 0, 0, 0, 0, 0, 0, 0}, 3, 3 -- with room for one call
 if deadline > 0 and now > deadline then return {now, condition, 0} end
 
 for at = 3, #ARGV do
@@ -203,4 +203,5 @@ for at = 3, #ARGV do
     if call('PTTL', spent) < life then call('PEXPIRE', spent, life) end
   end
 end
+reply[replies + 1] = nil
 return reply

@@ -160,8 +160,14 @@ func (c *limitClient) decide(ctx context.Context, batch []request, deadline int6
 	return verdicts, nil
 }
 
+// onlyRequest is the grouping of a batch of one.
+var onlyRequest = [][]int{{0}}
+
 // groupByAccount returns the positions of each account's requests, in order.
 func groupByAccount(batch []request) (groups [][]int) {
+	if len(batch) == 1 {
+		return onlyRequest
+	}
 	index, at := map[account]int{}, 0
 	for i, r := range batch {
 		if i == 0 || r.account != batch[i-1].account {

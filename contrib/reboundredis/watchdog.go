@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// watchSteps is how many steps a watchdog takes its time in.
+// watchSteps is how many steps a watchdog takes the second half of its time in.
 const watchSteps = 20
 
 // A watchdog times the server's silence. It leaves out the time in which this process was too
@@ -18,9 +18,9 @@ type watchdog struct {
 
 // watch calls expire when the timeout has passed, unless the watchdog is stopped first.
 func watch(timeout time.Duration, expire func()) *watchdog {
-	w, step := &watchdog{}, max(timeout/watchSteps, 1)
-	w.timer = time.AfterFunc(step, func() {
-		for left := timeout - step; left > 0 && !w.ended.Load(); {
+	w, step := &watchdog{}, max(timeout/2/watchSteps, 1)
+	w.timer = time.AfterFunc(timeout/2, func() {
+		for left := timeout / 2; left > 0 && !w.ended.Load(); {
 			began := time.Now()
 			time.Sleep(min(step, left))
 			runtime.Gosched() // to the back of the queue, where the reader of an answer would wait
