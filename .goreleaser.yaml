@@ -11,7 +11,7 @@ builds:
     main: ./cmd/rebound
     env: [CGO_ENABLED=0]
     flags: [-trimpath]
-    ldflags: ["-s -w -X github.com/rebound-go/rebound/internal/cli.version={{ .Version }}"]
+    ldflags: ["-s -w -X github.com/rebound-go/rebound/internal/command/cli.version={{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
     targets: [linux_amd64]
   # The test of the release leaves these out, since each compiles the standard library again.

@@ -22,7 +22,7 @@ LONG := TestAFloodOfKeysStays|TestTheRetryStorm|TestContentionMatches|TestAHugeB
 test: $(NODE_MODULES) $(GORELEASER) chromium redis
 	@set -e; for m in . $(CONTRIB) bench e2e; do echo "== test $$m"; \
 		go -C $$m test -race -vet=off -timeout 8m -exec 'env CGO_ENABLED=0' -skip '$(LONG)' ./...; done
-	CGO_ENABLED=0 go test -vet=off -run '$(LONG)' ./ratelimit ./internal/sim ./reboundhttp
+	CGO_ENABLED=0 go test -vet=off -run '$(LONG)' ./ratelimit ./internal/command/sim ./reboundhttp
 
 # Only the root module has code that differs between systems.
 lint: $(GOLANGCI) $(NODE_MODULES)
@@ -30,12 +30,12 @@ lint: $(GOLANGCI) $(NODE_MODULES)
 	@set -e; for m in $(CONTRIB); do echo "== vet $$m"; go -C $$m vet -race ./...; done
 	@set -e; for os in linux darwin windows; do echo "== lint and vet for $$os"; export GOOS=$$os CGO_ENABLED=0; \
 		go build ./...; go vet ./...; $(GOLANGCI) run ./...; done
-	GOOS=js GOARCH=wasm go vet ./internal/studio/wasm
-	GOOS=js GOARCH=wasm $(GOLANGCI) run ./internal/studio/wasm
+	GOOS=js GOARCH=wasm go vet ./internal/command/studio/wasm
+	GOOS=js GOARCH=wasm $(GOLANGCI) run ./internal/command/studio/wasm
 	@unformatted=$$(find . -name node_modules -prune -o -name '*.go' -exec gofmt -l {} +); [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
 	e2e/node_modules/.bin/biome ci --error-on-warnings .
 	e2e/node_modules/.bin/tsc -p e2e
-	e2e/node_modules/.bin/tsc -p internal/studio/web
+	e2e/node_modules/.bin/tsc -p internal/command/studio/web
 
 # Rebound and its peers, interleaved. Pass flags as in: make bench FLAGS='-only CB -cpu 2'
 bench:
@@ -58,7 +58,7 @@ docs:
 # The studio as a static site.
 site:
 	rm -rf dist/site
-	go run ./internal/studio/site dist/site
+	go run ./internal/command/studio/site dist/site
 
 # The archives of a release, in dist. It publishes nothing. Off a tag, the version says SNAPSHOT.
 dist: $(GORELEASER)
@@ -66,7 +66,7 @@ dist: $(GORELEASER)
 
 dist-files:
 	rm -rf build && mkdir -p build/completions
-	go run ./internal/studio/site build/site
+	go run ./internal/command/studio/site build/site
 	for shell in bash zsh fish powershell; do go run ./cmd/rebound completion $$shell >build/completions/rebound.$$shell || exit; done
 
 # Makes each contrib module require the root module as it is at HEAD, since users' builds ignore a replace.

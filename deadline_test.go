@@ -24,7 +24,7 @@ func TestTimeoutLimitsEachAttemptWhereverItStands(t *testing.T) {
 			wantIs(t, err, rebound.ErrTimeout, context.DeadlineExceeded)
 			r.wantElapsed(11 * sec)
 			r.wantCount(rebound.EventTimeout, 3)
-			wantGaveUp(t, r.run(hang), 2, rebound.ReasonRefused)
+			wantGaveUp(t, r.run(hang), 3, rebound.ReasonAttempts) // the last is a probe
 			wantState(t, r.Policy, breaker.Open)
 		})
 	}

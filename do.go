@@ -3,9 +3,9 @@ package rebound
 import (
 	"context"
 	"errors"
-	"time"
 
-	"github.com/rebound-go/rebound/breaker"
+	"github.com/rebound-go/rebound/internal/engine"
+	"github.com/rebound-go/rebound/internal/fault"
 )
 
 // Do calls fn under the policy, on the caller's goroutine, and returns the last
@@ -28,55 +28,7 @@ func Do[T any](ctx context.Context, p *Policy, fn func(context.Context) (T, erro
 
 // Run is [Do] for a function that returns only an error.
 func (p *Policy) Run(ctx context.Context, fn func(context.Context) error) error {
-	if p == nil {
-		p = Default()
-	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	plan := p.family.root.plan.Load()
-	if !plan.direct || p.opts.observers != nil || p.key.parent != "" && plan.stateful || ctx.Value(attemptKey{}) != nil {
-		return p.runSteps(ctx, plan, fn, nil)
-	}
-	// Most calls succeed at once under a closed breaker, and RETRY and CB then have
-	// next to nothing to do. So make the first attempt here, and enter the steps
-	// only if its result needs them.
-	var first headStart
-	if b := plan.circuit; b != nil {
-		var closed bool
-		if first.permit, closed = b.TryAllow(); !closed {
-			return p.runSteps(ctx, plan, fn, nil)
-		}
-	}
-	switch {
-	case !plan.timed:
-		first.err = fn(ctx)
-	case p.opts.world.Virtual == nil:
-		first.began, first.err = p.opts.world.Within(ctx, plan.Timeout, fn)
-	default:
-		return p.runSteps(ctx, plan, fn, nil)
-	}
-	if first.err == nil && (plan.circuit == nil || plan.circuit.TrySuccess(first.permit)) {
-		plan.budget.earn()
-		return nil
-	}
-	return p.runSteps(ctx, plan, fn, &first)
-}
-
-func (p *Policy) runSteps(ctx context.Context, plan *plan, fn action, first *headStart) error {
-	var c call
-	c.begin(p, plan)
-	if first != nil {
-		c.first, c.started = *first, true
-	}
-	return c.complete(ctx, plan, fn)
-}
-
-// A headStart is a first attempt that was made before the steps were entered.
-type headStart struct {
-	permit breaker.Permit
-	err    error
-	began  time.Time // if it failed under a TIMEOUT
+	return (*engine.Policy)(p).Run(ctx, fn)
 }
 
 // A CallOption adjusts one call of Do.
@@ -102,16 +54,18 @@ func fallBack[T any](ctx context.Context, p *Policy, value T, err error, opts []
 			continue
 		}
 		if p != nil {
-			p.opts.emit(ctx, Event{Kind: EventFallback, Key: p.key, Err: err})
+			p.engine().Report(ctx, Event{Kind: EventFallback, Err: err})
 		}
 		if discard != nil {
 			discard(value)
 		}
-		if value, err = opt.fallback(ctx, err); !refused {
-			err = withoutRefusals(err)
+		value, err = opt.fallback(ctx, err)
+		if !refused {
+			err = fault.WithoutRefusals(err)
 		}
 		// A fallback's own failure does not undo what the call, or an earlier fallback, may have done.
-		if inDoubt = inDoubt || errors.Is(err, ErrOutcomeUnknown); inDoubt {
+		inDoubt = inDoubt || errors.Is(err, ErrOutcomeUnknown)
+		if inDoubt {
 			err = Unknown(err)
 		}
 	}

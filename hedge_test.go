@@ -74,7 +74,7 @@ func TestRaces(t *testing.T) {
 		{"HEDGE(3s) > HEDGE(2s)", []ending{slow, slow, slow, quick}, "4 6s 3 0 <nil>"},
 		{"DEADLINE(3s) > HEDGE(2s)", []ending{{after: 10 * sec, deaf: true}}, "0 3s 1 2 timed out after 3s"},
 		{"TIMEOUT(2s) > RETRY", []ending{{after: 10 * sec, deaf: true}, quick}, "2 4s 0 1 <nil>"},
-		{"RETRY > CB(minCalls:1)", []ending{failsAfter(sec)}, "0 2s 0 1 failed after 1 attempt (the next was refused: circuit breaker is open): always fails"},
+		{"RETRY > CB(minCalls:1, wait:10s)", []ending{failsAfter(sec)}, "0 2s 0 1 failed after 1 attempt (the next was refused: circuit breaker is open): always fails"},
 	} {
 		inBubble(t, c.line, func(t *testing.T, r *rig) {
 			var closed atomic.Int32

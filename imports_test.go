@@ -1,8 +1,10 @@
 package rebound_test
 
 import (
+	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -21,17 +23,17 @@ var (
 	heavy       = []string{"net/http", "log/slog", "regexp", "encoding/json"}
 	importRules = []importRule{
 		{packages: []string{
-			"", "/backoff", "/breaker", "/ratelimit", "/retry", "/internal/adapter", "/internal/fleet", "/internal/seam", "/internal/spec", "/internal/status",
-			"/internal/spec/spectest", "/internal/virtual",
+			"", "/backoff", "/breaker", "/driver", "/ratelimit", "/retry", "/internal/attempt", "/internal/builtin", "/internal/builtin/randomline",
+			"/internal/engine", "/internal/event", "/internal/fault", "/internal/seam", "/internal/spec", "/internal/status", "/internal/virtual", "/internal/words",
 		}, notStd: heavy},
-		{packages: []string{"/reboundhttp", "/reboundslog", "/reboundtest", "/examples/quickstart", "/internal/flaky", "/internal/peer", "/internal/redistest", "/internal/tools"}},
+		{packages: []string{"/reboundhttp", "/reboundslog", "/reboundtest", "/toolcall", "/examples/quickstart", "/internal/command/flaky"}},
 		// These also run as WebAssembly, where net/http would double the download.
 		{packages: []string{
-			"/config", "/internal/yamlfile", "/internal/profile", "/internal/explain", "/internal/check", "/internal/gen",
-			"/internal/chart", "/internal/plot", "/internal/sim", "/internal/studio", "/internal/studio/web", "/internal/studio/site",
+			"/config", "/internal/yamlfile", "/internal/profile", "/internal/command/explain", "/internal/command/check", "/internal/command/gen",
+			"/internal/command/chart", "/internal/command/plot", "/internal/command/sim", "/internal/command/studio", "/internal/command/studio/web", "/internal/command/studio/site",
 		}, notStd: []string{"net/http"}, thirdParty: []string{yaml}},
-		{packages: []string{"/examples/hotreload", "/internal/studio/server"}, thirdParty: []string{yaml}},
-		{packages: []string{"/cmd/rebound", "/internal/cli", "/internal/runner", "/internal/mcp"}, thirdParty: []string{
+		{packages: []string{"/examples/hotreload", "/internal/command/studio/server"}, thirdParty: []string{yaml}},
+		{packages: []string{"/cmd/rebound", "/internal/command/cli", "/internal/command/runner", "/internal/command/mcp"}, thirdParty: []string{
 			yaml, "github.com/spf13/", "github.com/inconshreveable/mousetrap", "golang.org/x/term", "golang.org/x/sys",
 		}},
 	}
@@ -68,5 +70,17 @@ func TestPackagesKeepToTheirImportRules(t *testing.T) {
 func TestTheRootModuleHasNoReplace(t *testing.T) {
 	if mod, err := os.ReadFile("go.mod"); err != nil || strings.Contains(string(mod), "replace") {
 		t.Errorf("a replace would break go install: %v\n%s", err, mod)
+	}
+}
+
+func TestTheContribModulesUsePublicPackagesAlone(t *testing.T) {
+	err := filepath.WalkDir("contrib", func(path string, _ fs.DirEntry, err error) error {
+		if text, _ := os.ReadFile(path); strings.HasSuffix(path, ".go") && strings.Contains(string(text), module+"/internal/") {
+			t.Errorf("%s imports an internal package", path)
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
 }

@@ -4,56 +4,33 @@ import (
 	"context"
 	"errors"
 
+	"github.com/rebound-go/rebound/driver"
+	"github.com/rebound-go/rebound/internal/engine"
 	"github.com/rebound-go/rebound/internal/seam"
 )
 
 // An Option sets what a policy line cannot say: a name, hooks and filters.
 type Option func(*options)
 
-type options struct {
-	observers []func(context.Context, Event)
-	onRetry   []func(Event)
-	retryIf   []func(error) bool
-	retryOn   []func(error) bool
-	failureIf func(error) bool
-	name      string
-	maxKeys   int
-	store     Store
-	world     seam.World
-}
-
-const defaultMaxKeys = 100_000
-
-func newOptions(opts []Option) (*options, error) {
-	o := &options{maxKeys: defaultMaxKeys}
-	for _, apply := range opts {
-		if apply != nil {
-			apply(o)
-		}
-	}
-	if o.maxKeys < 1 {
-		return o, errors.New("rebound: WithMaxKeys needs a number of at least 1")
-	}
-	return o, nil
-}
+type options = engine.Options
 
 // WithName names the policy in its events, and so in logs and metrics.
-func WithName(name string) Option { return func(o *options) { o.name = name } }
+func WithName(name string) Option { return func(o *options) { o.Name = name } }
 
 // WithSeed makes the jitter repeatable, for tests. Without it, the source is
 // truly random.
-func WithSeed(seed uint64) Option { return func(o *options) { o.world.Seed(seed) } }
+func WithSeed(seed uint64) Option { return func(o *options) { o.Chance = seam.Seeded(seed) } }
 
 // WithMaxKeys sets how many keys of [Policy.For] keep state of their own. The
-// default is 100,000.
-func WithMaxKeys(n int) Option { return func(o *options) { o.maxKeys = n } }
+// default is 100,000. A profile's holders share their keys, and each one's calls add keys up to its own cap.
+func WithMaxKeys(n int) Option { return func(o *options) { o.MaxKeys = n } }
 
 // WithObserver has f called for every event, with the context of the call that
 // caused it. Hooks add up, run on the call's goroutine, and hold no lock.
 func WithObserver(f func(context.Context, Event)) Option {
 	return func(o *options) {
 		if f != nil {
-			o.observers = append(o.observers, f)
+			o.Observers = append(o.Observers, f)
 		}
 	}
 }
@@ -63,7 +40,7 @@ func WithObserver(f func(context.Context, Event)) Option {
 func OnRetry(f func(Event)) Option {
 	return func(o *options) {
 		if f != nil {
-			o.onRetry = append(o.onRetry, f)
+			o.OnRetry = append(o.OnRetry, f)
 		}
 	}
 }
@@ -75,7 +52,7 @@ func OnRetry(f func(Event)) Option {
 func RetryIf(f func(error) bool) Option {
 	return func(o *options) {
 		if f != nil {
-			o.retryIf = append(o.retryIf, f)
+			o.RetryIf = append(o.RetryIf, f)
 		}
 	}
 }
@@ -103,25 +80,23 @@ func RetryOnType[E error]() Option {
 }
 
 func retryOn(match func(error) bool) Option {
-	return func(o *options) { o.retryOn = append(o.retryOn, match) }
+	return func(o *options) { o.RetryOn = append(o.RetryOn, match) }
 }
 
 // FailureIf decides which of the function's errors a breaker counts as failures.
 // The rest count neither way. It replaces the usual rule, so it is also asked
 // about permanent errors and about calls that their caller cancelled.
-func FailureIf(f func(error) bool) Option { return func(o *options) { o.failureIf = f } }
+func FailureIf(f func(error) bool) Option { return func(o *options) { o.FailureIf = f } }
 
-// permits reports whether the filters let err be retried.
-func (o *options) permits(err error) bool {
-	for _, allows := range o.retryIf {
-		if !allows(err) {
-			return false
-		}
-	}
-	for _, matches := range o.retryOn {
-		if matches(err) {
-			return true
-		}
-	}
-	return o.retryOn == nil
+// A Store keeps the state of the steps that have a shared name, for many processes.
+// The module contrib/reboundredis has one for Redis and Valkey.
+type Store = driver.Store
+
+// WithStore gives the policy a store. A step with a shared name needs one, whether it
+// is there from the start or comes with an update.
+func WithStore(store Store) Option { return func(o *options) { o.Store = engine.UseStore(store) } }
+
+// WithSteps lets the policy's lines name steps of your own, in Parse and in Update. See package driver.
+func WithSteps(steps ...driver.Step) Option {
+	return func(o *options) { o.UseSteps(steps) }
 }

@@ -10,17 +10,16 @@ import (
 	"time"
 
 	"github.com/rebound-go/rebound"
-	"github.com/rebound-go/rebound/internal/adapter"
+	"github.com/rebound-go/rebound/internal/builtin/randomline"
+	"github.com/rebound-go/rebound/internal/engine"
 	"github.com/rebound-go/rebound/internal/seam"
-	"github.com/rebound-go/rebound/internal/spec/spectest"
 	"github.com/rebound-go/rebound/internal/virtual"
 )
 
 func inVirtualTime(line string, opts ...rebound.Option) (*rebound.Policy, *virtual.Clock, *seam.World) {
-	p, clock := rebound.MustParse(line, opts...), virtual.New()
-	world := adapter.Of(p).World()
-	world.Virtual = clock
-	return p, clock, world
+	clock := virtual.New()
+	p := rebound.MustParse(line, append(opts, func(o *engine.Options) { o.Virtual = clock })...)
+	return p, clock, (*engine.Policy)(p).World()
 }
 
 func TestEveryStepRunsOnAVirtualClock(t *testing.T) {
@@ -51,14 +50,14 @@ func TestEveryStepRunsOnAVirtualClock(t *testing.T) {
 // each error against what happened, and returns a transcript.
 func history(t *testing.T, seed uint64, opts ...rebound.Option) (transcript []string, rejected int) {
 	rng := rand.New(rand.NewPCG(seed, 0))
-	line := spectest.Line(rng)
+	line := randomline.Line(rng)
 	p, clock, world := inVirtualTime(line, append(opts, rebound.WithSeed(seed))...)
 	endings := []error{
 		nil, nil, errBoom, errBoom, errBoom, rebound.Permanent(errBoom), rebound.RetryAfter(errBoom, 3*sec),
 		rebound.ErrOpen, fmt.Errorf("%w", &rebound.RejectedError{Err: rebound.ErrOpen}),
 	}
 	one := func() {
-		ctx := world.WithDeadline(context.Background(), clock.Now().Add(time.Duration(1+rng.IntN(60_000))*ms))
+		ctx := world.WithTimeout(context.Background(), world.Mark(), time.Duration(1+rng.IntN(60_000))*ms)
 		defer ctx.End()
 		if rng.IntN(5) == 0 {
 			world.Go(func() { _ = world.Wait(ctx, sec, nil); ctx.End() })
@@ -105,8 +104,6 @@ func history(t *testing.T, seed uint64, opts ...rebound.Option) (transcript []st
 	return transcript, rejected
 }
 
-// An observer takes a call off the engine's shortest path, so the two runs also
-// hold that path to the general one.
 func TestRejectedMeansNotCalledAndObserversChangeNothing(t *testing.T) {
 	total := 0
 	for seed := range uint64(300) {

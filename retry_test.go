@@ -213,8 +213,11 @@ func TestForever(t *testing.T) {
 	})
 	t.Run("waits out an empty budget", func(t *testing.T) {
 		inBubble(t, "RETRY(forever, maxWait:2s, budget:10%, reserve:1)", func(t *testing.T, r *rig) {
-			wantIs(t, r.run(succeedOn(4)), nil)
-			r.wantElapsed(20 * sec)
+			ctx, calls := within(t, 10*time.Minute), 0
+			wantIs(t, r.Run(ctx, func(context.Context) error { calls++; return errBoom }), context.DeadlineExceeded)
+			if calls < 60 || calls > 70 { // one every 10 s, and a few more at first
+				t.Errorf("%d attempts", calls)
+			}
 		})
 	})
 	t.Run("clips a requested wait", func(t *testing.T) {

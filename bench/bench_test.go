@@ -34,15 +34,14 @@ func TestEveryContenderDoesItsRowsWork(t *testing.T) {
 	}
 }
 
-// The ceiling guards against growth, such as a heavy import. It is not the target,
-// which docs/performance.md gives.
-func TestBinarySizeStaysUnderItsCeiling(t *testing.T) {
-	const ceiling = 440 << 10
-	ours, theirs, err := AddedSize(t.Context())
+func TestEachProgramStaysWithinItsSize(t *testing.T) {
+	added, err := AddedSizes(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
-	if ours > ceiling {
-		t.Errorf("Rebound adds %d KiB and failsafe-go %d KiB", ours>>10, theirs>>10)
+	for _, p := range Programs {
+		if p.Target > 0 && added[p.Name] > p.Target {
+			t.Errorf("%s adds %d KiB, and may add %d", p.About, added[p.Name]>>10, p.Target>>10)
+		}
 	}
 }

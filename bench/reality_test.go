@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/rebound-go/rebound"
-	"github.com/rebound-go/rebound/internal/sim"
+	"github.com/rebound-go/rebound/internal/command/sim"
 	"github.com/rebound-go/rebound/reboundhttp"
 )
 

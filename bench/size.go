@@ -8,27 +8,52 @@ import (
 	"path/filepath"
 )
 
-// AddedSize builds the programs under size, stripped, and returns the bytes that
-// each library adds to the baseline.
-func AddedSize(ctx context.Context) (rebound, failsafe int64, err error) {
+// A Program is one of those under size, which does a little with one part of a library.
+type Program struct {
+	Name, About string
+	Target      int64 // the most that it may add, in bytes; zero for a peer
+}
+
+// Programs lists what AddedSizes measures.
+var Programs = []Program{
+	{"retry", "Package `retry`", 50 << 10},
+	{"typed", "`New` with Timeout, Retry and CircuitBreaker", 268 << 10},
+	{"parsed", "`Parse`, which links every step", 500 << 10},
+	{"failsafe", "failsafe-go with a timeout, a retry policy and a breaker", 0},
+}
+
+// AddedSizes builds the programs, stripped, and returns the bytes that each adds to one that uses no library.
+func AddedSizes(ctx context.Context) (map[string]int64, error) {
 	dir, err := os.MkdirTemp("", "rebound-size")
 	if err != nil {
-		return 0, 0, err
+		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	sizes := map[string]int64{}
-	for _, name := range []string{"none", "rebound", "failsafe"} {
-		binary := filepath.Join(dir, name)
-		build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags=-s -w", "-o", binary,
-			"github.com/rebound-go/rebound/bench/size/"+name)
-		if out, err := build.CombinedOutput(); err != nil {
-			return 0, 0, fmt.Errorf("building %s: %w\n%s", name, err, out)
-		}
-		info, err := os.Stat(binary)
-		if err != nil {
-			return 0, 0, err
-		}
-		sizes[name] = info.Size()
+	baseline, err := sizeOf(ctx, dir, "none")
+	if err != nil {
+		return nil, err
 	}
-	return sizes["rebound"] - sizes["none"], sizes["failsafe"] - sizes["none"], nil
+	added := map[string]int64{}
+	for _, p := range Programs {
+		size, err := sizeOf(ctx, dir, p.Name)
+		if err != nil {
+			return nil, err
+		}
+		added[p.Name] = size - baseline
+	}
+	return added, nil
+}
+
+func sizeOf(ctx context.Context, dir, name string) (int64, error) {
+	binary := filepath.Join(dir, name)
+	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags=-s -w", "-o", binary,
+		"github.com/rebound-go/rebound/bench/size/"+name)
+	if out, err := build.CombinedOutput(); err != nil {
+		return 0, fmt.Errorf("building %s: %w\n%s", name, err, out)
+	}
+	info, err := os.Stat(binary)
+	if err != nil {
+		return 0, err
+	}
+	return info.Size(), nil
 }

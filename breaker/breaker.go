@@ -18,26 +18,31 @@ const minProbeLease = time.Minute
 
 // A Breaker stops calls to something that keeps failing. It is safe for
 // concurrent use.
+//
+// It numbers calls as they start, and judges failures against all the calls that started
+// beside them. So failures that merely finish first do not open it.
 type Breaker struct {
-	spell atomic.Pointer[spell]
-	// settled is true while one more success would change nothing.
+	phase   atomic.Pointer[phase]
+	started atomic.Uint64 // the number of the latest call
+	// settled is true while it is closed, and a success need not be recorded. Some of those leave their number in sampled.
 	settled atomic.Bool
+	sampled atomic.Uint64
 	timed   atomic.Bool // SlowCall is set
 
-	mu        sync.Mutex
-	cfg       Config
-	window    window
-	changes   uint64
-	probes    []probe // in flight and holding a slot, oldest first
-	lastProbe uint64
-	passed    int // probes that succeeded in this spell
+	mu      sync.Mutex
+	cfg     Config
+	window  window
+	changes uint64
+	probes  []probe // in flight and holding a slot, oldest first
+	passed  int     // probes that succeeded in this phase
 }
 
-// A spell is one stay in a state. It never changes, so it is read without the
-// lock, and its address tells a current result from a late one.
-type spell struct {
-	state State
-	until time.Time // when Open ends
+// A phase is one stay in a state. It never changes, so it is read without the lock.
+type phase struct {
+	state        State
+	until        time.Time // when Open ends, or ended
+	failedProbes int       // how often it has opened again since it was last closed
+	before       uint64    // calls up to this number began in an earlier phase
 }
 
 type probe struct {
@@ -47,25 +52,28 @@ type probe struct {
 
 // A Permit is the answer to Allow. If it is OK, pass it to Record exactly once.
 type Permit struct {
-	spell *spell
-	probe uint64
+	// ID is not zero if the call was admitted. It is all that Record needs of the permit.
+	ID uint64
+
+	refusedBy *phase
 }
+
+// probeBit is set in the ID of a probe. The other bits are the call's number.
+const probeBit = 1 << 63
 
 // OK reports whether the call may go ahead.
-func (p Permit) OK() bool {
-	return p.probe != 0 || p.spell != nil && (p.spell.state == Closed || p.spell.state == ForcedClosed)
-}
+func (p Permit) OK() bool { return p.ID != 0 }
 
 // IsProbe reports whether the call is one of a half-open breaker's probes.
-func (p Permit) IsProbe() bool { return p.probe != 0 }
+func (p Permit) IsProbe() bool { return p.ID&probeBit != 0 }
 
 // RetryAt returns when the breaker that refused this call starts to admit
 // probes. It is the zero time if that is not known.
 func (p Permit) RetryAt() time.Time {
-	if p.spell == nil {
+	if p.refusedBy == nil || p.refusedBy.state != Open {
 		return time.Time{}
 	}
-	return p.spell.until
+	return p.refusedBy.until
 }
 
 // New returns a closed breaker.
@@ -74,41 +82,72 @@ func New(cfg Config) (*Breaker, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Breaker{cfg: cfg, window: newWindow(&cfg)}
-	b.spell.Store(&spell{})
+	b := &Breaker{cfg: cfg}
+	b.phase.Store(&phase{})
 	b.timed.Store(cfg.SlowCall > 0)
+	b.window = newWindow(&cfg, 0)
+	b.settle()
 	return b, nil
 }
 
 // Allow decides whether a call may start at the given time.
 func (b *Breaker) Allow(now time.Time) (Permit, Change) {
-	if s := b.spell.Load(); !s.probing(now) {
-		return Permit{spell: s}, Change{}
+	if current := b.phase.Load(); !current.probing(now) {
+		return b.decide(current), Change{}
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	current := b.phase.Load()
+	if !current.probing(now) {
+		return b.decide(current), Change{}
+	}
 	var change Change
-	if s := b.spell.Load(); !s.probing(now) {
-		return Permit{spell: s}, change
-	} else if s.state == Open {
-		change = b.enter(HalfOpen, now)
+	if current.state == Open {
+		change = b.enter(&phase{state: HalfOpen, until: current.until, failedProbes: current.failedProbes})
 	}
 	// A probe that hangs must not keep the breaker half-open for ever.
 	lease := max(b.cfg.Wait, minProbeLease)
 	for len(b.probes) > 0 && now.Sub(b.probes[0].started) >= lease {
 		b.probes = b.probes[1:]
 	}
-	permit := Permit{spell: b.spell.Load()}
-	if b.passed+len(b.probes) < b.cfg.HalfOpen {
-		b.lastProbe++
-		permit.probe = b.lastProbe
-		b.probes = append(b.probes, probe{permit.probe, now})
+	if b.passed+len(b.probes) >= b.cfg.HalfOpen {
+		return Permit{}, change
 	}
-	return permit, change
+	id := b.started.Add(1) | probeBit
+	b.probes = append(b.probes, probe{id, now})
+	return Permit{ID: id}, change
 }
 
-func (s *spell) probing(now time.Time) bool {
-	return s.state == HalfOpen || s.state == Open && !now.Before(s.until)
+// decide serves a phase that takes no probes.
+func (b *Breaker) decide(current *phase) Permit {
+	if current.state == Closed || current.state == ForcedClosed {
+		return Permit{ID: b.started.Add(1)}
+	}
+	return Permit{refusedBy: current}
+}
+
+func (p *phase) probing(now time.Time) bool {
+	return p.state == HalfOpen || p.state == Open && !now.Before(p.until)
+}
+
+// TryAllow is Allow for callers who would rather not read the clock. It succeeds
+// when the answer is yes at any time, and Record will not need the call's
+// duration. Otherwise call Allow, unless the permit's RetryAt is still to come.
+func (b *Breaker) TryAllow() (Permit, bool) {
+	current := b.phase.Load()
+	if current.state != Closed || b.timed.Load() {
+		return Permit{refusedBy: current}, false
+	}
+	return Permit{ID: b.started.Add(1)}, true
+}
+
+// AllowQuietly is the cheapest way to admit a call, and works while the breaker is closed and holds no
+// failure. A success under its permit need not be recorded. If the permit is not OK, call TryAllow or Allow.
+func (b *Breaker) AllowQuietly() Permit {
+	if !b.settled.Load() || (b.started.Load()+1)%sampleEvery == 0 {
+		return Permit{}
+	}
+	return Permit{ID: b.started.Add(1)}
 }
 
 // Record counts a call that ended at the given time and took the given time. A
@@ -116,23 +155,38 @@ func (s *spell) probing(now time.Time) bool {
 func (b *Breaker) Record(now time.Time, p Permit, outcome Outcome, took time.Duration) Change {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if p.spell != b.spell.Load() || !p.OK() {
-		return Change{}
-	}
+	current, number := b.phase.Load(), p.ID&^probeBit
 	if outcome == Success && b.cfg.SlowCall > 0 && took > b.cfg.SlowCall {
 		outcome = Failure
 	}
-	if p.probe != 0 {
-		return b.recordProbe(now, p.probe, outcome)
+	switch {
+	case number <= current.before:
+	case current.state == HalfOpen && p.IsProbe():
+		return b.recordProbe(now, p.ID, outcome)
+	case current.state == Closed && b.count(now, number, outcome):
+		return b.open(now, 0)
 	}
-	if p.spell.state == ForcedClosed || outcome == Neither {
-		return Change{}
-	}
-	if b.trips(b.window.add(now, outcome == Failure)) {
-		return b.enter(Open, now)
-	}
-	b.settled.Store(b.window.clean())
 	return Change{}
+}
+
+// count adds a call to the window, and reports whether the breaker is to open.
+func (b *Breaker) count(now time.Time, number uint64, outcome Outcome) bool {
+	var judged tally
+	switch outcome {
+	case Success:
+		b.window.succeed(now, number, &b.started)
+		// The call that brings the window up to MinCalls has it judged, unless its failures are already old.
+		if b.window.calls(b.started.Load()) == b.cfg.MinCalls && b.window.failedSince(now, b.cfg.Wait) {
+			judged = b.window.total(now, b.started.Load())
+		}
+	case Neither:
+		b.window.ignore(now, number, &b.started)
+	case Failure:
+		judged = b.window.fail(now, number, &b.started)
+	}
+	b.settle()
+	return judged.calls >= b.cfg.MinCalls && float64(judged.failures)/float64(judged.calls) >= b.cfg.FailureRate &&
+		(outcome == Success || !b.window.recovered(b.sampled.Load(), b.cfg.FailureRate))
 }
 
 func (b *Breaker) recordProbe(now time.Time, id uint64, outcome Outcome) Change {
@@ -141,63 +195,67 @@ func (b *Breaker) recordProbe(now time.Time, id uint64, outcome Outcome) Change 
 	}
 	switch outcome {
 	case Failure:
-		return b.enter(Open, now)
+		return b.open(now, b.phase.Load().failedProbes+1)
 	case Success:
-		if b.passed++; b.passed >= b.cfg.HalfOpen {
-			return b.enter(Closed, now)
+		b.passed++
+		if b.passed >= b.cfg.HalfOpen {
+			return b.enter(&phase{state: Closed})
 		}
 	case Neither:
 	}
 	return Change{}
 }
 
-func (b *Breaker) trips(t tally) bool {
-	return t.calls >= b.cfg.MinCalls && float64(t.failures)/float64(t.calls) >= b.cfg.FailureRate
-}
-
-// TryAllow is Allow for callers who would rather not read the clock. It succeeds
-// when the answer is yes at any time, and Record will not need the call's
-// duration. Otherwise call Allow, unless the permit's RetryAt is still to come.
-func (b *Breaker) TryAllow() (Permit, bool) {
-	s := b.spell.Load()
-	return Permit{spell: s}, s.state == Closed && !b.timed.Load()
-}
+// sampleEvery is how many successes of a settled breaker go by for each that it notes.
+const sampleEvery = 32
 
 // TrySuccess records a success under a permit from TryAllow if that can be done
 // without the time. If it returns false, call Record.
 func (b *Breaker) TrySuccess(p Permit) bool {
-	return b.settled.Load() || b.countSuccess(p)
+	if !b.settled.Load() {
+		return b.countSuccess(p)
+	}
+	if p.ID%sampleEvery == 0 && p.ID > b.sampled.Load() {
+		b.sampled.Store(p.ID)
+	}
+	return true
 }
 
 func (b *Breaker) countSuccess(p Permit) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if p.spell != b.spell.Load() {
+	if current := b.phase.Load(); p.ID <= current.before || current.state != Closed {
 		return true
 	}
-	w, counted := b.window.(*countWindow)
-	// Even a success opens the breaker when it is the call that reaches MinCalls.
-	if !counted || p.spell.state != Closed || b.trips(tally{min(w.calls+1, w.size), w.failures}) {
+	if b.cfg.TimeWindow > 0 || b.window.calls(b.started.Load()) == b.cfg.MinCalls {
 		return false
 	}
-	if w.add(time.Time{}, false); w.clean() {
-		b.settled.Store(true)
-	}
+	b.count(time.Time{}, p.ID, Success)
 	return true
 }
 
-// enter starts a new spell with nothing counted.
-func (b *Breaker) enter(to State, now time.Time) Change {
-	next := &spell{state: to}
-	if to == Open {
-		next.until = now.Add(b.cfg.Wait)
-	}
+func (b *Breaker) open(now time.Time, failedProbes int) Change {
+	return b.enter(&phase{state: Open, until: now.Add(b.cfg.WaitAfter(failedProbes)), failedProbes: failedProbes})
+}
+
+// enter starts a new phase with nothing counted.
+func (b *Breaker) enter(next *phase) Change {
+	next.before = b.started.Load()
+	b.window, b.probes, b.passed = newWindow(&b.cfg, next.before), nil, 0
 	b.settled.Store(false)
-	b.window, b.probes, b.passed = newWindow(&b.cfg), nil, 0
-	from := b.spell.Swap(next).state
-	if from == to {
+	from := b.phase.Swap(next).state
+	b.settle()
+	if from == next.state {
 		return Change{}
 	}
 	b.changes++
-	return Change{From: from, To: to, Seq: b.changes}
+	return Change{From: from, To: next.state, Seq: b.changes}
+}
+
+// settle brings the flag of that name up to date.
+func (b *Breaker) settle() {
+	settled := b.window.settled() && b.phase.Load().state == Closed && b.cfg.SlowCall == 0
+	if settled != b.settled.Load() {
+		b.settled.Store(settled)
+	}
 }

@@ -77,10 +77,14 @@ func TestZeroSettingsAreTheDefaults(t *testing.T) {
 	r.want(breaker.Closed)
 	r.calls(1, breaker.Success) // the call that reaches MinCalls opens it, even a good one
 	r.want(breaker.Open)
-	if at := r.allow().RetryAt(); !at.Equal(r.now.Add(10 * time.Second)) {
-		t.Errorf("RetryAt is %v", at)
+	r.pass(time.Second)
+	for _, seconds := range []time.Duration{2, 4, 8, 10, 10} {
+		r.calls(1, breaker.Failure)
+		if at := r.allow().RetryAt(); !at.Equal(r.now.Add(seconds * time.Second)) {
+			t.Errorf("RetryAt is %v off, want %d s", at.Sub(r.now), seconds)
+		}
+		r.pass(seconds * time.Second)
 	}
-	r.pass(10 * time.Second)
 	r.calls(2, breaker.Success)
 	r.want(breaker.HalfOpen)
 	r.calls(1, breaker.Success)
@@ -155,7 +159,7 @@ func TestLateResultsAreDroppedAndExactlyHalfOpenProbesPass(t *testing.T) {
 
 func TestUpdateKeepsTheState(t *testing.T) {
 	t.Run("open, under the new wait", func(t *testing.T) {
-		r := newRig(t, breaker.Config{})
+		r := newRig(t, breaker.Config{Wait: 10 * time.Second})
 		r.calls(5, breaker.Failure)
 		r.pass(5 * time.Second)
 		r.update(breaker.Config{Wait: time.Minute})
@@ -192,6 +196,7 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		"50% is 0.5": {FailureRate: 50},
 		"MinCalls":   {MinCalls: -1},
 		"Wait":       {Wait: -1},
+		"shorter":    {Wait: 2, MaxWait: 1},
 		"MaxWindow":  {Window: 1 << 30},
 		"not both":   {Window: 10, TimeWindow: time.Second},
 		"never open": {Window: 3},

@@ -20,26 +20,44 @@ type Config struct {
 	// MinCalls is how many calls the window must hold before it can open. The
 	// default is 5.
 	MinCalls int
-	// Window is how many of the latest calls are judged. The default is 100, or
-	// MinCalls if that is more.
+	// Window is how many calls are judged together, in the order of their starts. The default
+	// is 100, or MinCalls if that is more. Above 128, it is rounded up by under 1%. Failures
+	// are forgotten once there has been none for ten minutes.
 	Window int
 	// TimeWindow, in place of Window, judges the calls that ended in the latest
 	// stretch of time. Calls leave it in ten steps, so it reaches back between
 	// 90% and 100% of this duration.
 	TimeWindow time.Duration
-	// Wait is how long the breaker stays open. The default is 10 seconds.
+	// Wait is how long the breaker stays open at first. The default is 1 second.
 	Wait time.Duration
+	// MaxWait is how far that time grows, doubling each time that a probe fails. The default
+	// is Wait if that is set, so that it does not grow, and otherwise 10 seconds.
+	MaxWait time.Duration
 	// HalfOpen is how many probes must succeed to close it. The default is 3.
 	HalfOpen int
 	// SlowCall, if set, makes a success that took longer count as a failure.
 	SlowCall time.Duration
 }
 
+// WaitAfter returns how long the breaker stays open once the given number of probes have failed in a row.
+func (c Config) WaitAfter(failedProbes int) time.Duration {
+	wait, longest := c.waits()
+	for ; failedProbes > 0 && wait < longest; failedProbes-- {
+		wait += min(wait, longest-wait)
+	}
+	return wait
+}
+
+func (c Config) waits() (first, longest time.Duration) {
+	longest = cmp.Or(c.MaxWait, c.Wait, 10*time.Second)
+	return cmp.Or(c.Wait, min(time.Second, longest)), longest
+}
+
 // resolved checks the settings and fills in the defaults.
 func (c Config) resolved() (Config, error) {
 	c.FailureRate = cmp.Or(c.FailureRate, 0.5)
 	c.MinCalls = cmp.Or(c.MinCalls, 5)
-	c.Wait = cmp.Or(c.Wait, 10*time.Second)
+	c.Wait, c.MaxWait = c.waits()
 	c.HalfOpen = cmp.Or(c.HalfOpen, 3)
 	if c.TimeWindow == 0 && c.Window == 0 {
 		c.Window = max(100, c.MinCalls)
@@ -52,6 +70,8 @@ func (c Config) resolved() (Config, error) {
 		problem = "MinCalls, Window and HalfOpen must not be negative"
 	case c.TimeWindow < 0 || c.Wait < 0 || c.SlowCall < 0:
 		problem = "TimeWindow, Wait and SlowCall must not be negative"
+	case c.MaxWait < c.Wait:
+		problem = "MaxWait is shorter than Wait"
 	case c.Window > MaxWindow || c.HalfOpen > MaxHalfOpen:
 		problem = "Window or HalfOpen is past its limit, MaxWindow or MaxHalfOpen"
 	case c.Window != 0 && c.TimeWindow != 0:

@@ -4,11 +4,22 @@ import "time"
 
 // State returns the state that a call at the given time would meet.
 func (b *Breaker) State(now time.Time) State {
-	s := b.spell.Load()
-	if s.probing(now) {
+	current := b.phase.Load()
+	if current.probing(now) {
 		return HalfOpen
 	}
-	return s.state
+	return current.state
+}
+
+// AtRest reports whether a new breaker would do as well, forcing apart. That is so if it has
+// seen no failure for a minute or its TimeWindow, or has gone unprobed for ten minutes.
+func (b *Breaker) AtRest(now time.Time) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if current := b.phase.Load(); current.state == Open || current.state == HalfOpen {
+		return now.Sub(current.until) > forgetAfter
+	}
+	return !b.window.failedSince(now, time.Minute)
 }
 
 // ForceOpen refuses every call until Reset or ForceClosed.
@@ -23,7 +34,7 @@ func (b *Breaker) Reset() Change { return b.set(Closed) }
 func (b *Breaker) set(to State) Change {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.enter(to, time.Time{})
+	return b.enter(&phase{state: to})
 }
 
 // Follow takes over another breaker's verdict: open until the given time, or closed if
@@ -31,20 +42,21 @@ func (b *Breaker) set(to State) Change {
 func (b *Breaker) Follow(now, until time.Time) Change {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	switch s := b.spell.Load(); {
-	case s.state >= ForcedOpen, until.IsZero() && s.state == Closed:
+	switch current := b.phase.Load(); {
+	case current.state >= ForcedOpen, until.IsZero() && current.state == Closed:
 		return Change{}
 	case until.IsZero():
-		return b.enter(Closed, now)
-	case s.probing(now) && !now.Before(until):
+		return b.enter(&phase{state: Closed})
+	case current.probing(now) && !now.Before(until):
 		return Change{}
+	default:
+		return b.enter(&phase{state: Open, until: until, failedProbes: current.failedProbes})
 	}
-	return b.enter(Open, until.Add(-b.cfg.Wait))
 }
 
 // Update changes the settings and keeps the state. An open breaker stays open
 // until the new Wait has passed since it opened. Counted calls carry over, and
-// are judged by the new settings when the next call is recorded. On an error
+// are judged by the new settings when the next failure is recorded. On an error
 // nothing changes.
 func (b *Breaker) Update(now time.Time, cfg Config) error {
 	cfg, err := cfg.resolved()
@@ -53,16 +65,17 @@ func (b *Breaker) Update(now time.Time, cfg Config) error {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if s := b.spell.Load(); s.state == Open {
-		b.spell.Store(&spell{state: Open, until: s.until.Add(cfg.Wait - b.cfg.Wait)})
+	if next := *b.phase.Load(); next.state == Open {
+		next.until = next.until.Add(cfg.WaitAfter(next.failedProbes) - b.cfg.WaitAfter(next.failedProbes))
+		b.phase.Store(&next)
 	}
 	if cfg.Window != b.cfg.Window || cfg.TimeWindow != b.cfg.TimeWindow {
-		b.settled.Store(false)
-		b.window = carryOver(now, b.window, newWindow(&cfg))
+		b.window = carryOver(now, b.window, &cfg, b.started.Load())
 	}
 	// Leave room for the probe that closes it.
 	b.passed = min(b.passed, cfg.HalfOpen-1)
 	b.timed.Store(cfg.SlowCall > 0)
 	b.cfg = cfg
+	b.settle()
 	return nil
 }

@@ -2,13 +2,15 @@ package breaker_test
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/rebound-go/rebound/breaker"
 )
 
-// model is the breaker as the docs describe it, with a list for everything.
+// model is the breaker as the docs describe it, with a list for everything. While it is closed,
+// it takes one call at a time; overlap_test.go has the rest.
 type model struct {
 	cfg    breaker.Config
 	state  breaker.State
@@ -17,6 +19,7 @@ type model struct {
 	calls  []modelCall
 	probes []*ticket
 	passed int
+	wait   time.Duration
 }
 
 type modelCall struct {
@@ -33,11 +36,17 @@ type ticket struct {
 }
 
 func (m *model) enter(s breaker.State, now time.Time) {
-	*m = model{cfg: m.cfg, state: s, spell: m.spell + 1, opened: now}
+	wait := m.cfg.Wait
+	if s == breaker.HalfOpen {
+		wait = m.wait
+	} else if m.state == breaker.HalfOpen {
+		wait = min(2*m.wait, max(m.cfg.Wait, m.cfg.MaxWait))
+	}
+	*m = model{cfg: m.cfg, state: s, spell: m.spell + 1, opened: now, wait: wait}
 }
 
 func (m *model) allow(now time.Time) *ticket {
-	if m.state == breaker.Open && now.Sub(m.opened) >= m.cfg.Wait {
+	if m.state == breaker.Open && now.Sub(m.opened) >= m.wait {
 		m.enter(breaker.HalfOpen, now)
 	}
 	t := &ticket{spell: m.spell, began: now}
@@ -74,6 +83,9 @@ func (m *model) record(now time.Time, t *ticket, outcome breaker.Outcome) {
 		}
 		return
 	}
+	if failed && m.cfg.Window > 0 && !slices.ContainsFunc(m.calls, func(c modelCall) bool { return c.failed && now.Sub(c.at) <= 10*time.Minute }) {
+		m.calls = make([]modelCall, len(m.calls))
+	}
 	m.calls = append(m.calls, modelCall{now, failed})
 	var calls, failures float64
 	for i, c := range m.calls {
@@ -83,7 +95,9 @@ func (m *model) record(now time.Time, t *ticket, outcome breaker.Outcome) {
 			}
 		}
 	}
-	if calls >= float64(m.cfg.MinCalls) && failures/calls >= m.cfg.FailureRate {
+	recent := func(c modelCall) bool { return c.failed && (m.cfg.Window == 0 || now.Sub(c.at) <= m.cfg.Wait) }
+	judged := failed || calls == float64(m.cfg.MinCalls) && slices.ContainsFunc(m.calls, recent)
+	if judged && calls >= float64(m.cfg.MinCalls) && failures/calls >= m.cfg.FailureRate {
 		m.enter(breaker.Open, now)
 	}
 }
@@ -96,6 +110,7 @@ func TestBreakerAgreesWithASimpleModel(t *testing.T) {
 			FailureRate: float64(1+rng.IntN(10)) / 10, MinCalls: 1 + rng.IntN(8), HalfOpen: 1 + rng.IntN(4),
 			Wait: time.Duration(1+rng.IntN(90)) * time.Second, SlowCall: time.Duration(rng.IntN(2)*20) * time.Second,
 		}
+		cfg.MaxWait = cfg.Wait * time.Duration(rng.IntN(6))
 		if seed%2 == 0 {
 			cfg.Window = cfg.MinCalls + rng.IntN(70)
 		} else {
@@ -109,7 +124,7 @@ func TestBreakerAgreesWithASimpleModel(t *testing.T) {
 			before := m.state
 			var change breaker.Change
 			switch n := rng.IntN(1000); {
-			case n < 420:
+			case n < 420 && (m.state != breaker.Closed || !slices.ContainsFunc(running, func(t *ticket) bool { return t.spell == m.spell })):
 				ticket := m.allow(r.now)
 				permit, quick := r.TryAllow()
 				if !quick {

@@ -24,7 +24,8 @@ import (
 	"sync"
 
 	"github.com/rebound-go/rebound"
-	"github.com/rebound-go/rebound/internal/adapter"
+	"github.com/rebound-go/rebound/driver"
+	"github.com/rebound-go/rebound/internal/engine"
 	"github.com/rebound-go/rebound/internal/profile"
 	"github.com/rebound-go/rebound/internal/yamlfile"
 )
@@ -34,6 +35,7 @@ type Profiles struct {
 	name    string
 	open    func() (io.ReadCloser, error)
 	onError []func(error)
+	steps   []driver.Step
 
 	reloading sync.Mutex // apart from mu, so that parsing holds up no call of Policy
 
@@ -49,6 +51,11 @@ type Option func(*Profiles)
 // OnError has f called when Watch meets a file that it cannot apply, once for
 // each such state of the file. With no hook, the error goes to slog.Default.
 func OnError(f func(error)) Option { return func(p *Profiles) { p.onError = append(p.onError, f) } }
+
+// WithSteps lets the file's policy lines name steps of your own, as rebound.WithSteps does.
+func WithSteps(steps ...driver.Step) Option {
+	return func(p *Profiles) { p.steps = append(p.steps, steps...) }
+}
 
 // An Error is a mistake in a file. Line and Column count from 1, and are zero if
 // it concerns the whole file.
@@ -111,11 +118,8 @@ func (p *Profiles) Policy(name string, opts ...rebound.Option) (*rebound.Policy,
 	if err != nil || len(opts) == 0 {
 		return shared, err
 	}
-	own, err := adapter.Of(shared).With(append([]rebound.Option{rebound.WithName(shared.Name())}, opts...))
-	if err != nil {
-		return nil, err
-	}
-	return own.(*rebound.Policy), nil
+	own, err := (*engine.Policy)(shared).With(engine.Apply(append([]rebound.Option{rebound.WithName(shared.Name())}, opts...)))
+	return (*rebound.Policy)(own), err
 }
 
 // shared returns the policy that holds a profile's state. Of the options it keeps only a store.
@@ -129,10 +133,13 @@ func (p *Profiles) shared(name string, opts []rebound.Option) (*rebound.Policy, 
 	if err != nil {
 		return nil, err
 	}
-	policy, err := rebound.Parse(found.Steps.String(), rebound.WithName(found.Name), adapter.StoreOnly(opts).(rebound.Option))
+	options := engine.Apply([]rebound.Option{rebound.WithName(found.Name), rebound.WithSteps(p.steps...)})
+	options.Store = engine.Apply(opts).Store
+	built, err := engine.New(found.Steps, options)
 	if err != nil {
 		return nil, fmt.Errorf("%s: profile %q: %w", p.name, name, err)
 	}
+	policy := (*rebound.Policy)(built)
 	p.inUse[strings.ToLower(name)] = policy
 	return policy, nil
 }

@@ -21,7 +21,7 @@ import (
 	"github.com/rebound-go/rebound"
 	"github.com/rebound-go/rebound/breaker"
 	"github.com/rebound-go/rebound/config"
-	"github.com/rebound-go/rebound/internal/fleet"
+	"github.com/rebound-go/rebound/driver"
 	"github.com/rebound-go/rebound/reboundhttp"
 )
 
@@ -298,12 +298,12 @@ func TestEditsUnderLoadFailNoCallAndKeepABreakerOpen(t *testing.T) {
 
 // A fullStore refuses every call.
 type fullStore struct {
-	fleet.Store
+	driver.Store
 	name string
 }
 
-func (s fullStore) Limiter(string) fleet.Limiter                    { return s }
-func (fullStore) Reserve(context.Context, fleet.Request) fleet.Turn { return fleet.Turn{} }
+func (s fullStore) Limiter(string) driver.Limiter                         { return s }
+func (fullStore) Reserve(context.Context, driver.Reservation) driver.Turn { return driver.Turn{} }
 
 func TestASharedProfileNeedsAStoreAndKeepsIt(t *testing.T) {
 	path := tempFile(t, "a: LIMIT(5/s, shared:x)\nb: LIMIT(5/s)")

@@ -11,7 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rebound-go/rebound/internal/adapter"
+	"github.com/rebound-go/rebound/internal/builtin"
+	"github.com/rebound-go/rebound/internal/engine"
 	"github.com/rebound-go/rebound/internal/profile"
 	"github.com/rebound-go/rebound/internal/seam"
 	"github.com/rebound-go/rebound/internal/yamlfile"
@@ -111,7 +112,11 @@ func (p *Profiles) swap(read func() reading) (announcements []func(), err error)
 	if r.err != nil || !r.made || p.set != nil && p.isApplied(r) {
 		return nil, r.err
 	}
-	set, err := profile.Parse(p.name, r.content)
+	custom, err := builtin.Custom(nil, p.steps)
+	if err != nil {
+		return nil, err
+	}
+	set, err := profile.Parse(p.name, r.content, custom...)
 	if err != nil {
 		return nil, err
 	}
@@ -123,12 +128,12 @@ func (p *Profiles) swap(read func() reading) (announcements []func(), err error)
 		if found[i], err = set.Find(name); err != nil {
 			return nil, &Error{File: p.name, Message: fmt.Sprintf("profile %q is in use but no longer in the file; put it back", p.inUse[name].Name())}
 		}
-		if err := adapter.Of(p.inUse[name]).Accepts(found[i].Steps); err != nil {
+		if err := (*engine.Policy)(p.inUse[name]).Accepts(found[i].Steps); err != nil {
 			return nil, &yamlfile.Error{Place: found[i].Place(found[i].Steps[0].At), Message: strings.TrimPrefix(err.Error(), "rebound: ")}
 		}
 	}
 	for i, name := range names {
-		announce, refused := adapter.Of(p.inUse[name]).Define(found[i].Steps)
+		announce, refused := (*engine.Policy)(p.inUse[name]).Define(found[i].Steps)
 		announcements, err = append(announcements, announce), errors.Join(err, refused)
 	}
 	p.content, p.set = r.content, set

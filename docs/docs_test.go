@@ -11,12 +11,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rebound-go/rebound/internal/check"
-	"github.com/rebound-go/rebound/internal/cli"
+	"github.com/rebound-go/rebound/internal/builtin"
+	"github.com/rebound-go/rebound/internal/command/check"
+	"github.com/rebound-go/rebound/internal/command/cli"
+	"github.com/rebound-go/rebound/internal/command/sim"
 	"github.com/rebound-go/rebound/internal/profile"
-	"github.com/rebound-go/rebound/internal/sim"
 	"github.com/rebound-go/rebound/internal/spec"
-	"github.com/rebound-go/rebound/internal/tools"
+	"github.com/rebound-go/rebound/toolcall"
 )
 
 var update = flag.Bool("update", false, "rewrite the generated parts")
@@ -77,7 +78,7 @@ func TestGoSamplesComeFromCodeThatTestsRun(t *testing.T) {
 func TestPolicyLinesParse(t *testing.T) {
 	eachBlock(t, "rebound", func(page, block string) {
 		for line := range strings.Lines(block) {
-			if _, err := spec.Parse(line); err != nil {
+			if _, err := builtin.Parse(line); err != nil {
 				t.Errorf("%s: %s: %v", page, line, err)
 			}
 		}
@@ -144,28 +145,34 @@ func code(text string) string {
 
 func generated() map[string]string {
 	parts := map[string]string{"presets": "| Name | Line |\n|---|---|\n"}
-	for _, preset := range spec.Presets {
-		parts["presets"] += fmt.Sprintf("| %s | %s |\n", code(preset.Name), code(preset.Line))
+	for _, name := range builtin.PresetNames() {
+		steps, _ := builtin.Preset(name)
+		parts["presets"] += fmt.Sprintf("| %s | %s |\n", code(name), code(steps.String()))
 	}
-	parts["transient"] = "```text\n" + tools.Transient.String() + "\n```\n"
+	parts["transient"] = "```text\n" + toolcall.Transient.String() + "\n```\n"
 	parts["findings"] = "| Code | Severity | Meaning |\n|---|---|---|\n"
 	for _, rule := range check.Rules {
 		parts["findings"] += fmt.Sprintf("| %s | %s | %s |\n", code(rule.Code), rule.Severity, rule.Summary)
 	}
-	for _, key := range spec.Keys {
-		step, name, initial := key.Step.String(), code(key.Name), code(key.Default)
-		if parts[step] == "" {
-			parts[step] = "| Key | Value | Default | Meaning |\n|---|---|---|---|\n"
-		}
+	for _, kind := range builtin.Kinds() {
+		parts[kind.Name] = keyTable(kind)
+	}
+	return parts
+}
+
+func keyTable(kind *spec.Kind) string {
+	table := "| Key | Value | Default | Meaning |\n|---|---|---|---|\n"
+	for _, key := range kind.Keys {
+		name, initial := code(key.Name), code(key.Default.String())
 		if key.Alias != "" {
 			name += " or " + code(key.Alias)
 		}
 		if key.Form&spec.Required != 0 {
 			initial = "required"
 		}
-		parts[step] += fmt.Sprintf("| %s | %s | %s | %s |\n", name, key.Accepts(), initial, key.Help)
+		table += fmt.Sprintf("| %s | %s | %s | %s |\n", name, key.Accepts(), initial, key.Help)
 	}
-	return parts
+	return table
 }
 
 func TestGeneratedPartsAreCurrent(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 
 	"github.com/rebound-go/rebound"
 	"github.com/rebound-go/rebound/e2e/drivers"
-	"github.com/rebound-go/rebound/internal/gen"
+	"github.com/rebound-go/rebound/internal/command/gen"
 	"github.com/rebound-go/rebound/reboundhttp"
 	"github.com/rebound-go/rebound/reboundtest"
 )

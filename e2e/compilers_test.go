@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rebound-go/rebound/internal/gen"
-	"github.com/rebound-go/rebound/internal/spec/spectest"
+	"github.com/rebound-go/rebound/internal/command/gen"
+	"github.com/rebound-go/rebound/internal/builtin/randomline"
 )
 
 // manyLines returns the suites' policies and random ones, to reach every branch of
@@ -20,7 +20,7 @@ func manyLines() []string {
 		lines = append(lines, s.line)
 	}
 	for rng := rand.New(rand.NewPCG(9, 9)); len(lines) < 70; {
-		if line := spectest.Line(rng); strings.Contains(line, "RETRY") {
+		if line := randomline.Line(rng); strings.Contains(line, "RETRY") {
 			lines = append(lines, line)
 		}
 	}

@@ -18,7 +18,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	"github.com/rebound-go/rebound/internal/gen"
+	"github.com/rebound-go/rebound/internal/command/gen"
 )
 
 func dial(t *testing.T, address, line string) *grpc.ClientConn {

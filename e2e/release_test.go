@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rebound-go/rebound/internal/redistest"
+	"github.com/rebound-go/rebound/contrib/reboundredis/redistest"
 )
 
 // shell runs a script in the workspace, and returns its output.

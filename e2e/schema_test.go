@@ -10,8 +10,8 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.yaml.in/yaml/v4"
 
+	"github.com/rebound-go/rebound/internal/builtin"
 	"github.com/rebound-go/rebound/internal/profile"
-	"github.com/rebound-go/rebound/internal/spec"
 )
 
 func TestTheSchemaAgreesWithTheLoader(t *testing.T) {
@@ -27,14 +27,16 @@ func TestTheSchemaAgreesWithTheLoader(t *testing.T) {
 		}
 		return schema.Validate(must(jsonschema.UnmarshalJSON(bytes.NewReader(must(json.Marshal(value))))))
 	}
-	for _, key := range spec.Keys {
-		for _, value := range append(strings.Split(key.Words, "|"), key.Example, key.Default) {
-			text := "{" + key.Name + ": " + value + "}"
-			if key.Step != spec.Retry {
-				text = "{" + strings.Replace(strings.ToLower(key.Step.String()), "cb", "circuitBreaker", 1) + ": " + text + "}"
-			}
-			if err := validate("a: " + text); value != "" && err != nil {
-				t.Errorf("%s: %v", text, err)
+	for _, kind := range builtin.Kinds() {
+		for _, key := range kind.Keys {
+			for _, value := range append(strings.Split(key.Words, "|"), key.Example, key.Default.String()) {
+				text := "{" + key.Name + ": " + value + "}"
+				if kind.Section != "" {
+					text = "{" + kind.Section + ": " + text + "}"
+				}
+				if err := validate("a: " + text); value != "" && err != nil {
+					t.Errorf("%s: %v", text, err)
+				}
 			}
 		}
 	}

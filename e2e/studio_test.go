@@ -33,7 +33,7 @@ func chromium(t testing.TB) string {
 // and runs a script against them. It returns the script's output and the site's folder.
 func inBrowser(t testing.TB, args ...string) (out, site string) {
 	browser, binary, site := chromium(t), buildCommand(t), filepath.Join(t.TempDir(), "site")
-	workspace{t, ".."}.run(nil, "go", "run", "./internal/studio/site", site)
+	workspace{t, ".."}.run(nil, "go", "run", "./internal/command/studio/site", site)
 	static := httptest.NewServer(http.StripPrefix("/tools/studio", http.FileServer(http.Dir(site))))
 	defer static.Close()
 	return string(workspace{t, "."}.run(nil, append([]string{

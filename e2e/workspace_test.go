@@ -9,7 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rebound-go/rebound/internal/gen"
+	"github.com/rebound-go/rebound/internal/builtin"
+	"github.com/rebound-go/rebound/internal/command/gen"
 	"github.com/rebound-go/rebound/internal/spec"
 )
 
@@ -47,7 +48,7 @@ func (w workspace) write(name, text string) string {
 }
 
 func parse(line string) spec.Policy {
-	steps, err := spec.Parse(line)
+	steps, err := builtin.Parse(line)
 	if err != nil {
 		panic(line + ": " + err.Message)
 	}

@@ -52,7 +52,7 @@ func wait(ctx context.Context, reserve func(time.Time, time.Duration) Decision, 
 	case d.Delay == 0:
 		return d.Err
 	}
-	err := new(seam.World).Wait(ctx, d.Delay, nil)
+	err := seam.Sleep(ctx, d.Delay, nil)
 	if err != nil {
 		cancel(time.Now(), d)
 	}

@@ -8,60 +8,98 @@ import (
 	"sync/atomic"
 
 	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/driver"
 )
 
-// hold has release called once, when the response's body ends or is closed.
-func hold(resp *http.Response, release func()) {
+// onEnd has f called once, when the response's body ends or is closed. It reports false if there is no body.
+func onEnd(resp *http.Response, f func(*driver.Outcome)) bool {
 	if !hasBody(resp.Body) {
-		release()
-		return
+		return false
 	}
-	held := &heldBody{body: resp.Body, ctx: resp.Request.Context(), release: release}
+	held, ok := resp.Body.(*heldBody)
+	if !ok || held.ended.Load() {
+		held = hold(resp)
+	}
+	held.atEnd = append(held.atEnd, f)
+	return true
+}
+
+func hold(resp *http.Response) *heldBody {
+	held := &heldBody{body: resp.Body, ctx: resp.Request.Context()}
+	held.atEnd = held.room[:0]
 	conn, upgraded := resp.Body.(io.ReadWriteCloser)
 	if !upgraded || resp.StatusCode != http.StatusSwitchingProtocols {
 		resp.Body = held
-		return
+		return held
 	}
 	// After a 101 net/http no longer watches the context. Callers end it once
 	// they have dialled, so only a DEADLINE closes the connection.
 	resp.Body = &heldConn{held, conn, context.AfterFunc(held.ctx, func() {
 		if timedOut(held.ctx) {
-			_ = held.Close()
+			_ = conn.Close()
 		}
 	})}
+	return held
 }
 
 // timedOut reports whether one of a policy's time limits ended ctx.
 func timedOut(ctx context.Context) bool { return errors.Is(context.Cause(ctx), rebound.ErrTimeout) }
 
 type heldBody struct {
-	body     io.ReadCloser
-	ctx      context.Context
-	release  func()
-	released atomic.Bool
+	body  io.ReadCloser
+	ctx   context.Context
+	atEnd []func(*driver.Outcome)
+	room  [2]func(*driver.Outcome) // for the usual few
+	ended atomic.Bool
 }
 
 // Read names a time limit as the cause, which HTTP/2 does not.
 func (b *heldBody) Read(p []byte) (int, error) {
 	n, err := b.body.Read(p)
-	if err == nil {
-		return n, nil
+	switch {
+	case err == nil:
+	case errors.Is(err, io.EOF):
+		b.end(nil)
+	default:
+		if timedOut(b.ctx) {
+			err = context.Cause(b.ctx)
+		}
+		b.end(b.broke(err))
 	}
-	if !errors.Is(err, io.EOF) && timedOut(b.ctx) {
-		err = context.Cause(b.ctx)
-	}
-	b.end()
 	return n, err
 }
 
+// broke says what it means that a read failed. A caller that has had enough is no failure, and a
+// stream that outlasts a deadline is merely long.
+func (b *heldBody) broke(err error) *driver.Outcome {
+	failure := &driver.Outcome{Err: err, Trouble: driver.Failing}
+	switch cause := context.Cause(b.ctx); {
+	case cause == nil, errors.Is(cause, errAttemptOver), is[*idleError](cause):
+	case errors.Is(b.ctx.Err(), context.DeadlineExceeded):
+		failure.Trouble = driver.Ours
+	default:
+		return nil
+	}
+	return failure
+}
+
 func (b *heldBody) Close() error {
-	defer b.end()
+	// A read that Close interrupts must not pass for a break.
+	if !b.ended.Swap(true) {
+		defer b.announce(nil)
+	}
 	return b.body.Close()
 }
 
-func (b *heldBody) end() {
-	if !b.released.Swap(true) {
-		b.release()
+func (b *heldBody) end(failure *driver.Outcome) {
+	if !b.ended.Swap(true) {
+		b.announce(failure)
+	}
+}
+
+func (b *heldBody) announce(failure *driver.Outcome) {
+	for _, f := range b.atEnd {
+		f(failure)
 	}
 }
 
@@ -72,12 +110,13 @@ type heldConn struct {
 	stopWatching func() bool
 }
 
-// Read does not release at the end, since the other half may still be in use. A server can
+// Read does not end it at EOF, since the other half may still be in use. A server can
 // answer a DEADLINE's close with its own, which is then no orderly end.
 func (c *heldConn) Read(p []byte) (int, error) {
 	n, err := c.body.Read(p)
 	if err != nil && timedOut(c.ctx) {
 		err = context.Cause(c.ctx)
+		c.end(c.broke(err))
 	}
 	return n, err
 }

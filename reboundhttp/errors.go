@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/rebound-go/rebound"
-	"github.com/rebound-go/rebound/internal/adapter"
+	"github.com/rebound-go/rebound/internal/fault"
 )
 
 // A StatusError stands for a response in events and in a policy's filters. A
@@ -27,7 +27,7 @@ func (e *StatusError) Error() string {
 // It is errors.Is with [rebound.ErrOutcomeUnknown], but also sees through the error
 // that http.Client substitutes when its Timeout strikes, which keeps only the text.
 func OutcomeUnknown(err error) bool {
-	return err != nil && (errors.Is(err, rebound.ErrOutcomeUnknown) || adapter.LostItsMark(err))
+	return err != nil && (errors.Is(err, rebound.ErrOutcomeUnknown) || fault.SaysUnknown(err))
 }
 
 // A writeError says which write is in doubt.
@@ -38,7 +38,7 @@ type writeError struct {
 }
 
 func (e *writeError) Error() string {
-	text := e.err.Error() + adapter.OutcomeUnknown + "the " + e.method + " may have been carried out"
+	text := e.err.Error() + fault.UnknownText + "the " + e.method + " may have been carried out"
 	if e.advise {
 		text += " (to allow a resend, give it an Idempotency-Key or list " + e.method + " in RETRY's methods)"
 	}

@@ -45,6 +45,7 @@ type limit struct {
 	responded bool
 	over      bool // the handler has returned, or has taken over the connection
 	readCut   bool
+	readLost  bool // a read that began in time has failed
 	broken    bool // the response cannot be finished
 }
 
@@ -191,6 +192,16 @@ func (l *limit) brokeResponse() bool {
 	return l.broken
 }
 
+// waitedForUpload reports whether the handler failed for want of the request's body.
+func (l *limit) waitedForUpload() bool {
+	if l == nil {
+		return false
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.readLost || l.reading
+}
+
 type limitedBody limit
 
 func (b *limitedBody) Read(p []byte) (int, error) {
@@ -198,7 +209,8 @@ func (b *limitedBody) Read(p []byte) (int, error) {
 	l.mu.Lock()
 	l.reading = true
 	l.mu.Unlock()
-	if l.expired() {
+	inTime := !l.expired()
+	if !inTime {
 		l.cutRead()
 	}
 	n, err := l.body.Read(p)
@@ -206,7 +218,9 @@ func (b *limitedBody) Read(p []byte) (int, error) {
 	defer l.mu.Unlock()
 	l.reading = false
 	l.unread = l.unread && err == nil
-	if l.readCut && err != nil && err != io.EOF { //nolint:errorlint // readers return it bare
+	failed := err != nil && err != io.EOF //nolint:errorlint // readers return it bare
+	l.readLost = l.readLost || failed && inTime
+	if l.readCut && failed {
 		err = context.Cause(l.Context)
 	}
 	return n, err

@@ -10,9 +10,8 @@ import (
 	"time"
 
 	"github.com/rebound-go/rebound"
-	"github.com/rebound-go/rebound/breaker"
-	"github.com/rebound-go/rebound/internal/adapter"
-	"github.com/rebound-go/rebound/internal/spec"
+	"github.com/rebound-go/rebound/driver"
+	"github.com/rebound-go/rebound/internal/fault"
 	"github.com/rebound-go/rebound/internal/status"
 )
 
@@ -21,15 +20,16 @@ import (
 // RateLimit and Rebound-Refused, which tells a client that even a write may be sent again.
 //
 // LIMIT is for each client, by its address unless [LimitBy] says otherwise, and
-// does not wait unless it has a maxWait. BULKHEAD and CB guard the whole server; a
-// 5xx or a timeout is a failure. Time limits end the request's context, which handlers
+// does not wait unless it has a maxWait. BULKHEAD guards the whole server. CB opens for a client
+// whose requests fail, and for all if many clients' do; a 5xx or a timeout is a failure.
+// Time limits end the request's context, which handlers
 // must honour, and its blocked reads and writes. A response that they cut short is broken off.
 // A policy with RETRY or HEDGE is an error, here and in later updates.
 func Middleware(p *rebound.Policy, opts ...MiddlewareOption) (func(http.Handler) http.Handler, error) {
 	if p == nil {
 		return nil, errors.New("reboundhttp: Middleware needs a policy")
 	}
-	if err := adapter.Of(p).Serve(); err != nil {
+	if err := p.Engine().Serve(); err != nil {
 		return nil, err
 	}
 	g := guard{policy: p, peer: PeerAddress}
@@ -46,10 +46,16 @@ func Middleware(p *rebound.Policy, opts ...MiddlewareOption) (func(http.Handler)
 // A MiddlewareOption adjusts Middleware.
 type MiddlewareOption func(*guard)
 
-// LimitBy chooses which requests share a LIMIT: those for which key returns the
+// LimitBy chooses which requests are one client, with one LIMIT and one breaker: those for which key returns the
 // same string, such as an API key. To limit the server as a whole, return "". The
 // default is [PeerAddress]; behind a proxy, use [ForwardedFor].
-func LimitBy(key func(*http.Request) string) MiddlewareOption { return func(g *guard) { g.peer = key } }
+func LimitBy(key func(*http.Request) string) MiddlewareOption {
+	return func(g *guard) {
+		if key != nil {
+			g.peer = key
+		}
+	}
+}
 
 // PolicyBy picks the policy for each request, as for tiers of customers. Nil means
 // the policy given to Middleware. Each policy keeps its own state, so make them
@@ -59,7 +65,6 @@ func PolicyBy(pick func(*http.Request) *rebound.Policy) MiddlewareOption {
 }
 
 type guard struct {
-	adapter.Plain
 	policy *rebound.Policy
 	peer   func(*http.Request) string
 	pick   func(*http.Request) *rebound.Policy
@@ -69,16 +74,15 @@ type guard struct {
 // A visit is one request to the server.
 type visit struct {
 	recorder
-	server adapter.Server
 	outer  *limit // of a guard around this one, or nil
 	broken bool   // a time limit cut the response short
 }
 
 func (g *guard) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	engine := adapter.Of(g.policy)
+	engine := g.policy.Engine()
 	if g.pick != nil {
 		if picked := g.pick(req); picked != nil {
-			engine = adapter.Of(picked)
+			engine = picked.Engine()
 		}
 	}
 	if err := engine.Serve(); err != nil {
@@ -86,20 +90,24 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		http.Error(w, http.StatusText(http.StatusInternalServerError), http.StatusInternalServerError)
 		return
 	}
-	v := &visit{recorder: recorder{ResponseWriter: w, req: req}, server: adapter.Server{Peer: g.peer(req), Caller: req.Context()}}
+	v := &visit{recorder: recorder{ResponseWriter: w, req: req}}
+	v.server.Client = g.peer(req)
+	if v.server.Client == "" {
+		v.server.Client, v.server.Pooled = PeerAddress(req), true
+	}
 	v.outer, _ = req.Context().Value(limitKey{}).(*limit)
 	v.outer.mute(true)
 	defer v.outer.mute(false)
-	_, _, err := engine.Call(req.Context(), g, v, adapter.Mode{Server: &v.server})
+	_, _, err := engine.Call(req.Context(), g, v, driver.Mode{Server: &v.server})
 	switch {
 	case v.broken:
 		breakOff(w, req)
 	case err != nil && v.status == 0:
-		refuse(w, err, v.server.Refuser)
+		refuse(w, err)
 	}
 }
 
-func (g *guard) Attempt(ctx context.Context, request any, _ *adapter.Rules) (any, int, *adapter.Verdict) {
+func (g *guard) Attempt(ctx context.Context, request any, _ *driver.Rules) (any, *driver.Outcome) {
 	v := request.(*visit)
 	v.serve(ctx, g.next)
 	err := ctx.Err()
@@ -107,9 +115,13 @@ func (g *guard) Attempt(ctx context.Context, request any, _ *adapter.Rules) (any
 		err = &StatusError{v.status}
 	}
 	if err == nil || v.status != 0 && v.status < 400 && !v.broken {
-		return nil, v.status, nil
+		return nil, nil
 	}
-	return nil, v.status, &adapter.Verdict{Err: err, Retry: adapter.Never, Counts: breaker.Failure}
+	failure := &driver.Outcome{Err: err, Effect: driver.Repeatable, Trouble: driver.Failing}
+	if v.broken || v.limit.waitedForUpload() { // a stream that is merely long, or a client that is slow
+		failure.Trouble = driver.Ours
+	}
+	return nil, failure
 }
 
 // serve runs the handler, under the time limit if ctx has one.
@@ -141,25 +153,26 @@ func (v *visit) serve(ctx context.Context, handler http.Handler) {
 	}
 }
 
-func (*guard) Target(request any) adapter.Target {
+func (*guard) Describe(request, _ any) driver.Target {
+	v := request.(*visit)
 	// The method is the client's to choose, so only the usual ones reach logs and metrics.
-	switch method := request.(*visit).req.Method; method {
+	switch v.req.Method {
 	case "GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "CONNECT":
-		return adapter.Target{Method: method}
+		return driver.Target{Method: v.req.Method, Status: v.status}
 	}
-	return adapter.Target{Method: "_OTHER"}
+	return driver.Target{Method: "_OTHER", Status: v.status}
 }
 
 // refuse answers a request that the handler did not.
-func refuse(w http.ResponseWriter, err error, step *spec.Step) {
+func refuse(w http.ResponseWriter, err error) {
 	code, header := http.StatusServiceUnavailable, w.Header()
 	seconds := func(d time.Duration) int64 { return max(int64((d+time.Second-1)/time.Second), 1) }
 	if refusal, ok := errors.AsType[*rebound.RejectedError](err); ok {
 		wait := seconds(refusal.RetryAfter())
-		if step.Kind == spec.Limit {
+		if rate := fault.DetailOf(refusal); rate.Limit > 0 {
 			code = http.StatusTooManyRequests
-			window := seconds(step.Rate.Per)
-			quota := float64(step.Rate.Limit) * float64(window) / step.Rate.Per.Seconds()
+			window := seconds(rate.Per)
+			quota := float64(rate.Limit) * float64(window) / rate.Per.Seconds()
 			header.Set("RateLimit-Policy", fmt.Sprintf(`"default";q=%d;w=%d`, int64(quota+1e-6), window))
 		}
 		header.Set(status.Refused, "true")

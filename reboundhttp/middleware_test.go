@@ -102,13 +102,13 @@ func TestBulkheadAndBreakerGuardTheWholeServer(t *testing.T) {
 		first := make(chan string)
 		go func() { first <- visit(t.Context(), h, "a") }()
 		synctest.Wait()
-		if got := fmt.Sprintln(visit(t.Context(), h, "b"), <-first, visit(t.Context(), h, "c"), visit(t.Context(), h, "d")); got != "503+1 503 503 503+10\n" {
+		if got := fmt.Sprintln(visit(t.Context(), h, "b"), <-first, visit(t.Context(), h, "c"), visit(t.Context(), h, "d"), visit(t.Context(), h, "e")); got != "503+1 503 503 503 503+1\n" {
 			t.Error(got)
 		}
 	})
-	for status, want := range map[int]string{500: "503+10", 404: "404", 429: "429"} {
+	for status, want := range map[int]string{500: "503+1", 404: "404", 429: "429"} {
 		h := guarded(t, rebound.MustParse("CB(minCalls:1)"), func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) })
-		if first, second := visit(t.Context(), h, "a"), visit(t.Context(), h, "b"); first != fmt.Sprint(status) || second != want {
+		if first, second := visit(t.Context(), h, "a"), visit(t.Context(), h, "a"); first != fmt.Sprint(status) || second != want {
 			t.Error(first, second)
 		}
 	}

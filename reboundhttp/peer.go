@@ -3,15 +3,14 @@ package reboundhttp
 import (
 	"cmp"
 	"net/http"
+	"net/netip"
 	"strings"
-
-	"github.com/rebound-go/rebound/internal/peer"
 )
 
 // PeerAddress is a key for [LimitBy]: the address that the request came from. For
 // IPv6 it is the /64, since one client can use every address in that.
 func PeerAddress(req *http.Request) string {
-	return cmp.Or(peer.Network(req.RemoteAddr), req.RemoteAddr)
+	return cmp.Or(network(req.RemoteAddr), req.RemoteAddr)
 }
 
 // ForwardedFor returns a key for [LimitBy] on a server that stands behind the given
@@ -24,6 +23,24 @@ func ForwardedFor(proxies int) func(*http.Request) string {
 		if proxies < 1 || proxies > len(entries) {
 			return PeerAddress(req)
 		}
-		return cmp.Or(peer.Network(strings.TrimSpace(entries[len(entries)-proxies])), PeerAddress(req))
+		return cmp.Or(network(strings.TrimSpace(entries[len(entries)-proxies])), PeerAddress(req))
 	}
+}
+
+// network returns an IPv4 address, or the /64 of an IPv6 one. A port is dropped. What is not an address gives "".
+func network(text string) string {
+	withPort, err := netip.ParseAddrPort(text)
+	addr := withPort.Addr()
+	if err != nil {
+		addr, err = netip.ParseAddr(text)
+	}
+	if err != nil {
+		return ""
+	}
+	addr = addr.Unmap()
+	if addr.Is4() {
+		return addr.String()
+	}
+	prefix, _ := addr.Prefix(64)
+	return prefix.String()
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/rebound-go/rebound/driver"
 	"github.com/rebound-go/rebound/internal/status"
 )
 
@@ -14,6 +15,7 @@ import (
 type recorder struct {
 	http.ResponseWriter
 	req     *http.Request
+	server  driver.Server
 	limit   *limit
 	status  int // zero until the response has begun
 	written int64
@@ -21,8 +23,15 @@ type recorder struct {
 
 func (r *recorder) begin(code int) {
 	if r.status == 0 {
-		r.status = code
 		r.prepareHeader()
+		r.setStatus(code)
+	}
+}
+
+func (r *recorder) setStatus(code int) {
+	r.status = code
+	if code < 400 && r.server.Answered != nil {
+		r.server.Answered()
 	}
 }
 
@@ -97,7 +106,7 @@ func (r *recorder) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	conn, buffer, err := http.NewResponseController(r.ResponseWriter).Hijack()
 	if err == nil {
 		r.limit.end()
-		r.status = http.StatusSwitchingProtocols
+		r.setStatus(http.StatusSwitchingProtocols)
 	}
 	return conn, buffer, err
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"sync"
+	"sync/atomic"
 )
 
 const chunkSize = 32 << 10
@@ -96,6 +97,8 @@ type spoolReader struct {
 	*spool
 	ctx    context.Context
 	offset int64
+	// starved is set while it waits for the source, and stays set if the attempt ends meanwhile.
+	starved atomic.Bool
 }
 
 func (r *spoolReader) Read(p []byte) (int, error) {
@@ -104,8 +107,10 @@ func (r *spoolReader) Read(p []byte) (int, error) {
 		if changed == nil {
 			return n, err
 		}
+		r.starved.Store(true)
 		select {
 		case <-changed:
+			r.starved.Store(r.ctx.Err() != nil)
 		case <-r.ctx.Done():
 			return 0, context.Cause(r.ctx)
 		}

@@ -3,9 +3,11 @@ package reboundhttp
 import (
 	"context"
 	"errors"
+	"net"
 	"net/http/httptrace"
 	"net/textproto"
 	"strings"
+	"sync"
 	"sync/atomic"
 )
 
@@ -18,7 +20,7 @@ var (
 	errInterim       = errors.New("reboundhttp: the server sent too many 1xx responses")
 )
 
-// A sendTrace watches a write on its way out. A nil one has seen nothing.
+// A sendTrace notes a request's connection, and watches a write on its way out. A nil one has seen nothing.
 //
 // An error's type cannot prove that a request never left: net/http may have sent
 // it on one connection and then failed to dial the next. Asking for a connection
@@ -31,6 +33,10 @@ var (
 // may have fetched a token first.
 type sendTrace struct {
 	hooks httptrace.ClientTrace
+	stop  context.CancelCauseFunc // if set, it is called to prevent a resend
+
+	mu   sync.Mutex
+	conn net.Conn // the latest
 
 	asked, connected atomic.Bool
 	unanswered       atomic.Bool // the latest request is written, and has no final answer
@@ -39,38 +45,43 @@ type sendTrace struct {
 	interim          atomic.Int32
 }
 
-// traceSend watches a request of the given method. If stop is not nil, it is called to prevent a resend.
-func traceSend(ctx context.Context, method string, stop context.CancelCauseFunc) (context.Context, *sendTrace) {
-	t := &sendTrace{}
-	t.hooks = httptrace.ClientTrace{
-		GetConn: func(string) { t.asked.Store(true) },
-		GotConn: func(httptrace.GotConnInfo) { t.gotConn(stop) },
-		WroteHeaderField: func(name string, values []string) {
-			switch name {
-			case ":method":
-				t.overHTTP2.Store(values[0] == method)
-				t.unanswered.Store(true)
-			case "Host":
-				t.overHTTP2.Store(false)
-				t.unanswered.Store(true)
-			}
-		},
-		GotFirstResponseByte: func() { t.unanswered.Store(false) },
-		Got1xxResponse:       t.gotInterim,
-	}
-	return httptrace.WithClientTrace(ctx, &t.hooks), t
+func (t *sendTrace) start(ctx context.Context) context.Context {
+	t.hooks.GotConn = t.gotConn
+	return httptrace.WithClientTrace(ctx, &t.hooks)
 }
 
-func (t *sendTrace) gotConn(stop context.CancelCauseFunc) {
+// followWrite adds the hooks for a write of the given method.
+func (t *sendTrace) followWrite(method string) {
+	t.hooks.GetConn = func(string) { t.asked.Store(true) }
+	t.hooks.WroteHeaderField = func(name string, values []string) {
+		if name == ":method" || name == "Host" {
+			t.overHTTP2.Store(name == ":method" && values[0] == method)
+			t.unanswered.Store(true)
+		}
+	}
+	t.hooks.GotFirstResponseByte = func() { t.unanswered.Store(false) }
+	t.hooks.Got1xxResponse = t.gotInterim
+}
+
+func (t *sendTrace) gotConn(info httptrace.GotConnInfo) {
+	t.mu.Lock()
+	t.conn = info.Conn
+	t.mu.Unlock()
 	t.connected.Store(true)
 	switch {
 	case !t.unanswered.Load():
-	case stop == nil:
+	case t.stop == nil:
 		t.resent.Store(true)
 	case t.overHTTP2.Load():
 		t.stopped.Store(true)
-		stop(errResendStopped)
+		t.stop(errResendStopped)
 	}
+}
+
+func (t *sendTrace) connection() net.Conn {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.conn
 }
 
 func (t *sendTrace) gotInterim(int, textproto.MIMEHeader) error {

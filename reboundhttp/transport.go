@@ -15,9 +15,10 @@ package reboundhttp
 import (
 	"errors"
 	"net/http"
+	"sync/atomic"
 
 	"github.com/rebound-go/rebound"
-	"github.com/rebound-go/rebound/internal/adapter"
+	"github.com/rebound-go/rebound/driver"
 	"github.com/rebound-go/rebound/internal/status"
 )
 
@@ -25,8 +26,11 @@ import (
 // is safe for concurrent use.
 type Transport struct {
 	base   http.RoundTripper
-	engine adapter.Engine
+	engine driver.Engine
 	options
+
+	silent     retirer
+	clearHTTP2 atomic.Bool // the base speaks HTTP/2 without TLS
 }
 
 // NewTransport returns a Transport over base. A nil base means
@@ -38,7 +42,10 @@ func NewTransport(base http.RoundTripper, p *rebound.Policy, opts ...Option) *Tr
 	if p == nil {
 		p = rebound.Default()
 	}
-	t := &Transport{base: base, engine: adapter.Of(p), options: options{replayLimit: defaultReplayLimit, key: hostKey}}
+	t := &Transport{base: base, engine: p.Engine(), options: options{replayLimit: defaultReplayLimit, key: hostKey}}
+	if standard, ok := base.(*http.Transport); ok && standard.Protocols != nil {
+		t.clearHTTP2.Store(standard.Protocols.UnencryptedHTTP2() && !standard.Protocols.HTTP1())
+	}
 	for _, apply := range opts {
 		apply(&t.options)
 	}
@@ -71,7 +78,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 // call runs a request, which is req itself or its exchange, under the policy.
 func (t *Transport) call(req *http.Request, request any) (*http.Response, error) {
-	value, interrupted, err := t.engine.Call(req.Context(), (*sender)(t), request, adapter.Mode{OwnTimeout: true})
+	value, interrupted, err := t.engine.Call(req.Context(), (*sender)(t), request, driver.Mode{OwnTimeout: true})
 	resp, _ := value.(*http.Response)
 	if resp == nil {
 		return nil, err

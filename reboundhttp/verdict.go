@@ -3,31 +3,26 @@ package reboundhttp
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"time"
 
 	"github.com/rebound-go/rebound"
-	"github.com/rebound-go/rebound/breaker"
-	"github.com/rebound-go/rebound/internal/adapter"
-	"github.com/rebound-go/rebound/internal/spec"
+	"github.com/rebound-go/rebound/driver"
 	"github.com/rebound-go/rebound/internal/status"
 )
 
-// A failure is what is known of an attempt that did not succeed.
-type failure struct {
-	err       error
-	transient func(*spec.Step) bool // whether another attempt might help
-	answered  bool
-	notActed  bool // the request never left, or the server said so
-	verdict   adapter.Verdict
-}
-
-// failed judges an attempt that brought no response.
-func (a *attempt) failed(ctx context.Context, err error, timedOut bool) *adapter.Verdict {
+// failed says what an attempt that brought no response meant.
+func (a *attempt) failed(ctx context.Context, err error, timedOut bool) *driver.Outcome {
+	starved := a.upload != nil && a.upload.starved.Load()
 	if a.upload != nil {
 		_ = a.upload.Close()
+	}
+	expired := timedOut || errors.Is(ctx.Err(), context.DeadlineExceeded)
+	if expired && !starved && a.trace != nil {
+		a.sender.silent.retire(a.sender.base, a.req, a.trace.connection())
 	}
 	kind := kindOf(err)
 	switch {
@@ -40,54 +35,55 @@ func (a *attempt) failed(ctx context.Context, err error, timedOut bool) *adapter
 	case kind == local && ctx.Err() != nil:
 		kind = transient // cut short, with whatever cause; RETRY sees for itself that the context has ended
 	}
-	f := failure{
-		err:       redact(err, a.req),
-		transient: func(*spec.Step) bool { return kind == transient },
-		notActed:  a.trace.neverLeft(kind) || refusedByPeer(err),
-		verdict:   adapter.Verdict{Counts: breaker.Failure, TimedOut: timedOut},
+	o := &driver.Outcome{Err: redact(err, a.req), Trouble: driver.Failing, TimedOut: timedOut}
+	if kind == transient {
+		o.Helps = driver.Always
 	}
-	if kind == local || kind == malformed {
-		f.verdict.Counts = breaker.Neither
+	// A resend that was stopped is far more often a graceful GOAWAY than a fault.
+	if kind == local || kind == malformed || expired && starved || a.trace.stoppedResend() {
+		o.Trouble = driver.Ours
 	}
-	return a.result(f)
+	notActed := a.trace.neverLeft(kind) || refusedByPeer(err)
+	if a.isWrite && !notActed {
+		a.write.lost.Store(true)
+	}
+	return a.withEffect(o, notActed)
 }
 
-// answered judges a response. It returns nil for a success.
-func (a *attempt) answered(resp *http.Response, classify Classifier) *adapter.Verdict {
+// answered says what a response meant. It returns nil for a success.
+func (a *attempt) answered(resp *http.Response) *driver.Outcome {
 	decision := Undecided
-	if classify != nil {
+	if classify := a.sender.classify; classify != nil {
 		decision = classify(resp, func() []byte { return peek(resp) })
 	}
 	if resp.StatusCode < 400 && decision != Retry {
 		return nil
 	}
 	signal := signalOf(resp)
-	f := failure{
-		err:      &StatusError{resp.StatusCode},
-		answered: true,
-		notActed: signal.NotActed,
-		verdict:  adapter.Verdict{Wait: signal.Wait},
+	// If the key is in use, this attempt did nothing. If an earlier one is in doubt too, that one is still running.
+	keyInUse := a.keyed && stillRunning(signal)
+	running := keyInUse && a.write.sent.Load()-1 > a.write.forwarded.Load()
+	o := &driver.Outcome{Err: &StatusError{resp.StatusCode}, Wait: signal.Wait, Trouble: driver.Nobody}
+	switch {
+	case signal.Code == status.TooManyRequests:
+		o.Trouble = driver.Throttling
+	case status.Failure(signal.Code) || decision == Retry:
+		o.Trouble = driver.Failing
+	case running:
+		o.Trouble = driver.Ours
 	}
-	// The key is in use, so this attempt did nothing. If an earlier one is in doubt, that one is still running.
-	running := false
-	if a.keyed && stillRunning(signal) {
-		f.notActed = true
-		running = a.write.sent.Load()-1 > a.write.forwarded.Load()
-	}
-	if running {
-		f.verdict.Counts = breaker.Neither
-	}
-	if status.Failure(signal.Code) || decision == Retry {
-		f.verdict.Counts = breaker.Failure
-	}
-	f.transient = func(step *spec.Step) bool {
+	o.Helps = func(step *driver.Retry) bool {
 		if decision != Undecided {
 			return decision == Retry
 		}
 		wanted := running || signal.Retry || status.Listed(step.Status, signal.Code) || status.Listed(step.Status, resp.StatusCode)
 		return wanted && !signal.Stop && (signal.Code != status.TooManyRequests || !quotaSpent(peek(resp)))
 	}
-	return a.result(f)
+	if a.isWrite && o.Trouble == driver.Nobody && !signal.NotActed && !keyInUse && !slices.ContainsFunc(a.rules.Retries, o.Helps) {
+		o.Effect = driver.NoEffect // a clear no, such as a 404, which leaves nothing in doubt
+		return o
+	}
+	return a.withEffect(o, signal.NotActed || keyInUse)
 }
 
 func signalOf(resp *http.Response) status.Signal {
@@ -100,38 +96,26 @@ func quotaSpent(body []byte) bool {
 	return bytes.Contains(body, []byte("insufficient_quota")) || bytes.Contains(body, []byte("enforced_spend_limit_reached"))
 }
 
-// result applies the rules that stop a resend: never a write twice, and never a
-// body in part.
-func (a *attempt) result(f failure) *adapter.Verdict {
+// withEffect adds what stands in the way of a resend: never a write twice, and never a body in part.
+func (a *attempt) withEffect(o *driver.Outcome, notActed bool) *driver.Outcome {
 	method := methodOf(a.req)
-	inDoubt := !f.notActed && !a.keyed && !status.Idempotent(method)
-	whole := a.spool == nil || a.spool.pin()
 	switch {
-	case a.trace == nil:
-	case f.notActed:
+	case !a.isWrite:
+		o.Effect = driver.Repeatable
+	case notActed:
+		o.Effect = driver.NoEffect
 		a.write.sent.Add(-1)
-	case !f.answered:
-		a.write.lost.Store(true)
-		f.verdict.InDoubt = true
-	case inDoubt:
-		f.verdict.InDoubt = slices.ContainsFunc(a.steps, f.transient)
+	case a.keyed:
+		o.Permits = driver.Always
+	default:
+		o.Permits = func(step *driver.Retry) bool { return slices.Contains(step.Methods, method) }
 	}
+	o.Spent = a.spool != nil && !a.spool.pin()
 	switch {
-	case inDoubt && f.verdict.InDoubt:
-		f.err = &writeError{err: f.err, method: method, advise: !listedEverywhere(a.steps, method)}
-	case !whole && !a.spool.broken():
-		f.err = fmt.Errorf("%w; the body is too long to keep, so it was sent once: set GetBody, or raise WithReplayLimit", f.err)
+	case o.Effect == driver.Unknown && a.guarded:
+		o.Err = &writeError{err: o.Err, method: method, advise: true}
+	case o.Spent && !a.spool.broken():
+		o.Err = fmt.Errorf("%w; the body is too long to keep, so it was sent once: set GetBody, or raise WithReplayLimit", o.Err)
 	}
-	verdict, transient := f.verdict, f.transient
-	verdict.Retry = func(step *spec.Step) adapter.Advice {
-		switch {
-		case !transient(step):
-			return adapter.Stop
-		case !whole || inDoubt && !slices.Contains(step.Methods, method):
-			return adapter.Unsafe
-		}
-		return adapter.Again
-	}
-	verdict.Err, verdict.Final = f.err, inDoubt || verdict.Counts == breaker.Success
-	return &verdict
+	return o
 }

@@ -9,7 +9,8 @@ import (
 	"time"
 
 	"github.com/rebound-go/rebound"
-	"github.com/rebound-go/rebound/internal/spec"
+	"github.com/rebound-go/rebound/driver"
+	"github.com/rebound-go/rebound/internal/words"
 )
 
 // smallBody is a size that goes into the socket at once, so that there is no
@@ -40,7 +41,7 @@ func watch(ctx context.Context, limit time.Duration) (context.Context, *watchdog
 			defer w.mu.Unlock()
 			w.fired = ctx.Err() == nil
 			if w.idle > 0 {
-				cancel(fmt.Errorf("%w: the body was idle for %s", rebound.ErrTimeout, spec.FormatDuration(w.idle)))
+				cancel(&idleError{w.idle})
 			}
 			cancel(rebound.ErrTimeout)
 		})
@@ -112,7 +113,9 @@ func (w *watchdog) keepFor(resp *http.Response, idle time.Duration) {
 		w.mu.Unlock()
 		resp.Body = &download{resp.Body, w.timer, idle}
 	}
-	hold(resp, w.end)
+	if !onEnd(resp, w.end) {
+		w.end(nil)
+	}
 }
 
 type download struct {
@@ -127,11 +130,23 @@ func (d *download) Read(p []byte) (int, error) {
 	return d.ReadCloser.Read(p)
 }
 
-func (w *watchdog) end() { w.cancel(nil) }
+// An idleError is the end of a body that was silent for too long.
+type idleError struct{ idle time.Duration }
+
+func (e *idleError) Error() string {
+	return rebound.ErrTimeout.Error() + ": the body was idle for " + words.Duration(e.idle)
+}
+
+func (*idleError) Unwrap() error { return rebound.ErrTimeout }
+
+// errAttemptOver ends the context of an attempt that has no more use for it.
+var errAttemptOver = fmt.Errorf("the attempt is over: %w", context.Canceled)
+
+func (w *watchdog) end(*driver.Outcome) { w.cancel(errAttemptOver) }
 
 func (w *watchdog) endUnlessKept() {
-	if !w.kept {
+	if w != nil && !w.kept {
 		w.headersArrived()
-		w.end()
+		w.end(nil)
 	}
 }

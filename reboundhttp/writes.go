@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rebound-go/rebound"
-	"github.com/rebound-go/rebound/internal/spec"
+	"github.com/rebound-go/rebound/driver"
 	"github.com/rebound-go/rebound/internal/status"
 )
 
@@ -129,16 +129,7 @@ func (b *writeBody) Read(p []byte) (int, error) {
 
 // listedEverywhere reports whether the policy has RETRY steps, and all of them
 // list the method.
-func listedEverywhere(steps spec.Policy, method string) bool {
-	listed := false
-	for _, s := range steps {
-		if s.Kind != spec.Retry {
-			continue
-		}
-		if !slices.Contains(s.Methods, method) {
-			return false
-		}
-		listed = true
-	}
-	return listed
+func listedEverywhere(rules *driver.Rules, method string) bool {
+	lacks := func(step *driver.Retry) bool { return !slices.Contains(step.Methods, method) }
+	return len(rules.Retries) > 0 && !slices.ContainsFunc(rules.Retries, lacks)
 }

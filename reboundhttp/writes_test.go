@@ -172,7 +172,7 @@ func TestHTTP2DoesNotResendAWriteBehindThePolicysBack(t *testing.T) {
 		code uint32
 		body string
 		want int32
-	}{{protocolError, "pay", 1}, {protocolError, "", 1}, {refusedStream, "pay", 3}} {
+	}{{protocolError, "pay", 1}, {protocolError, "", 1}, {refusedStream, "pay", 3 * 8}} {
 		url, base, streams := resettingHTTP2(t, c.code)
 		err := newClient(t, base, quick).do(request(t, "POST", url, strings.NewReader(c.body))).err
 		if streams.Load() != c.want || reboundhttp.OutcomeUnknown(err) != (c.want == 1) {

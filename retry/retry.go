@@ -1,8 +1,8 @@
 // Package retry is a retry loop with options, for code that wants nothing more.
 //
-// It runs on the engine of package rebound and returns that package's errors, so
-// test them with errors.Is. The marks rebound.Permanent and rebound.RetryAfter
-// work here too. It puts no cap of its own on a wait, and adds no jitter.
+// It is a loop of its own, so it adds little to a program. It returns package rebound's
+// errors, and the marks rebound.Permanent, rebound.Unknown and rebound.RetryAfter and the
+// function rebound.Attempt work here too. It puts no cap on a wait, and adds no jitter.
 package retry
 
 import (
@@ -10,9 +10,6 @@ import (
 	"context"
 	"math"
 	"time"
-
-	"github.com/rebound-go/rebound"
-	"github.com/rebound-go/rebound/internal/adapter"
 )
 
 // The defaults.
@@ -40,50 +37,30 @@ type Options struct {
 // An Option changes Options.
 type Option func(*Options)
 
-// Retry calls action until it succeeds, and returns the last attempt's value. When
+// Do calls fn until it succeeds, and returns the last attempt's value. When
 // it gives up, the error is a *rebound.ExhaustedError.
-func Retry(ctx context.Context, action Action, opts ...Option) (any, error) {
+func Do[T any](ctx context.Context, fn func(context.Context) (T, error), opts ...Option) (T, error) {
 	var o Options
 	DefaultOptions(&o)
 	for _, apply := range opts {
 		apply(&o)
 	}
-	return o.Retry(ctx, action)
-}
-
-// engine has no state, and each call replaces its schedule.
-var engine = adapter.Of(rebound.MustParse("RETRY"))
-
-// Retry is the package's Retry with these options.
-func (o Options) Retry(ctx context.Context, action Action) (any, error) {
-	if o.DelayProvider == nil {
-		o.DelayProvider = ConstantDelay(DefaultRetryDelay)
-	}
-	value, _, err := engine.Call(ctx, &call{options: o, action: action}, nil, adapter.Mode{Schedule: &adapter.Schedule{
-		Attempts: int(min(cmp.Or(o.MaxAttempts, DefaultMaxAttempts), math.MaxInt)),
-		Wait: func(ctx context.Context, retry int) time.Duration {
-			return o.DelayProvider(ctx, uint(retry-1))
-		},
-	}})
+	var value T
+	err := o.run(ctx, func(ctx context.Context) (err error) {
+		value, err = fn(ctx)
+		return err
+	})
 	return value, err
 }
 
-type call struct {
-	adapter.Plain
-	options Options
-	action  Action
+// Retry is [Do] for an Action.
+func Retry(ctx context.Context, action Action, opts ...Option) (any, error) {
+	return Do(ctx, action, opts...)
 }
 
-func (c *call) Attempt(ctx context.Context, _ any, _ *adapter.Rules) (any, int, *adapter.Verdict) {
-	value, err := c.action(ctx)
-	if err == nil {
-		return value, 0, nil
-	}
-	verdict := &adapter.Verdict{Err: err}
-	if should := c.options.ShouldRetryProvider; should != nil && !should(err) {
-		verdict.Retry = adapter.Never
-	}
-	return value, 0, verdict
+// Retry is the package's Retry with these options.
+func (o Options) Retry(ctx context.Context, action Action) (any, error) {
+	return Do(ctx, action, func(into *Options) { *into = o })
 }
 
 // DefaultOptions sets every field to its default.

@@ -46,12 +46,18 @@ func main() {
 		fmt.Printf("| Token bucket, for each of 100,000 keys | %.0f B (at most 48) | x/time in a locked map %.0f B, go-limiter %.0f B | smallest %.2f× |\n",
 			sizes[0], sizes[1], sizes[2], min(sizes[1], sizes[2])/sizes[0])
 
-		ours, theirs, err := bench.AddedSize(context.Background())
+		added, err := bench.AddedSizes(context.Background())
 		if err != nil {
 			log.Fatal(err)
 		}
-		fmt.Printf("| Stripped binary, added | %d KiB | failsafe %d KiB | %s |\n",
-			ours>>10, theirs>>10, verdict(bench.Target{Peer: "failsafe", Ratio: 2}, float64(theirs)/float64(ours)))
+		fmt.Printf("\n| Added to a stripped program | Size | Target |\n|---|---|---|\n")
+		for _, p := range bench.Programs {
+			target := ""
+			if p.Target > 0 {
+				target = fmt.Sprintf("%d KiB", p.Target>>10)
+			}
+			fmt.Printf("| %s | %d KiB | %s |\n", p.About, added[p.Name]>>10, target)
+		}
 	}
 }
 

@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/rebound-go/rebound/internal/cli"
+	"github.com/rebound-go/rebound/internal/command/cli"
 )
 
 func main() { os.Exit(cli.Main(os.Args[1:], os.Stdout, os.Stderr)) }

@@ -20,14 +20,14 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/rebound-go/rebound"
-	"github.com/rebound-go/rebound/internal/adapter"
+	"github.com/rebound-go/rebound/driver"
 )
 
 // A ClientOption adjusts UnaryClient or StreamClient.
 type ClientOption func(*client)
 
 type client struct {
-	engine     adapter.Engine
+	engine     driver.Engine
 	idempotent []string
 }
 
@@ -35,7 +35,7 @@ func newClient(p *rebound.Policy, opts []ClientOption) *client {
 	if p == nil {
 		p = rebound.Default()
 	}
-	c := &client{engine: adapter.Of(p)}
+	c := &client{engine: p.Engine()}
 	for _, apply := range opts {
 		apply(c)
 	}
@@ -44,7 +44,6 @@ func newClient(p *rebound.Policy, opts []ClientOption) *client {
 
 // rpc is what a unary call and a stream have in common.
 type rpc struct {
-	adapter.Plain
 	*client
 	conn    *grpc.ClientConn
 	method  string
@@ -53,8 +52,8 @@ type rpc struct {
 
 func (r *rpc) Key(any) string { return r.conn.Target() }
 
-func (r *rpc) Target(any) adapter.Target {
-	return adapter.Target{Method: r.method, Host: r.conn.Target()}
+func (r *rpc) Describe(_, _ any) driver.Target {
+	return driver.Target{Method: r.method, Host: r.conn.Target()}
 }
 
 // UnaryClient returns an interceptor for unary calls. A nil policy means rebound.Default.
@@ -64,7 +63,7 @@ func UnaryClient(p *rebound.Policy, opts ...ClientOption) grpc.UnaryClientInterc
 		call := &unary{rpc{client: c, conn: conn, method: method}, func(ctx context.Context, more ...grpc.CallOption) error {
 			return invoke(ctx, method, req, reply, conn, append(more, opts...)...)
 		}}
-		_, interrupted, err := c.engine.Call(ctx, call, nil, adapter.Mode{})
+		_, interrupted, err := c.engine.Call(ctx, call, nil, driver.Mode{})
 		return withStatus(err, interrupted)
 	}
 }
@@ -74,17 +73,17 @@ type unary struct {
 	invoke func(context.Context, ...grpc.CallOption) error
 }
 
-func (u *unary) Attempt(ctx context.Context, _ any, _ *adapter.Rules) (any, int, *adapter.Verdict) {
+func (u *unary) Attempt(ctx context.Context, _ any, _ *driver.Rules) (any, *driver.Outcome) {
 	var header, trailer metadata.MD
 	var reached peer.Peer // filled in only if the call got a stream
 	err := u.invoke(ctx, grpc.Header(&header), grpc.Trailer(&trailer), grpc.Peer(&reached))
 	if err == nil {
-		return nil, 0, nil
+		return nil, nil
 	}
 	end := ending{err: err, opened: reached.Addr != nil, headers: header != nil, trailer: trailer}
 	// grpc-go resends a refused stream once, and returns a bare io.EOF if the new one ends before the request is written.
 	if err == io.EOF && end.opened && !end.heard() { //nolint:errorlint // a wrapped one is somebody else's
 		end = ending{err: status.Error(codes.Unavailable, "the stream ended before the request was sent")}
 	}
-	return nil, 0, u.failed(ctx, end)
+	return nil, u.failed(ctx, end)
 }

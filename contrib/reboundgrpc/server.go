@@ -1,22 +1,21 @@
 package reboundgrpc
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"strconv"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
-	grpcpeer "google.golang.org/grpc/peer"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
 	"github.com/rebound-go/rebound"
-	"github.com/rebound-go/rebound/breaker"
-	"github.com/rebound-go/rebound/internal/adapter"
-	"github.com/rebound-go/rebound/internal/peer"
+	"github.com/rebound-go/rebound/driver"
+	"github.com/rebound-go/rebound/reboundhttp"
 )
 
 // A Server guards a gRPC server with LIMIT, BULKHEAD, CB and the time limits.
@@ -27,7 +26,7 @@ import (
 // the handler's context, and for a stream cover all of it. A call that they cut short
 // ends with DEADLINE_EXCEEDED.
 type Server struct {
-	engine adapter.Engine
+	engine driver.Engine
 	key    func(context.Context) string
 }
 
@@ -37,7 +36,13 @@ type ServerOption func(*Server)
 // LimitBy chooses which calls share a LIMIT: those for which key returns the same
 // string. To limit the server as a whole, return "". The default is the client's IP
 // address, or its /64 in IPv6.
-func LimitBy(key func(context.Context) string) ServerOption { return func(s *Server) { s.key = key } }
+func LimitBy(key func(context.Context) string) ServerOption {
+	return func(s *Server) {
+		if key != nil {
+			s.key = key
+		}
+	}
+}
 
 // NewServer returns the interceptors for a policy. One with RETRY or HEDGE is an
 // error, here and in later updates.
@@ -45,7 +50,7 @@ func NewServer(p *rebound.Policy, opts ...ServerOption) (*Server, error) {
 	if p == nil {
 		return nil, errors.New("reboundgrpc: NewServer needs a policy")
 	}
-	s := &Server{adapter.Of(p), peerAddress}
+	s := &Server{p.Engine(), peerAddress}
 	for _, apply := range opts {
 		apply(s)
 	}
@@ -55,9 +60,16 @@ func NewServer(p *rebound.Policy, opts ...ServerOption) (*Server, error) {
 	return s, nil
 }
 
+func (s *Server) clientOf(ctx context.Context) *driver.Server {
+	if client := s.key(ctx); client != "" {
+		return &driver.Server{Client: client}
+	}
+	return &driver.Server{Client: peerAddress(ctx), Pooled: true}
+}
+
 func peerAddress(ctx context.Context) string {
-	if p, ok := grpcpeer.FromContext(ctx); ok && p.Addr != nil {
-		return cmp.Or(peer.Network(p.Addr.String()), p.Addr.String())
+	if p, ok := peer.FromContext(ctx); ok && p.Addr != nil {
+		return reboundhttp.PeerAddress(&http.Request{RemoteAddr: p.Addr.String()})
 	}
 	return ""
 }
@@ -91,7 +103,7 @@ func (s *Server) Stream(service any, stream grpc.ServerStream, info *grpc.Stream
 
 func (s *Server) guard(ctx context.Context, method string, handle func(context.Context) error) error {
 	h := &handler{method: method, handle: handle}
-	_, interrupted, err := s.engine.Call(ctx, h, nil, adapter.Mode{Server: &adapter.Server{Peer: s.key(ctx), Caller: ctx}})
+	_, interrupted, err := s.engine.Call(ctx, h, nil, driver.Mode{Server: s.clientOf(ctx)})
 	if err == nil {
 		return nil
 	}
@@ -129,23 +141,22 @@ func expired(ctx context.Context) bool {
 }
 
 type handler struct {
-	adapter.Plain
 	method     string
 	handle     func(context.Context) error
 	failedLate bool // it returned an error after its time had run out
 }
 
-func (h *handler) Target(any) adapter.Target { return adapter.Target{Method: h.method} }
+func (h *handler) Describe(_, _ any) driver.Target { return driver.Target{Method: h.method} }
 
-func (h *handler) Attempt(ctx context.Context, _ any, _ *adapter.Rules) (any, int, *adapter.Verdict) {
+func (h *handler) Attempt(ctx context.Context, _ any, _ *driver.Rules) (any, *driver.Outcome) {
 	err := h.handle(ctx)
 	if err == nil {
-		return nil, 0, nil
+		return nil, nil
 	}
 	h.failedLate = expired(ctx)
-	verdict := judge(err, nil, false)
+	failure := judge(err, nil, false)
 	if status.Code(err) == codes.ResourceExhausted { // one client's quota must not shut out the rest
-		verdict.Counts = breaker.Success
+		failure.Trouble = driver.Throttling
 	}
-	return nil, 0, verdict
+	return nil, failure
 }

@@ -16,9 +16,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/rebound-go/rebound"
-	"github.com/rebound-go/rebound/breaker"
-	"github.com/rebound-go/rebound/internal/adapter"
-	"github.com/rebound-go/rebound/internal/spec"
+	"github.com/rebound-go/rebound/driver"
 )
 
 const pushbackKey = "grpc-retry-pushback-ms"
@@ -26,12 +24,12 @@ const pushbackKey = "grpc-retry-pushback-ms"
 // serverFaults are the codes that a breaker counts as failures.
 var serverFaults = []codes.Code{codes.Unavailable, codes.DeadlineExceeded, codes.ResourceExhausted, codes.Internal, codes.Unknown, codes.DataLoss}
 
-// judge gives the verdict on a status. A transient one is retried even if RETRY does not list its code.
-func judge(err error, trailer metadata.MD, transient bool) *adapter.Verdict {
+// judge says what a status means. A transient one is retried even if RETRY does not list its code.
+func judge(err error, trailer metadata.MD, transient bool) *driver.Outcome {
 	st := status.Convert(err)
-	v := &adapter.Verdict{Err: err}
+	v := &driver.Outcome{Err: err, Effect: driver.NoEffect, Trouble: driver.Nobody}
 	if slices.Contains(serverFaults, st.Code()) {
-		v.Counts = breaker.Failure
+		v.Trouble = driver.Failing
 	}
 	for _, detail := range st.Details() {
 		if info, ok := detail.(*errdetails.RetryInfo); ok {
@@ -40,11 +38,8 @@ func judge(err error, trailer metadata.MD, transient bool) *adapter.Verdict {
 	}
 	wait, forbidden := pushback(trailer)
 	v.Wait = max(v.Wait, wait)
-	v.Retry = func(step *spec.Step) adapter.Advice {
-		if forbidden || !transient && !slices.Contains(step.Codes, code.Code(st.Code()).String()) {
-			return adapter.Stop
-		}
-		return adapter.Again
+	v.Helps = func(step *driver.Retry) bool {
+		return !forbidden && (transient || slices.Contains(step.Codes, code.Code(st.Code()).String()))
 	}
 	return v
 }

@@ -15,7 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/rebound-go/rebound"
-	"github.com/rebound-go/rebound/internal/adapter"
+	"github.com/rebound-go/rebound/driver"
 )
 
 // replayLimit is how many bytes of a stream's messages are kept so that they can be
@@ -35,7 +35,7 @@ func StreamClient(p *rebound.Policy, opts ...ClientOption) grpc.StreamClientInte
 		// The attempts go on while the caller sends, so they have a goroutine.
 		go func() {
 			defer close(s.settled)
-			_, interrupted, err := c.engine.Call(ctx, s, nil, adapter.Mode{OwnTimeout: true})
+			_, interrupted, err := c.engine.Call(ctx, s, nil, driver.Mode{OwnTimeout: true})
 			s.err = withStatus(err, interrupted)
 		}()
 		select {
@@ -57,7 +57,7 @@ type stream struct {
 	opened  chan struct{} // closed when an attempt first has a stream
 	settled chan struct{} // closed when there will be no more attempts
 	err     error         // set by then
-	verdict *adapter.Verdict
+	failure *driver.Outcome
 
 	mu       sync.Mutex
 	current  grpc.ClientStream
@@ -67,7 +67,7 @@ type stream struct {
 	partial  bool // sent is no longer all that was sent
 }
 
-func (s *stream) Attempt(ctx context.Context, _ any, rules *adapter.Rules) (any, int, *adapter.Verdict) {
+func (s *stream) Attempt(ctx context.Context, _ any, rules *driver.Rules) (any, *driver.Outcome) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	stopClock, progress := clock(rules.Timeout, func() { cancel(rebound.ErrTimeout) })
 	defer stopClock()
@@ -76,7 +76,7 @@ func (s *stream) Attempt(ctx context.Context, _ any, rules *adapter.Rules) (any,
 	if current != nil {
 		if header, _ := current.Header(); header != nil {
 			context.AfterFunc(current.Context(), func() { cancel(nil) })
-			return current, 0, nil
+			return current, nil
 		}
 		// Without headers the stream is over, and this gives its status.
 		err, trailer = current.RecvMsg(&emptypb.Empty{}), current.Trailer()
@@ -84,19 +84,19 @@ func (s *stream) Attempt(ctx context.Context, _ any, rules *adapter.Rules) (any,
 	timedOut := errors.Is(context.Cause(ctx), rebound.ErrTimeout) && status.Code(err) == codes.Canceled
 	cancel(nil)
 	if errors.Is(err, io.EOF) {
-		return nil, 0, nil
+		return nil, nil
 	}
 	if timedOut {
 		err = status.Error(codes.DeadlineExceeded, "the server was silent")
 	}
-	s.verdict = s.failed(ctx, ending{err: err, opened: current != nil, manyRequests: s.desc.ClientStreams, trailer: trailer})
-	s.verdict.TimedOut = timedOut
+	s.failure = s.failed(ctx, ending{err: err, opened: current != nil, manyRequests: s.desc.ClientStreams, trailer: trailer})
+	s.failure.TimedOut = timedOut
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.partial {
-		s.verdict.Retry = adapter.Never
+		s.failure.Helps = nil
 	}
-	return nil, 0, s.verdict
+	return nil, s.failure
 }
 
 // clock calls expired after a silence of the limit, unless that is zero.
@@ -121,7 +121,7 @@ func clock(limit time.Duration, expired func()) (stop, progress func()) {
 func (s *stream) begin(ctx context.Context, progress func()) (next grpc.ClientStream, err error) {
 	s.mu.Lock()
 	if s.partial { // the caller went on sending during the wait
-		err = s.verdict.Err
+		err = s.failure.Err
 	} else {
 		next, err = s.open(ctx)
 	}
@@ -144,9 +144,13 @@ func (s *stream) begin(ctx context.Context, progress func()) (next grpc.ClientSt
 	return next, nil
 }
 
-func (s *stream) Hold(value any, release func()) {
-	context.AfterFunc(value.(grpc.ClientStream).Context(), release)
+func (s *stream) OnEnd(answer any, f func(*driver.Outcome)) bool {
+	context.AfterFunc(answer.(grpc.ClientStream).Context(), func() { f(nil) })
+	return true
 }
+
+// Discard has nothing to do, since a stream that has an answer is not retried.
+func (*stream) Discard(_, _ any) {}
 
 func (s *stream) SendMsg(m any) error {
 	err := s.send(func(to grpc.ClientStream) error { return to.SendMsg(m) }, func() {

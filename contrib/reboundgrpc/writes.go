@@ -15,7 +15,7 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/rebound-go/rebound"
-	"github.com/rebound-go/rebound/internal/adapter"
+	"github.com/rebound-go/rebound/driver"
 )
 
 // Idempotent names methods that may be sent again although the server may have carried
@@ -50,20 +50,22 @@ func hasKey(ctx context.Context) bool {
 //
 // A write in doubt may be resent under its key, or if it was cut short and RETRY lists that code,
 // which can mean nothing else. Both leave the call in doubt, so that no policy around it tries again.
-func (r *rpc) failed(ctx context.Context, end ending) *adapter.Verdict {
+func (r *rpc) failed(ctx context.Context, end ending) *driver.Outcome {
 	code := status.Code(end.err)
 	// Under a key, ABORTED is HTTP's 409: the attempt that is in doubt is still running.
 	stillRunning := code == codes.Aborted && r.inDoubt.Load() && hasKey(ctx)
-	verdict := judge(end.err, end.trailer, stillRunning)
+	failure := judge(end.err, end.trailer, stillRunning)
 	if !end.inDoubt() || r.isIdempotent() {
-		return verdict
+		return failure
 	}
 	r.inDoubt.Store(true)
-	verdict.InDoubt = true
-	if !hasKey(ctx) && !cutShort(code) {
-		verdict.Err = fmt.Errorf("%w (to allow a resend, see reboundgrpc.Idempotent)", rebound.Unknown(end.err))
+	failure.Effect = driver.Unknown
+	if hasKey(ctx) || cutShort(code) {
+		failure.Permits = driver.Always
+	} else {
+		failure.Err = fmt.Errorf("%w (to allow a resend, see reboundgrpc.Idempotent)", rebound.Unknown(end.err))
 	}
-	return verdict
+	return failure
 }
 
 // OutcomeUnknown reports whether err is that of a call that may have been carried out: it

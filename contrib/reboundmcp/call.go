@@ -13,7 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/rebound-go/rebound"
-	"github.com/rebound-go/rebound/internal/tools"
+	"github.com/rebound-go/rebound/toolcall"
 )
 
 const (
@@ -30,7 +30,7 @@ type call struct {
 	req      mcp.Request
 	tool     string
 	closed   *closedSessions
-	lastSent *tools.Reply
+	lastSent *toolcall.Reply
 }
 
 type returned struct {
@@ -38,20 +38,20 @@ type returned struct {
 	err    error
 }
 
-func (c *call) send(ctx context.Context) *tools.Reply {
+func (c *call) send(ctx context.Context) *toolcall.Reply {
 	wasClosed := c.closed.has(c.req.GetSession())
 	result, err := c.next(ctx, c.method, c.req)
-	reply := &tools.Reply{Value: returned{result, err}}
+	reply := &toolcall.Reply{Value: returned{result, err}}
 	if err != nil {
 		reply.Text = err.Error()
 		reply.Kind, reply.Code = c.classify(err, wasClosed)
 	} else if called, ok := result.(*mcp.CallToolResult); ok && called != nil && called.IsError {
-		reply.Kind, reply.Text = tools.ToolError, textOf(called)
+		reply.Kind, reply.Text = toolcall.ToolError, textOf(called)
 	}
-	if reply.Kind != tools.Result && reply.Kind != tools.NotSent && ctx.Err() != nil {
-		reply.Kind = tools.Lost
+	if reply.Kind != toolcall.Result && reply.Kind != toolcall.NotSent && ctx.Err() != nil {
+		reply.Kind = toolcall.Lost
 	}
-	if reply.Kind != tools.NotSent {
+	if reply.Kind != toolcall.NotSent {
 		c.lastSent = reply
 	}
 	return reply
@@ -69,28 +69,28 @@ func textOf(result *mcp.CallToolResult) string {
 
 // classify says how an attempt that returned an error ended. The caller gets the error of an
 // RPCError itself, so that is also the kind of those that it must act on, such as a closed session.
-func (c *call) classify(err error, wasClosed bool) (kind tools.Kind, code int64) {
+func (c *call) classify(err error, wasClosed bool) (kind toolcall.Kind, code int64) {
 	coded, isCoded := errors.AsType[*jsonrpc.Error](err)
 	session, onClient := c.req.GetSession().(*mcp.ClientSession)
 	switch {
 	case !onClient && isCoded:
-		return tools.RPCError, coded.Code
+		return toolcall.RPCError, coded.Code
 	case !onClient: // an error without a code is the handler's own, and so an answer
-		return tools.RPCError, 0
+		return toolcall.RPCError, 0
 	case errors.Is(err, mcp.ErrConnectionClosed):
 		c.closed.add(session)
 		if wasClosed || !hasCause(err) {
-			return tools.RPCError, jsonrpc.CodeInvalidRequest
+			return toolcall.RPCError, jsonrpc.CodeInvalidRequest
 		}
-		return tools.RPCError, codeConnectionClosed
+		return toolcall.RPCError, codeConnectionClosed
 	case c.unfit(), errors.Is(err, mcp.ErrSessionMissing):
-		return tools.RPCError, jsonrpc.CodeInvalidRequest
+		return toolcall.RPCError, jsonrpc.CodeInvalidRequest
 	case isCoded && coded.Code != codeTransport:
-		return tools.RPCError, coded.Code
+		return toolcall.RPCError, coded.Code
 	case isCoded && turnedAway(err):
-		return tools.NotSent, 0
+		return toolcall.NotSent, 0
 	}
-	return tools.Lost, 0
+	return toolcall.Lost, 0
 }
 
 // hasCause reports whether the SDK's error for a closed connection names what broke it. It

@@ -13,13 +13,13 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/rebound-go/rebound"
-	"github.com/rebound-go/rebound/internal/tools"
+	"github.com/rebound-go/rebound/toolcall"
 )
 
 // An Option adjusts Middleware.
 type Option func(*options)
 
-type options struct{ tools.Rules }
+type options struct{ toolcall.Rules }
 
 // RetryTools lets the named tools be repeated, although they do not say that they may be.
 func RetryTools(names ...string) Option {
@@ -49,7 +49,7 @@ func Middleware(p *rebound.Policy, opts ...Option) mcp.Middleware {
 	if p == nil {
 		p = rebound.Default()
 	}
-	o := &options{tools.Rules{Policy: p, ByTool: map[string]*rebound.Policy{}}}
+	o := &options{toolcall.Rules{Policy: p, ByTool: map[string]*rebound.Policy{}}}
 	for _, apply := range opts {
 		apply(o)
 	}
@@ -61,7 +61,7 @@ func Middleware(p *rebound.Policy, opts ...Option) mcp.Middleware {
 				return next(ctx, method, req)
 			}
 			c := &call{next: next, method: method, req: req, tool: tool, closed: closed}
-			reply, failure := o.Do(ctx, tools.Call{Tool: tool, Send: c.send, Repeatable: c.repeatable, Recheck: c.recheck})
+			reply, failure := o.Do(ctx, toolcall.Call{Tool: tool, Send: c.send, Repeatable: c.repeatable, Recheck: c.recheck})
 			switch {
 			case reply != nil:
 				return reply.Value.(returned).result, c.mark(reply.Value.(returned).err)

@@ -75,7 +75,7 @@ for at = 1, #ARGV, 5 do
     if not r or r.openUntil > 0 then r = enter(key, 0) end
   elseif verb == 'recovered' then -- by a replica's own probes, while it was cut off
     if r and r.openUntil > 0 and r.openUntil <= now then r = enter(key, 0) end
-  elseif verb == 'claim' then -- one of a slots, where the claimant's wait is b
+  elseif verb == 'claim' then -- one of a slots, where the claimant's longest wait is b
     if not r then -- only the claimant knows that it was open, so no poll is to report it
       r = {spell = now, openUntil = now, probes = {}}
       call('ZADD', log, 0, key)
@@ -88,9 +88,9 @@ for at = 1, #ARGV, 5 do
       r.probes[id], reply[2] = r.probes[id] or now + max(b, 60e6), 1
       save(key, r)
     end
-  elseif r and r.probes[id] then -- a probe's result, where a must pass and a failure opens it for the time b
+  elseif r and r.probes[id] then -- a probe's result, where a must pass; a failure opens it for twice as long, from a to b
     if verb == 'failure' then
-      r = enter(key, now + b)
+      r = enter(key, now + math.min(math.max(2 * (r.openUntil - r.spell), a), b))
     else
       r.probes[id] = verb == 'success' and 0 or nil
       if count(r) >= a then r = enter(key, 0) else save(key, r) end

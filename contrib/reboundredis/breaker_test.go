@@ -16,7 +16,7 @@ import (
 
 	"github.com/rebound-go/rebound"
 	"github.com/rebound-go/rebound/breaker"
-	"github.com/rebound-go/rebound/internal/redistest"
+	"github.com/rebound-go/rebound/contrib/reboundredis/redistest"
 )
 
 func newFleet(t testing.TB, line string, opts ...Option) (server *redistest.Server, fleet []*replica) {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/rebound-go/rebound/breaker"
-	"github.com/rebound-go/rebound/internal/fleet"
+	"github.com/rebound-go/rebound/driver"
 )
 
 // minLease is the least time that a probe keeps its slot, as in package breaker and in the script.
@@ -25,7 +25,25 @@ type circuit struct {
 	followed  atomic.Int64 // the latest spell that the local breaker has taken over
 }
 
-func (c *circuit) Allow(ctx context.Context, cfg breaker.Config) (a fleet.Admission) {
+func (w *watcher) Join(key string, local *breaker.Breaker) driver.Circuit {
+	return &circuit{watcher: w, key: hashOf(key), local: local}
+}
+
+func (w *watcher) State(key string, now time.Time) breaker.State {
+	return w.viewOf(hashOf(key)).state(now)
+}
+
+func (v view) state(now time.Time) breaker.State {
+	switch {
+	case v.until.IsZero():
+		return breaker.Closed
+	case now.Before(v.until):
+		return breaker.Open
+	}
+	return breaker.HalfOpen
+}
+
+func (c *circuit) Allow(ctx context.Context, cfg breaker.Config) (a driver.Admission) {
 	if c.contacted.Err() == nil { // a process that has just started must not take an open breaker for closed
 		select {
 		case <-c.contacted.Done():
@@ -40,7 +58,7 @@ func (c *circuit) Allow(ctx context.Context, cfg breaker.Config) (a fleet.Admiss
 		return a
 	}
 	id := c.id + strconv.FormatInt(c.lastProbe.Add(1), 36)
-	reports, err := c.lane.ask(ctx, []operation{{verb: "claim", key: c.key, id: id, a: int64(cfg.HalfOpen), b: micros(cfg.Wait)}})
+	reports, err := c.lane.ask(ctx, []operation{{verb: "claim", key: c.key, id: id, a: int64(cfg.HalfOpen), b: micros(cfg.MaxWait)}})
 	switch {
 	case err == nil && reports[0].granted:
 		a.Probe, a.Down = id, c.health.trouble()
@@ -81,7 +99,7 @@ func (c *circuit) adopt(now time.Time, refused bool) (change breaker.Change) {
 	return change
 }
 
-func (c *circuit) Record(a fleet.Admission, cfg breaker.Config, outcome breaker.Outcome, took time.Duration) breaker.Change {
+func (c *circuit) Record(a driver.Admission, cfg breaker.Config, outcome breaker.Outcome, took time.Duration) breaker.Change {
 	now := time.Now()
 	change := c.local.Record(now, a.Permit, outcome, took)
 	if outcome == breaker.Success && cfg.SlowCall > 0 && took > cfg.SlowCall {
@@ -89,12 +107,17 @@ func (c *circuit) Record(a fleet.Admission, cfg breaker.Config, outcome breaker.
 	}
 	if a.Probe != "" {
 		verb := [...]string{breaker.Success: "success", breaker.Failure: "failure", breaker.Neither: "neither"}[outcome]
-		c.post(a.Probe, operation{verb: verb, key: c.key, id: a.Probe, a: int64(cfg.HalfOpen), b: micros(cfg.Wait), expires: now.Add(minLease)})
+		result := operation{verb: verb, key: c.key, id: a.Probe, a: int64(cfg.HalfOpen), expires: now.Add(minLease)}
+		if outcome == breaker.Failure {
+			result.a, result.b = micros(cfg.Wait), micros(cfg.MaxWait)
+		}
+		c.post(a.Probe, result)
 	}
 	switch {
 	case !change.Happened() || a.Probe != "" && a.Down == nil: // the server makes the same change
 	case change.To == breaker.Open:
-		c.post(c.key, operation{verb: "trip", key: c.key, born: now, expires: now.Add(cfg.Wait)})
+		refusal, _ := c.local.TryAllow()
+		c.post(c.key, operation{verb: "trip", key: c.key, born: now, expires: refusal.RetryAt()})
 	default:
 		c.post(c.key, operation{verb: "recovered", key: c.key, expires: now.Add(keepViews)})
 	}
@@ -102,15 +125,11 @@ func (c *circuit) Record(a fleet.Admission, cfg breaker.Config, outcome breaker.
 }
 
 func (c *circuit) State(now time.Time) breaker.State {
-	switch v, own := c.viewOf(c.key), c.local.State(now); {
-	case v.spell == 0 || v.spell == c.followed.Load() || own >= breaker.ForcedOpen:
+	v, own := c.viewOf(c.key), c.local.State(now)
+	if v.spell == 0 || v.spell == c.followed.Load() || own >= breaker.ForcedOpen {
 		return own
-	case v.until.IsZero():
-		return breaker.Closed
-	case now.Before(v.until):
-		return breaker.Open
 	}
-	return breaker.HalfOpen
+	return v.state(now)
 }
 
 func (c *circuit) Reset() {

@@ -17,7 +17,7 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/rebound-go/rebound"
-	"github.com/rebound-go/rebound/internal/redistest"
+	"github.com/rebound-go/rebound/contrib/reboundredis/redistest"
 )
 
 func TestMain(m *testing.M) {

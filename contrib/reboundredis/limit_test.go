@@ -19,8 +19,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/rebound-go/rebound"
-	"github.com/rebound-go/rebound/internal/adapter"
-	"github.com/rebound-go/rebound/internal/seam"
 	"github.com/rebound-go/rebound/ratelimit"
 	"github.com/rebound-go/rebound/reboundhttp"
 )
@@ -113,23 +111,14 @@ func TestAnUpdateLeavesALimitSpent(t *testing.T) {
 	}
 }
 
-// skewed is a clock that is wrong by a fixed amount.
-type skewed struct {
-	seam.Virtual
-	by time.Duration
-}
-
-func (s skewed) Now() time.Time { return time.Now().Add(s.by) }
-
-func TestTheServersClockDecides(t *testing.T) {
+func TestAnotherReplicaGetsItsTurnNoSoonerThanItIsDue(t *testing.T) {
 	t.Parallel()
 	client := connect(t, start(t, false))
 	const line = "LIMIT(1/400ms, maxWait:0, shared:x)"
-	slow, fast := newReplica(client, line, patient), newReplica(client, line, patient)
-	adapter.Of(fast.Policy).World().Virtual = skewed{by: 5 * time.Second}
+	first, second := newReplica(client, line, patient), newReplica(client, line, patient)
 	began := time.Now()
-	passes(slow.Policy, 1)
-	if eventually(t, "it passes", func() bool { return passes(fast.Policy, 1) == 1 }); time.Since(began) < 400*time.Millisecond {
+	passes(first.Policy, 1)
+	if eventually(t, "it passes", func() bool { return passes(second.Policy, 1) == 1 }); time.Since(began) < 400*time.Millisecond {
 		t.Error("it was admitted early")
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rebound-go/rebound/internal/fleet"
+	"github.com/rebound-go/rebound/driver"
 	"github.com/rebound-go/rebound/ratelimit"
 )
 
@@ -38,9 +38,9 @@ func newLimiter(s *store, name string) *limiter {
 	return l
 }
 
-func (l *limiter) Reserve(ctx context.Context, r fleet.Request) fleet.Turn {
+func (l *limiter) Reserve(ctx context.Context, r driver.Reservation) driver.Turn {
 	if r.Cost < 0 || r.Cost > r.Rate.Burst {
-		return fleet.Turn{Decision: ratelimit.Decision{Err: ratelimit.ErrTooLarge}}
+		return driver.Turn{Decision: ratelimit.Decision{Err: ratelimit.ErrTooLarge}}
 	}
 	ask := request{account: account{r.Rate, hashOf(r.Key)}, cost: r.Cost, maxWait: r.MaxWait}
 	u, turn, decided := l.decideHere(&ask, r)
@@ -49,7 +49,7 @@ func (l *limiter) Reserve(ctx context.Context, r fleet.Request) fleet.Turn {
 	}
 	v, err := l.lane.ask(ctx, ask)
 	if err != nil && ctx.Err() != nil {
-		return fleet.Turn{}
+		return driver.Turn{}
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -65,7 +65,7 @@ func (l *limiter) Reserve(ctx context.Context, r fleet.Request) fleet.Turn {
 }
 
 // decideHere answers a request that is not to go to the server, and prepares one that is.
-func (l *limiter) decideHere(ask *request, r fleet.Request) (u *usage, turn fleet.Turn, decided bool) {
+func (l *limiter) decideHere(ask *request, r driver.Reservation) (u *usage, turn driver.Turn, decided bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := time.Now()
@@ -82,7 +82,7 @@ func (l *limiter) decideHere(ask *request, r fleet.Request) (u *usage, turn flee
 }
 
 // withHealth adds to a turn what is wrong with the server. The caller holds the lock.
-func (l *limiter) withHealth(turn fleet.Turn) fleet.Turn {
+func (l *limiter) withHealth(turn driver.Turn) driver.Turn {
 	turn.Down, turn.Notice = l.down, l.health.takeNotice()
 	if turn.Down == nil {
 		turn.Down = l.health.trouble()

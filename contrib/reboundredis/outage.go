@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/rebound-go/rebound/internal/fleet"
+	"github.com/rebound-go/rebound/driver"
 	"github.com/rebound-go/rebound/ratelimit"
 )
 
@@ -13,7 +13,7 @@ import (
 const rejoinAfter = 600 * time.Millisecond
 
 // withoutServer decides a request here. The caller holds the lock.
-func (l *limiter) withoutServer(u *usage, now time.Time, r request) fleet.Turn {
+func (l *limiter) withoutServer(u *usage, now time.Time, r request) driver.Turn {
 	u.notedAt = time.Time{} // so the next request notes it
 	switch l.mode {
 	case RefuseAll:
@@ -27,15 +27,15 @@ func (l *limiter) withoutServer(u *usage, now time.Time, r request) fleet.Turn {
 		}
 		d := u.share.reserve(now, r)
 		if !d.OK {
-			return fleet.Turn{Decision: d}
+			return driver.Turn{Decision: d}
 		}
 		l.owe(u, u.share.replicas, now, now.Add(d.Delay), r)
 		return l.granted(u, now, d.Delay, r.cost)
 	}
 }
 
-func refused(retryAfter time.Duration) fleet.Turn {
-	return fleet.Turn{Decision: ratelimit.Decision{Err: ratelimit.ErrLimited, RetryAfter: retryAfter}}
+func refused(retryAfter time.Duration) driver.Turn {
+	return driver.Turn{Decision: ratelimit.Decision{Err: ratelimit.ErrLimited, RetryAfter: retryAfter}}
 }
 
 // owe records a call that the server is to be charged for. The caller holds the lock.

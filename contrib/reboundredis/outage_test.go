@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/rebound-go/rebound"
-	"github.com/rebound-go/rebound/internal/redistest"
+	"github.com/rebound-go/rebound/contrib/reboundredis/redistest"
 	"github.com/rebound-go/rebound/ratelimit"
 )
 

@@ -18,7 +18,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/rebound-go/rebound/breaker"
-	"github.com/rebound-go/rebound/internal/redistest"
+	"github.com/rebound-go/rebound/contrib/reboundredis/redistest"
 )
 
 // press is one process of a fleet. From the second that it is told, it calls for five seconds

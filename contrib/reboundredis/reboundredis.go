@@ -18,8 +18,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/rebound-go/rebound"
-	"github.com/rebound-go/rebound/breaker"
-	"github.com/rebound-go/rebound/internal/fleet"
+	"github.com/rebound-go/rebound/driver"
 )
 
 // An Option adjusts a store.
@@ -80,11 +79,9 @@ func New(client redis.UniversalClient, opts ...Option) rebound.Store {
 	return s
 }
 
-func (s *store) Limiter(name string) fleet.Limiter { return named(s, s.limiters, name, newLimiter) }
+func (s *store) Limiter(name string) driver.Limiter { return named(s, s.limiters, name, newLimiter) }
 
-func (s *store) Circuit(name, key string, local *breaker.Breaker) fleet.Circuit {
-	return &circuit{watcher: named(s, s.watchers, name, newWatcher), key: hashOf(key), local: local}
-}
+func (s *store) Breakers(name string) driver.Breakers { return named(s, s.watchers, name, newWatcher) }
 
 func named[T any](s *store, all map[string]weak.Pointer[T], name string, create func(*store, string) *T) *T {
 	s.mu.Lock()

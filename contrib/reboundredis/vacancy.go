@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rebound-go/rebound/internal/fleet"
+	"github.com/rebound-go/rebound/driver"
 	"github.com/rebound-go/rebound/ratelimit"
 )
 
@@ -15,8 +15,8 @@ type vacancy struct {
 }
 
 // granted returns a turn that leaves a vacancy if it is cancelled.
-func (l *limiter) granted(u *usage, now time.Time, delay time.Duration, cost int) fleet.Turn {
-	turn := fleet.Turn{Decision: ratelimit.Decision{OK: true, Delay: delay}}
+func (l *limiter) granted(u *usage, now time.Time, delay time.Duration, cost int) driver.Turn {
+	turn := driver.Turn{Decision: ratelimit.Decision{OK: true, Delay: delay}}
 	if delay > 0 {
 		turn.Cancel = func() {
 			l.mu.Lock()
@@ -30,7 +30,7 @@ func (l *limiter) granted(u *usage, now time.Time, delay time.Duration, cost int
 }
 
 // reuse takes the earliest vacant turn that suits.
-func (u *usage) reuse(now time.Time, r fleet.Request) (at time.Time, ok bool) {
+func (u *usage) reuse(now time.Time, r driver.Reservation) (at time.Time, ok bool) {
 	if r.Cost == 0 {
 		return now, true
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rebound-go/rebound/internal/builtin"
 	"github.com/rebound-go/rebound/internal/spec"
 	"github.com/rebound-go/rebound/internal/yamlfile"
 )
@@ -28,9 +29,9 @@ type Set struct {
 	byName   map[string]*Profile
 }
 
-// Parse reads a file in which every profile is valid.
-func Parse(name string, data []byte) (*Set, error) {
-	set, err := ParseAll(name, data)
+// Parse reads a file in which every profile is valid. Its lines may also name the custom kinds.
+func Parse(name string, data []byte, custom ...*spec.Kind) (*Set, error) {
+	set, err := ParseAll(name, data, custom...)
 	if err == nil {
 		err = set.Err()
 	}
@@ -53,16 +54,16 @@ func (s *Set) Err() error {
 }
 
 // ParseAll reads a file, and leaves each profile's mistake in its Err.
-func ParseAll(name string, data []byte) (*Set, error) {
+func ParseAll(name string, data []byte, custom ...*spec.Kind) (*Set, error) {
 	file, err := yamlfile.Parse(name, data)
 	if err != nil {
 		return nil, err
 	}
-	return Read(file, file.Root)
+	return Read(file, file.Root, custom...)
 }
 
 // Read is ParseAll for the profiles under one node of a file.
-func Read(file *yamlfile.File, node *yamlfile.Node) (*Set, error) {
+func Read(file *yamlfile.File, node *yamlfile.Node, custom ...*spec.Kind) (*Set, error) {
 	if !yamlfile.IsMapping(node) {
 		return nil, file.Errorf(node, `this must map names to profiles, as in "orders: RETRY(3)"`)
 	}
@@ -71,7 +72,7 @@ func Read(file *yamlfile.File, node *yamlfile.Node) (*Set, error) {
 		return nil, err
 	}
 	set := &Set{File: file.Name, byName: map[string]*Profile{}}
-	r := &reader{File: file, lines: map[*yamlfile.Node]*Profile{}}
+	r := &reader{File: file, language: builtin.Language(custom...), lines: map[*yamlfile.Node]*Profile{}}
 	for _, e := range entries {
 		if e.HoldsAnchor() || e.Name == "$schema" {
 			continue

@@ -3,25 +3,13 @@ package profile
 import (
 	"slices"
 
+	"github.com/rebound-go/rebound/internal/builtin"
 	"github.com/rebound-go/rebound/internal/spec"
 )
 
-// A section is a key of a profile that holds a whole step: a set of that step's
-// keys, or the value of its first. RETRY has none, since its keys are the profile's.
-type section struct {
-	name string
-	kind spec.Kind
-	help string
-}
-
-var sections = []section{
-	{"deadline", spec.Deadline, "Bounds the whole call, waits included."},
-	{"timeout", spec.Timeout, "Limits each attempt."},
-	{"circuitBreaker", spec.CB, "Stops calling something that keeps failing."},
-	{"hedge", spec.Hedge, "Starts a further attempt when one is slow."},
-	{"limit", spec.Limit, "Holds attempts to a rate."},
-	{"bulkhead", spec.Bulkhead, "Bounds how many attempts run at once."},
-}
+// sections are the kinds that a key of a profile holds whole: as a set of that step's keys, or as the
+// value of its first. RETRY is not one, since its keys are the profile's.
+var sections = slices.DeleteFunc(builtin.Kinds(), func(kind *spec.Kind) bool { return kind.Section == "" })
 
 // The modes.
 const (
@@ -33,11 +21,11 @@ const (
 var modes = []string{retryFirst, cbFirst, pipeline}
 
 // order returns the steps of a mode, outermost first.
-func order(mode string) []spec.Kind {
-	kinds := slices.Clone(spec.UsualOrder[:])
+func order(mode string) []*spec.Kind {
+	kinds := builtin.Kinds()
 	if mode == cbFirst {
-		retry, cb := slices.Index(kinds, spec.Retry), slices.Index(kinds, spec.CB)
-		kinds[retry], kinds[cb] = spec.CB, spec.Retry
+		retry, cb := slices.Index(kinds, builtin.Retry), slices.Index(kinds, builtin.CB)
+		kinds[retry], kinds[cb] = builtin.CB, builtin.Retry
 	}
 	return kinds
 }
@@ -48,14 +36,14 @@ func spellings(key *spec.Key) []string {
 }
 
 // canonical maps each folded spelling to its key's name, for each kind of step.
-var canonical = func() map[spec.Kind]map[string]string {
-	all := map[spec.Kind]map[string]string{}
-	for _, key := range spec.Keys {
-		if all[key.Step] == nil {
-			all[key.Step] = map[string]string{}
-		}
-		for _, name := range spellings(&key) {
-			all[key.Step][spec.Fold(name)] = key.Name
+var canonical = func() map[*spec.Kind]map[string]string {
+	all := map[*spec.Kind]map[string]string{}
+	for _, kind := range builtin.Kinds() {
+		all[kind] = map[string]string{}
+		for _, key := range kind.Keys {
+			for _, name := range spellings(&key) {
+				all[kind][spec.Fold(name)] = key.Name
+			}
 		}
 	}
 	return all
@@ -63,7 +51,7 @@ var canonical = func() map[spec.Kind]map[string]string {
 
 // canonicalKey returns the name of the step's key that is meant, or what was
 // written if there is none.
-func canonicalKey(kind spec.Kind, written string) string {
+func canonicalKey(kind *spec.Kind, written string) string {
 	if name, ok := canonical[kind][spec.Fold(written)]; ok {
 		return name
 	}
@@ -73,7 +61,7 @@ func canonicalKey(kind spec.Kind, written string) string {
 var ownKeys = func() []string {
 	names := []string{"mode", "pipeline"}
 	for _, s := range sections {
-		names = append(names, s.name)
+		names = append(names, s.Section)
 	}
 	return names
 }()
@@ -83,33 +71,33 @@ func canonicalProfileKey(written string) string {
 	if i := slices.IndexFunc(ownKeys, func(name string) bool { return spec.Fold(name) == folded }); i >= 0 {
 		return ownKeys[i]
 	}
-	return canonicalKey(spec.Retry, written)
+	return canonicalKey(builtin.Retry, written)
 }
 
 func isProfileKey(name string) bool {
-	return slices.Contains(ownKeys, name) || spec.Retry.Key(name) != nil
+	return slices.Contains(ownKeys, name) || builtin.Retry.Key(name) != nil
 }
 
-func sectionNamed(name string) *section {
-	if i := slices.IndexFunc(sections, func(s section) bool { return s.name == name }); i >= 0 {
-		return &sections[i]
+func sectionNamed(name string) *spec.Kind {
+	if i := slices.IndexFunc(sections, func(s *spec.Kind) bool { return s.Section == name }); i >= 0 {
+		return sections[i]
 	}
 	return nil
 }
 
 // sectionWithKey returns the section in which a key belongs, if there is one.
-func sectionWithKey(written string) *section {
+func sectionWithKey(written string) *spec.Kind {
 	for i, s := range sections {
-		if _, ok := canonical[s.kind][spec.Fold(written)]; ok {
-			return &sections[i]
+		if _, ok := canonical[s][spec.Fold(written)]; ok {
+			return sections[i]
 		}
 	}
 	return nil
 }
 
-func allSpellings(kind spec.Kind) []string {
+func allSpellings(kind *spec.Kind) []string {
 	var names []string
-	for _, key := range kind.Keys() {
+	for _, key := range kind.Keys {
 		names = append(names, spellings(&key)...)
 	}
 	return names

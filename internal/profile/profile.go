@@ -5,14 +5,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rebound-go/rebound/internal/builtin"
 	"github.com/rebound-go/rebound/internal/spec"
 	"github.com/rebound-go/rebound/internal/yamlfile"
 )
 
 type reader struct {
 	*yamlfile.File
-	lines map[*yamlfile.Node]*Profile // so that aliases of one line share one parse
-	nodes []*yamlfile.Node            // what the At of a step made from keys refers to
+	language spec.Language
+	lines    map[*yamlfile.Node]*Profile // so that aliases of one line share one parse
+	nodes    []*yamlfile.Node            // what the At of a step made from keys refers to
 }
 
 func (r *reader) profile(e yamlfile.Entry) Profile {
@@ -52,7 +54,7 @@ func (r *reader) line(node *yamlfile.Node) Profile {
 	if r.lines[node] == nil {
 		p := Profile{Place: func(at int) yamlfile.Place { return r.PlaceIn(node, at) }}
 		var invalid *spec.Error
-		if p.Steps, invalid = spec.Parse(node.Value); invalid != nil {
+		if p.Steps, invalid = r.language.Parse(node.Value); invalid != nil {
 			p = p.failed(invalid)
 		}
 		r.lines[node] = &p
@@ -99,12 +101,12 @@ func (r *reader) unknownProfileKey(e yamlfile.Entry) error {
 		if spec.Fold(e.Name) == "wait" {
 			hint = ", or write waitDuration for the wait between attempts"
 		}
-		return r.Errorf(e.Key, "%s belongs under %s; indent it there%s", written, s.name, hint)
+		return r.Errorf(e.Key, "%s belongs under %s; indent it there%s", written, s.Section, hint)
 	}
 	if spec.Fold(e.Name) == "retry" {
 		return r.Errorf(e.Key, "RETRY's keys stand directly in the profile; remove %s, and unindent them", written)
 	}
-	hint := spec.SuggestOrList(spec.Synonym(e.Name), append(allSpellings(spec.Retry), ownKeys...))
+	hint := spec.SuggestOrList(spec.Synonym(e.Name), append(allSpellings(builtin.Retry), ownKeys...))
 	if yamlfile.IsMapping(e.Value) && !strings.Contains(hint, "did you mean") {
 		hint = "; if it is a profile of its own, unindent it"
 	}
@@ -118,17 +120,17 @@ func (r *reader) at(n *yamlfile.Node) int {
 }
 
 func (r *reader) steps(name *yamlfile.Node, entries []yamlfile.Entry, mode string) (spec.Policy, error) {
-	byKind := map[spec.Kind]*spec.Step{}
+	byKind := map[*spec.Kind]*spec.Step{}
 	for _, e := range entries {
 		var err error
 		if s := sectionNamed(e.Name); s != nil {
-			byKind[s.kind], err = r.section(s, e)
+			byKind[s], err = r.section(s, e)
 		} else {
-			if byKind[spec.Retry] == nil {
-				byKind[spec.Retry] = &spec.Step{Kind: spec.Retry, At: r.at(e.Key)}
+			if byKind[builtin.Retry] == nil {
+				byKind[builtin.Retry] = &spec.Step{Kind: builtin.Retry, At: r.at(e.Key)}
 			}
 			if e.Name != "mode" {
-				err = r.set(byKind[spec.Retry], e)
+				err = r.set(byKind[builtin.Retry], e)
 			}
 		}
 		if err != nil {
@@ -151,9 +153,9 @@ func (r *reader) steps(name *yamlfile.Node, entries []yamlfile.Entry, mode strin
 }
 
 // section returns nil for "none", which removes a step that a merge brought in.
-func (r *reader) section(s *section, e yamlfile.Entry) (*spec.Step, error) {
-	step := &spec.Step{Kind: s.kind, At: r.at(e.Key)}
-	switch first := &s.kind.Keys()[0]; {
+func (r *reader) section(s *spec.Kind, e yamlfile.Entry) (*spec.Step, error) {
+	step := &spec.Step{Kind: s, At: r.at(e.Key)}
+	switch first := &s.Keys[0]; {
 	case yamlfile.IsNull(e.Value):
 		return nil, r.Errorf(e.Key, "%s is empty; give it a value such as %s, indent its keys under it, or remove it", e.Key.Value, first.Example)
 	case yamlfile.IsScalar(e.Value) && slices.Contains([]string{"none", "false", "off"}, strings.ToLower(e.Value.Value)):
@@ -161,19 +163,19 @@ func (r *reader) section(s *section, e yamlfile.Entry) (*spec.Step, error) {
 	case !yamlfile.IsMapping(e.Value):
 		return step, r.set(step, yamlfile.Entry{Name: first.Name, Key: e.Key, Value: e.Value})
 	}
-	entries, err := r.Entries(e.Value, func(written string) string { return canonicalKey(s.kind, written) })
+	entries, err := r.Entries(e.Value, func(written string) string { return canonicalKey(s, written) })
 	if err != nil {
 		return nil, err
 	}
 	for _, inner := range entries {
 		switch written := spec.Quote(inner.Key.Value); {
-		case s.kind.Key(inner.Name) != nil:
+		case s.Key(inner.Name) != nil:
 			err = r.set(step, inner)
 		case isProfileKey(canonicalProfileKey(inner.Name)):
 			err = r.Errorf(inner.Key, "%s belongs to the profile and not to %s; unindent it, or use one of %s's own: %s",
-				written, s.name, s.name, spec.JoinOr(s.kind.Names()))
+				written, s.Section, s.Section, spec.JoinOr(s.Names()))
 		default:
-			err = r.Errorf(inner.Key, "%s has no key %s%s", s.name, written, spec.SuggestOrList(inner.Name, allSpellings(s.kind)))
+			err = r.Errorf(inner.Key, "%s has no key %s%s", s.Section, written, spec.SuggestOrList(inner.Name, allSpellings(s)))
 		}
 		if err != nil {
 			return nil, err

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rebound-go/rebound/internal/builtin"
 	"github.com/rebound-go/rebound/internal/spec"
 )
 
@@ -14,13 +15,13 @@ type object = map[string]any
 // is for editors: it knows each key in its usual case, and not how keys conflict.
 func Schema() []byte {
 	line := object{"type": "string", "description": "A policy line, such as TIMEOUT(3s) > RETRY(3) > CB(50%)."}
-	keys := properties(spec.Retry)
+	keys := properties(builtin.Retry)
 	keys["pipeline"] = line
 	keys["mode"] = object{"enum": modes, "default": retryFirst,
 		"description": "RETRY_FIRST is RETRY > CB, CB_FIRST is CB > RETRY, and PIPELINE takes the line in pipeline."}
 	for _, s := range sections {
-		keys[s.name] = object{"description": s.help, "anyOf": []any{
-			mapping(properties(s.kind)), valueSchema(&s.kind.Keys()[0]), object{"const": "none"},
+		keys[s.Section] = object{"description": s.Summary, "anyOf": []any{
+			mapping(properties(s)), valueSchema(&s.Keys[0]), object{"const": "none"},
 		}}
 	}
 	schema, _ := json.MarshalIndent(object{
@@ -38,12 +39,13 @@ func mapping(keys object) object {
 	return object{"type": "object", "properties": keys, "additionalProperties": false}
 }
 
-func properties(kind spec.Kind) object {
+func properties(kind *spec.Kind) object {
 	keys := object{}
-	for _, key := range kind.Keys() {
+	for _, key := range kind.Keys {
 		schema := valueSchema(&key)
-		if schema["description"] = key.Help; key.Default != "" {
-			schema["default"] = key.Default
+		schema["description"] = key.Help
+		if initial := key.Default.String(); initial != "" {
+			schema["default"] = initial
 		}
 		for _, name := range spellings(&key) {
 			keys[name] = schema

@@ -74,7 +74,7 @@ func TestLazyDeadlineBehavesAsTheStandardOne(t *testing.T) {
 				if s.fired = make(chan struct{}, 20); i == 0 {
 					s.ctx, s.end = context.WithDeadlineCause(parent, at, ErrTimeout)
 				} else {
-					lazy := new(World).WithDeadline(parent, at)
+					lazy := until(parent, at)
 					s.ctx, s.end = lazy, lazy.End
 				}
 				defer s.end()
@@ -105,7 +105,7 @@ func TestLazyDeadlineBehavesAsTheStandardOne(t *testing.T) {
 }
 
 func TestChildrenOfALazyDeadlineNeedNoGoroutine(t *testing.T) {
-	ctx := new(World).WithDeadline(t.Context(), time.Now().Add(time.Hour))
+	ctx := until(t.Context(), time.Now().Add(time.Hour))
 	defer ctx.End()
 	before := runtime.NumGoroutine()
 	for range 100 {
@@ -119,7 +119,7 @@ func TestChildrenOfALazyDeadlineNeedNoGoroutine(t *testing.T) {
 
 func TestEndAlwaysReachesWaitersThatRaceWithIt(t *testing.T) {
 	for range 2000 {
-		ctx := new(World).WithDeadline(context.Background(), time.Now().Add(time.Hour))
+		ctx := until(context.Background(), time.Now().Add(time.Hour))
 		var wg sync.WaitGroup
 		for range 2 {
 			wg.Go(func() { <-ctx.Done() })
@@ -144,4 +144,8 @@ func TestNowFollowsTheWorldIntoABubbleAndOut(t *testing.T) {
 	if before, now, after := time.Now(), w.Now(), time.Now(); now.Before(before) || now.After(after) {
 		t.Errorf("%v is not between %v and %v", now, before, after)
 	}
+}
+
+func until(parent context.Context, at time.Time) Bounded {
+	return new(World).WithTimeout(parent, Instant{base: &at}, 0)
 }

@@ -14,7 +14,8 @@ import (
 // Forever is the length of a wait that only a signal or the context ends.
 const Forever = time.Duration(math.MaxInt64)
 
-// A Virtual replaces real time. Its methods mean what World's do.
+// A Virtual replaces real time. Its methods mean what World's do. A deadline of
+// the zero time is none.
 type Virtual interface {
 	Now() time.Time
 	Wait(ctx context.Context, d time.Duration, signal Signal) error
@@ -35,48 +36,60 @@ type Signal chan struct{}
 // NewSignal returns a signal that has not been sent.
 func NewSignal() Signal { return make(Signal, 1) }
 
-// World is a policy's view of time and chance. The zero value is the real one.
+// World is a policy's view of time. The zero value is the real one.
 type World struct {
 	Virtual Virtual
-	Chance  func() float64 // if set, it makes the draws
 
 	recent atomic.Pointer[time.Time]
 }
 
+// An Instant is a reading of the clock. It is cheaper to take and to pass on than a time.Time.
+type Instant struct {
+	base  *time.Time
+	since time.Duration
+}
+
+// Time returns the instant as a time.
+func (i Instant) Time() time.Time { return i.base.Add(i.since) }
+
+// Taken reports whether the instant is a reading, and not the zero value.
+func (i Instant) Taken() bool { return i.base != nil }
+
 // Now returns the current time.
-//
-// time.Now reads two clocks and time.Since one, so Now adds the time elapsed to
-// a recent full reading. Renewing that reading each second keeps the wall clock
-// true, and follows a policy into and out of a synctest bubble.
 func (w *World) Now() time.Time {
 	if w.Virtual != nil {
 		return w.Virtual.Now()
 	}
-	base, since := w.read()
-	return base.Add(since)
+	return w.Mark().Time()
 }
 
-func (w *World) read() (base *time.Time, since time.Duration) {
-	if base = w.recent.Load(); base != nil {
-		if since = time.Since(*base); since >= 0 && since < time.Second {
-			return base, since
+// Mark reads the clock.
+//
+// time.Now reads two clocks and time.Since one, so Mark takes the time elapsed since
+// a recent full reading. Renewing that reading each second keeps the wall clock
+// true, and follows a policy into and out of a synctest bubble.
+func (w *World) Mark() Instant {
+	if w.Virtual != nil {
+		return Instant{&epoch, w.Virtual.Now().Sub(epoch)}
+	}
+	if base := w.recent.Load(); base != nil {
+		if since := time.Since(*base); since >= 0 && since < time.Second {
+			return Instant{base, since}
 		}
 	}
-	base = new(time.Now())
+	base := new(time.Now())
 	w.recent.Store(base)
-	return base, 0
+	return Instant{base, 0}
 }
 
-// Within calls f with a context that ends after the limit, or when f returns. It is a faster
-// WithDeadline, for the real clock alone. If f fails, it also gives the time of the call.
-func (w *World) Within(parent context.Context, limit time.Duration, f func(context.Context) error) (began time.Time, err error) {
-	base, since := w.read()
-	ctx := &lazyDeadline{parent: parent, base: base, after: since + limit}
-	defer ctx.End()
-	if err = f(ctx); err != nil {
-		began = base.Add(since)
+var epoch = time.Unix(0, 0).UTC()
+
+// Since returns the time that has passed since an instant.
+func (w *World) Since(i Instant) time.Duration {
+	if w.Virtual != nil {
+		return w.Virtual.Now().Sub(*i.base) - i.since
 	}
-	return began, err
+	return time.Since(*i.base) - i.since
 }
 
 // Until returns the time left until t.
@@ -90,11 +103,16 @@ func (w *World) Until(t time.Time) time.Duration {
 // Wait blocks until d has passed or the signal, which may be nil, is sent. If
 // the context ends first, it returns the context's error.
 func (w *World) Wait(ctx context.Context, d time.Duration, signal Signal) error {
+	if w.Virtual != nil && d > 0 {
+		return w.Virtual.Wait(ctx, d, signal)
+	}
+	return Sleep(ctx, d, signal)
+}
+
+// Sleep is Wait in real time.
+func Sleep(ctx context.Context, d time.Duration, signal Signal) error {
 	if d <= 0 {
 		return ctx.Err()
-	}
-	if w.Virtual != nil {
-		return w.Virtual.Wait(ctx, d, signal)
 	}
 	var elapsed <-chan time.Time
 	if d != Forever {
@@ -121,22 +139,21 @@ func (w *World) Notify(signal Signal) {
 	}
 }
 
-// WithDeadline returns a context that ends at the given time, with [ErrTimeout]
-// as its cause. With the zero time, only End or the parent ends it.
-func (w *World) WithDeadline(parent context.Context, at time.Time) Bounded {
-	switch {
-	case w.Virtual != nil:
-		return w.Virtual.WithDeadline(parent, at)
-	case at.IsZero():
-		ctx, cancel := context.WithCancel(parent)
-		return &standard{ctx, cancel}
+// WithTimeout returns a context that ends a time after the instant, with [ErrTimeout] as its cause.
+func (w *World) WithTimeout(parent context.Context, from Instant, limit time.Duration) Bounded {
+	if w.Virtual != nil {
+		return w.Virtual.WithDeadline(parent, from.Time().Add(limit))
 	}
-	both := &struct { // in one allocation
-		lazyDeadline
-		at time.Time
-	}{at: at}
-	both.parent, both.base = parent, &both.at
-	return &both.lazyDeadline
+	return &lazyDeadline{parent: parent, base: from.base, after: from.since + limit}
+}
+
+// WithCancel returns a context that only End or its parent ends.
+func (w *World) WithCancel(parent context.Context) Bounded {
+	if w.Virtual != nil {
+		return w.Virtual.WithDeadline(parent, time.Time{})
+	}
+	ctx, cancel := context.WithCancel(parent)
+	return &standard{ctx, cancel}
 }
 
 // Go runs f concurrently.
@@ -148,12 +165,15 @@ func (w *World) Go(f func()) {
 	go f()
 }
 
-// Seed makes the draws repeatable. Call it before the World is in use.
-func (w *World) Seed(seed uint64) {
+// A Chance draws uniform numbers in [0, 1). A nil one is truly random.
+type Chance func() float64
+
+// Seeded returns a Chance whose draws are repeatable.
+func Seeded(seed uint64) Chance {
 	var state atomic.Uint64
 	state.Store(seed)
 	// SplitMix64, whose whole state is a counter, so it needs no lock.
-	w.Chance = func() float64 {
+	return func() float64 {
 		z := state.Add(0x9e3779b97f4a7c15)
 		z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
 		z = (z ^ z>>27) * 0x94d049bb133111eb
@@ -161,10 +181,10 @@ func (w *World) Seed(seed uint64) {
 	}
 }
 
-// Draw returns a uniform number in [0, 1).
-func (w *World) Draw() float64 {
-	if w.Chance != nil {
-		return w.Chance()
+// Draw returns the next number.
+func (c Chance) Draw() float64 {
+	if c != nil {
+		return c()
 	}
 	return rand.Float64()
 }

@@ -14,8 +14,6 @@ func ParseDuration(text string) (time.Duration, error) {
 
 func looksLikeDuration(lower string) bool { return isNumeric(lower[0]) || lower[0] == 'p' }
 
-const tooLong = "is longer than the limit of 365 days"
-
 func readDuration(lower string) (d time.Duration, problem string) {
 	if n, bare := decimal(lower); bare {
 		if n != 0 {
@@ -27,11 +25,8 @@ func readDuration(lower string) (d time.Duration, problem string) {
 		return readISO(iso)
 	}
 	d, err := time.ParseDuration(strings.ReplaceAll(lower, "min", "m"))
-	switch {
-	case err != nil || strings.Contains(lower, "mins"): // which would have become ms
+	if err != nil || strings.Contains(lower, "mins") { // which would have become ms
 		return 0, "is not a duration of at most 365 days; write, say, 500ms, 1.5s, 2min, 24h or PT1S"
-	case d > MaxDuration:
-		return 0, tooLong
 	}
 	return d, ""
 }
@@ -67,10 +62,4 @@ func readISO(text string) (total time.Duration, problem string) {
 		return 0, malformed
 	}
 	return total, ""
-}
-
-// FormatDuration prints a duration as Go does, less the units that are zero.
-func FormatDuration(d time.Duration) string {
-	text := strings.Replace(d.String(), "m0s", "m", 1)
-	return strings.Replace(strings.Replace(text, "h0m", "h", 1), "µ", "u", 1)
 }

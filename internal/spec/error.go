@@ -44,7 +44,13 @@ func JoinOr(choices []string) string {
 
 // Fold drops what differs between maxWait, max_wait and MAX-WAIT.
 func Fold(name string) string {
-	return strings.ToLower(strings.ReplaceAll(strings.ReplaceAll(name, "_", ""), "-", ""))
+	var kept []byte
+	for _, c := range []byte(name) {
+		if c != '_' && c != '-' {
+			kept = append(kept, c)
+		}
+	}
+	return inCase(string(kept), 'A', 'a')
 }
 
 // Suggest returns "; did you mean X?" if one of the choices is near the word.

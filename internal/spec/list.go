@@ -3,7 +3,6 @@ package spec
 import (
 	"slices"
 	"strconv"
-	"strings"
 )
 
 const (
@@ -12,31 +11,31 @@ const (
 		"RESOURCE_EXHAUSTED|FAILED_PRECONDITION|ABORTED|OUT_OF_RANGE|UNIMPLEMENTED|INTERNAL|UNAVAILABLE|DATA_LOSS|UNAUTHENTICATED"
 )
 
-// readList reads items joined by |. The result is sorted, shortest first, which
-// puts numbers in order.
-func (k *Key) readList(text string) (v Value, problem string) {
-	for _, written := range split(text) {
-		item, problem := k.readItem(strings.ToUpper(written))
-		if problem != "" {
-			if written != text {
-				problem = "holds " + Quote(written) + ", which " + problem
-			}
-			return Value{}, problem
+// checkList sorts a list, shortest item first, which puts numbers in order.
+func (k *Key) checkList(v *Value) (problem string) {
+	var list []string
+	for _, written := range v.List {
+		item, problem := k.checkItem(inCase(written, 'a', 'A'))
+		if problem != "" && len(v.List) > 1 {
+			problem = "holds " + Quote(written) + ", which " + problem
 		}
-		if slices.Contains(v.List, item) {
+		if problem != "" {
+			return problem
+		}
+		if slices.Contains(list, item) {
 			continue
 		}
-		v.List = append(v.List, item)
-		for i, l := len(v.List)-1, v.List; i > 0 && (len(item) < len(l[i-1]) || len(item) == len(l[i-1]) && item < l[i-1]); i-- {
-			l[i], l[i-1] = l[i-1], item
+		list = append(list, item)
+		for i := len(list) - 1; i > 0 && (len(item) < len(list[i-1]) || len(item) == len(list[i-1]) && item < list[i-1]); i-- {
+			list[i], list[i-1] = list[i-1], item
 		}
 	}
-	v.Text = strings.Join(v.List, "|")
-	return v, ""
+	v.List = list
+	return ""
 }
 
-func (k *Key) readItem(upper string) (item, problem string) {
-	n, _ := strconv.ParseUint(upper, 10, 16)
+func (k *Key) checkItem(upper string) (item, problem string) {
+	n := smallNumber(upper)
 	switch {
 	case upper == "NONE":
 		return "", "must stand alone"
@@ -63,13 +62,24 @@ func (k *Key) readItem(upper string) (item, problem string) {
 		}
 		return "", "is not the name of a gRPC error code" + Suggest(upper, codes)
 	}
-	return strconv.FormatUint(n, 10), problem
+	return strconv.Itoa(n), problem
+}
+
+// smallNumber reads up to four digits, and returns 0 for anything else.
+func smallNumber(text string) (n int) {
+	for _, c := range []byte(text) {
+		if c < '0' || c > '9' || n > 999 {
+			return 0
+		}
+		n = 10*n + int(c-'0')
+	}
+	return n
 }
 
 // checkMethod allows methods that it does not know, such as WebDAV's, unless
 // they look like a slip of the hand.
 func checkMethod(upper string) (problem string) {
-	if upper == "" || strings.Trim(upper, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-_") != "" {
+	if upper == "" || !only(upper, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-_") {
 		return "is not an HTTP method"
 	}
 	known := split(httpMethods)

@@ -6,12 +6,18 @@ import (
 	"unicode"
 )
 
+// A Language is the steps that a line may name.
+type Language struct {
+	Kinds   []*Kind
+	Presets []string // which are no steps, but are mistaken for them
+}
+
 // Parse reads a policy line.
-func Parse(line string) (Policy, *Error) {
+func (l Language) Parse(line string) (Policy, *Error) {
 	if len(line) > MaxLine {
 		return nil, &Error{At: MaxLine, Message: "the policy is longer than the limit of " + strconv.Itoa(MaxLine) + " bytes"}
 	}
-	p := parser{text: line}
+	p := parser{Language: l, text: line}
 	var policy Policy
 	for {
 		if p.skipSpace(); len(policy) == MaxSteps {
@@ -32,6 +38,7 @@ func Parse(line string) (Policy, *Error) {
 }
 
 type parser struct {
+	Language
 	text string
 	at   int
 }
@@ -45,13 +52,9 @@ func (p *parser) step() (*Step, *Error) {
 	if cut := strings.IndexFunc(name, unicode.IsSpace); cut >= 0 {
 		name, p.at = name[:cut], s.At+cut
 	}
-	var known bool
-	if s.Kind, known = kindNamed(name); !known {
-		hint := SuggestOrList(name, append(kindNames[:kinds:kinds], "CIRCUIT_BREAKER"))
-		if _, preset := PresetLine(name); preset {
-			hint = "; that is the name of a preset, not a line"
-		}
-		return nil, &Error{At: s.At, Message: "unknown step " + Quote(name) + hint}
+	s.Kind = p.Kind(name)
+	if s.Kind == nil {
+		return nil, &Error{At: s.At, Message: "unknown step " + Quote(name) + p.hint(name)}
 	}
 	if p.take('(') && !p.take(')') {
 		for first := true; first || p.take(','); first = false {
@@ -66,13 +69,30 @@ func (p *parser) step() (*Step, *Error) {
 	return s, s.Finish()
 }
 
-func kindNamed(name string) (Kind, bool) {
-	for k := range kinds {
-		if strings.EqualFold(name, k.String()) {
-			return k, true
+// Kind finds a kind by its name or alias, in any case. It returns nil if there is none.
+func (l Language) Kind(name string) *Kind {
+	for _, k := range l.Kinds {
+		if strings.EqualFold(name, k.Name) || k.Alias != "" && strings.EqualFold(name, k.Alias) {
+			return k
 		}
 	}
-	return CB, strings.EqualFold(name, "CIRCUIT_BREAKER")
+	return nil
+}
+
+func (l Language) hint(name string) string {
+	for _, preset := range l.Presets {
+		if Fold(preset) == Fold(name) {
+			return "; that is the name of a preset, not a line"
+		}
+	}
+	var names []string
+	for _, k := range l.Kinds {
+		names = append(names, k.Name)
+		if k.Alias != "" {
+			names = append(names, k.Alias)
+		}
+	}
+	return SuggestOrList(name, names)
 }
 
 func (p *parser) argument(s *Step, first bool) *Error {
@@ -81,6 +101,8 @@ func (p *parser) argument(s *Step, first bool) *Error {
 	nameAt := p.at
 	name := p.until(ends)
 	switch {
+	case len(s.Kind.Keys) == 0:
+		return &Error{At: nameAt, Message: s.Kind.Name + " takes no arguments"}
 	case name == "":
 		return p.expected("an argument")
 	case p.take('='):
@@ -88,7 +110,7 @@ func (p *parser) argument(s *Step, first bool) *Error {
 		return p.fail(`write ":" between a key and its value, not "="`)
 	case p.take(':'):
 	case first && s.Kind.Key(name) == nil:
-		return s.Set(s.Kind.Keys()[0].Name, name, nameAt, nameAt)
+		return s.Set(s.Kind.Keys[0].Name, name, nameAt, nameAt)
 	case s.Kind.Key(name) != nil:
 		return s.Set(name, "", nameAt, p.at)
 	default:

@@ -1,62 +1,56 @@
-// Package spec is the definition of a policy: the table of keys, the language,
-// and the validated list of steps that every other part reads.
+// Package spec is the definition of a policy: what describes a kind of step, the validated list
+// of steps that every other part reads, and the language. The kinds themselves are in package builtin.
 //
-// Every way to write a policy builds its steps alike: [Step.Set] for each key,
-// then [Step.Finish].
+// Every way to write a policy builds its steps alike: [Step.Put] for each key, or [Step.Set] if its
+// value is text, and then [Step.Finish].
+//
+// The small methods that every kind calls many times are kept from being inlined, since that would
+// add tens of kilobytes to a program, and they never run during a call.
 package spec
 
 import (
-	"strings"
+	"slices"
 	"time"
-
-	"github.com/rebound-go/rebound/backoff"
-	"github.com/rebound-go/rebound/breaker"
-	"github.com/rebound-go/rebound/ratelimit"
 )
-
-// Forever is the Attempts of a step that has no last one.
-const Forever = -1
 
 // A Policy is a list of finished steps, outermost first. It is never changed.
 type Policy []*Step
 
 // A Step is one step of a policy.
 type Step struct {
-	Kind Kind
+	Kind *Kind
 	At   int   // where it was written
 	Args []Arg // the keys that were given
 
-	// Finish fills in the rest, with the defaults applied.
+	// Finish fills in the rest.
 
-	Duration time.Duration // TIMEOUT's and DEADLINE's, and CB's timeout
-	Idle     time.Duration // zero if not given, negative for none
-
-	Attempts   int
-	Schedule   backoff.Schedule
-	Budget     float64 // zero for none
-	Reserve    int
-	ResetAfter time.Duration
-	Status     []string
-	Methods    []string
-	Exit       []string // nil for any
-	Codes      []string
-
-	Shared string // CB's and LIMIT's, or empty
-
-	Breaker breaker.Config
-
-	Rate         ratelimit.Config
-	MaxWait      time.Duration // LIMIT's and BULKHEAD's
-	MaxWaitGiven bool
-	Slots, Queue int
-
-	After    time.Duration // HEDGE has this or Quantile, and also a budget and Methods
-	Quantile float64
-	Hedges   int
+	Settings Settings
+	Traits
 }
 
-// Retries reports whether the step is a RETRY that allows a second attempt.
-func (s *Step) Retries() bool { return s.Kind == Retry && s.Attempts != 1 }
+// Settings are what a kind of step makes of its keys, with the defaults applied.
+type Settings interface {
+	// Explain says what the step does, in the policy that it is part of.
+	Explain(out *Sentences, step *Step, in Policy)
+}
+
+// As returns a step's settings if they are a T, and otherwise a zero T.
+func As[T any](s *Step) *T {
+	if settings, ok := any(s.Settings).(*T); ok {
+		return settings
+	}
+	return new(T)
+}
+
+// Traits are what other parts need to know of a step, whatever its kind. Zero means none.
+type Traits struct {
+	Timeout  time.Duration // of each attempt
+	Idle     time.Duration // of each read of an answer; negative for no limit
+	Deadline time.Duration // of everything inside it
+	MaxDelay time.Duration // the longest that it keeps a call waiting
+	Shared   string        // its name in a store
+	Timed    bool          // its gate needs the latency of every call, and not only of those that waited
+}
 
 // An Arg is a key that was given.
 type Arg struct {
@@ -65,52 +59,42 @@ type Arg struct {
 	Value
 }
 
-// Set gives the named key a value. Errors carry nameAt or valueAt as their place.
-func (s *Step) Set(name, text string, nameAt, valueAt int) *Error {
-	key := s.Kind.Key(name)
-	if key == nil {
-		return &Error{At: nameAt, Message: s.Kind.String() + " has no key " + Quote(name) + s.hint(name)}
+// Put gives a key, by its exact name, a value.
+func (s *Step) Put(name string, value Value) *Error {
+	key := s.Declared(name)
+	if err := s.checkFresh(key, 0); err != nil {
+		return err
 	}
-	if s.Given(key.Name) != nil {
-		return &Error{At: nameAt, Message: s.Kind.String() + "'s " + key.Name + " is given twice; keep one"}
+	if problem := key.check(&value); problem != "" {
+		return &Error{Message: s.Kind.Name + "'s " + key.Name + " " + problem}
 	}
-	value, problem := key.read(text)
-	if problem != "" {
-		if text = strings.TrimSpace(text); text != "" {
-			problem = Quote(text) + " " + problem
-		}
-		return &Error{At: valueAt, Message: s.Kind.String() + "'s " + key.Name + " " + problem}
-	}
-	s.Args = append(s.Args, Arg{key, nameAt, value})
+	s.Args = append(s.Args, Arg{Key: key, Value: value})
 	return nil
 }
 
-func (s *Step) hint(name string) string {
-	names := s.Kind.Names()
-	for _, key := range s.Kind.Keys() {
-		if key.Alias != "" {
-			names = append(names, key.Alias)
+// Declared returns the key of exactly this name, and panics if the step has none.
+//
+//go:noinline
+func (s *Step) Declared(name string) *Key {
+	for i := range s.Kind.Keys {
+		if s.Kind.Keys[i].Name == name {
+			return &s.Kind.Keys[i]
 		}
 	}
-	if Fold(name) == "timeout" || Fold(name) == "deadline" {
-		return "; write a step, " + strings.ToUpper(name) + "(3s)"
-	}
-	return SuggestOrList(Synonym(name), names)
+	panic("rebound: " + s.Kind.Name + " has no key " + name)
 }
 
-// Synonym returns the key that another library's name for it stands for, so that
-// it can be suggested. Any other name comes back as it is.
-func Synonym(name string) string {
-	switch Fold(name) {
-	case "maxretries":
-		return "retries"
-	case "delay", "wait":
-		return "waitDuration"
+//go:noinline
+func (s *Step) checkFresh(key *Key, at int) *Error {
+	if s.Given(key.Name) != nil {
+		return &Error{At: at, Message: s.Kind.Name + "'s " + key.Name + " is given twice; keep one"}
 	}
-	return name
+	return nil
 }
 
 // Given returns the named key's argument, or nil if it was left out.
+//
+//go:noinline
 func (s *Step) Given(name string) *Arg {
 	for i := range s.Args {
 		if s.Args[i].Key.Name == name {
@@ -120,32 +104,63 @@ func (s *Step) Given(name string) *Arg {
 	return nil
 }
 
-// Value returns the named key's value, or its default.
+// Value returns the named key's value, or its default. It must not be changed.
+//
+//go:noinline
 func (s *Step) Value(name string) *Value {
 	if arg := s.Given(name); arg != nil {
 		return &arg.Value
 	}
-	key := s.Kind.Key(name)
-	value, _ := key.read(key.Default) // no default gives the zero Value
-	return &value
+	return &s.Declared(name).Default
+}
+
+// Finish checks the keys against each other and fills in the step's settings.
+func (s *Step) Finish() (err *Error) {
+	if keys, name := s.Kind.Keys, s.Kind.Name; len(keys) > 0 && keys[0].Form&Required != 0 && s.Given(keys[0].Name) == nil {
+		return &Error{At: s.At, Message: name + " needs its " + keys[0].Name + ", as in " + name + "(" + keys[0].Example + ")"}
+	}
+	s.Settings, err = s.Kind.Resolve(s)
+	return err
+}
+
+// The rules that keys can break together.
+const (
+	ContradictoryKeys = "contradictory-keys"
+	BreakerNeverOpens = "breaker-never-opens"
+)
+
+// Conflict returns an error that blames the named key, which must have been given.
+//
+//go:noinline
+func (s *Step) Conflict(name, message string) *Error {
+	arg := s.Given(name)
+	return &Error{At: arg.At, Conflict: ContradictoryKeys, Message: s.Kind.Name + "'s " + name + ":" + arg.String() + " " + message}
+}
+
+// Equal reports whether two steps would print the same.
+func (s *Step) Equal(other *Step) bool {
+	return s.Kind.Name == other.Kind.Name && len(s.Args) == len(other.Args) && !slices.ContainsFunc(s.Args, func(arg Arg) bool {
+		theirs := other.Given(arg.Key.Name)
+		return theirs == nil || !arg.equal(&theirs.Value)
+	})
 }
 
 // String prints the keys that were given, in their canonical spelling and order.
 func (s *Step) String() string {
 	var args []string
-	for i, key := range s.Kind.Keys() {
+	for i, key := range s.Kind.Keys {
 		switch arg := s.Given(key.Name); {
 		case arg == nil:
 		case i == 0:
-			args = append(args, arg.Text)
+			args = append(args, arg.String())
 		default:
-			args = append(args, key.Name+":"+arg.Text)
+			args = append(args, key.Name+":"+arg.String())
 		}
 	}
 	if args == nil {
-		return s.Kind.String()
+		return s.Kind.Name
 	}
-	return s.Kind.String() + "(" + strings.Join(args, ", ") + ")"
+	return s.Kind.Name + "(" + join(args, ", ") + ")"
 }
 
 func (p Policy) String() string {
@@ -153,7 +168,7 @@ func (p Policy) String() string {
 	for i, s := range p {
 		steps[i] = s.String()
 	}
-	return strings.Join(steps, " > ")
+	return join(steps, " > ")
 }
 
 // Checked returns the policy, unless its steps conflict with each other.
@@ -161,7 +176,7 @@ func (p Policy) Checked() (Policy, *Error) {
 	for i, s := range p {
 		for _, earlier := range p[:i] {
 			if s.Shared != "" && s.Shared == earlier.Shared && s.Kind == earlier.Kind {
-				return nil, s.conflict("shared", "names an earlier "+s.Kind.String()+" too, so they would have one state; give each its own name")
+				return nil, s.Conflict("shared", "names an earlier "+s.Kind.Name+" too, so they would have one state; give each its own name")
 			}
 		}
 	}
@@ -172,9 +187,7 @@ func (p Policy) Checked() (Policy, *Error) {
 // read of an HTTP body may block. Zero means no limit.
 func (p Policy) AttemptLimits() (timeout, idle time.Duration) {
 	for _, s := range p {
-		if s.Kind != Deadline && s.Duration > 0 && (timeout == 0 || s.Duration < timeout) {
-			timeout = s.Duration
-		}
+		timeout = Shortest(timeout, s.Timeout)
 		if s.Idle != 0 && (idle <= 0 || s.Idle > 0 && s.Idle < idle) {
 			idle = s.Idle
 		}
@@ -183,4 +196,12 @@ func (p Policy) AttemptLimits() (timeout, idle time.Duration) {
 		idle = timeout
 	}
 	return timeout, max(idle, 0)
+}
+
+// Shortest returns the shorter of two limits, where zero is no limit.
+func Shortest(a, b time.Duration) time.Duration {
+	if a == 0 || b == 0 {
+		return a + b
+	}
+	return min(a, b)
 }

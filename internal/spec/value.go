@@ -1,174 +1,157 @@
 package spec
 
 import (
-	"errors"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/rebound-go/rebound/internal/words"
+	"github.com/rebound-go/rebound/ratelimit"
 )
 
-// A Value is a key's value. Text is always set. A rate has a Count and a Duration.
+// A Value is a key's value. The parser and the typed form both make them.
 type Value struct {
-	Text     string // the canonical spelling
-	Word     string
-	Count    int
+	Form     Form   // exactly one, or none for one of the key's Words
+	Word     string // that word, or a name
+	Count    int    // a rate has this and a Duration
 	Duration time.Duration
-	Number   float64 // a factor, or a share from 0 to 1
+	Number   float64 // a factor, or a share or quantile from 0 to 1
 	List     []string
 }
 
-// Numbers are read as whole billionths, so they print back exactly.
+// Numbers are whole billionths, so they print and read back exactly.
 const (
 	one       = int64(1e9)
 	maxFactor = 1000
 )
 
-// read turns text into the key's value, or says what is wrong with it.
-func (k *Key) read(text string) (v Value, problem string) {
-	text = squeeze(text)
-	lower := strings.ToLower(text)
-	words := split(k.Words)
-	if slices.Contains(words, lower) {
-		return Value{Text: lower, Word: lower}, ""
-	}
-	digits, percent := strings.CutSuffix(lower, "%")
-	n, numeric := decimal(digits)
-	switch {
-	case text == "":
-		return v, "has no value; write, say, " + k.Example
-	case k.Form&Lists != 0:
-		return k.readList(text)
-	case k.Form&Name != 0:
-		if len(lower) > MaxName || strings.Trim(lower, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "" {
-			return v, "is not a name of up to " + strconv.Itoa(MaxName) + " letters, digits, hyphens, underscores and points"
-		}
-		if slices.Contains(split("true|false|yes|no|on|off|none|null"), lower) {
-			return v, "reads as a switch; give a name, such as " + k.Example + ", or leave the key out"
-		}
-		return Value{Text: lower}, ""
-	case text[0] == '-':
-		return v, "must not be negative"
-	case k.Form&Rate != 0:
-		return readRate(lower)
-	case k.Form&Quantile != 0 && lower[0] == 'p' && isDecimal(lower[1:]):
-		n, _ = decimal(lower[1:])
-		return readQuantile(n)
-	case numeric && k.Form&(Percent|Fraction) != 0:
-		return k.readShare(text, n, percent)
-	case numeric && !percent && k.Form&Count != 0:
-		if n%one != 0 || n/one < int64(k.Min) || n/one > int64(k.Max) {
-			return v, "must be a whole number from " + strconv.Itoa(k.Min) + " to " + strconv.Itoa(k.Max)
-		}
-		return Value{Text: formatDecimal(n), Count: int(n / one)}, ""
-	case numeric && !percent && k.Form&Factor != 0:
-		if n < one || n > maxFactor*one {
-			return v, "must be from 1 to " + strconv.Itoa(maxFactor)
-		}
-		return Value{Text: formatDecimal(n), Number: float64(n) / 1e9}, ""
-	case k.Form&Duration != 0 && !percent && looksLikeDuration(lower):
-		d, problem := readDuration(lower)
-		if problem == "" && d == 0 && k.Form&Zero == 0 {
-			problem = "must be longer than 0"
-		}
-		return Value{Text: FormatDuration(d), Duration: d}, problem
-	}
-	return v, "is not " + k.Accepts() + Suggest(lower, words)
-}
+func billionths(n float64) int64 { return int64(math.Round(n * 1e9)) }
 
-// Parse is read for a value that stands alone.
-func (k *Key) Parse(text string) (Value, error) {
-	v, problem := k.read(text)
-	if problem != "" {
-		return Value{}, errors.New(Quote(text) + " " + problem)
-	}
-	return v, nil
-}
-
-// readShare reads n billionths, written with or without a percent sign.
-func (k *Key) readShare(text string, n int64, percent bool) (v Value, problem string) {
-	switch {
-	case percent || k.Form&Percent != 0 && n > one:
-		n /= 100
-	case n == 0:
-	case k.Form&Percent != 0 || n == one && k.Form&Zero == 0:
-		return v, "is ambiguous; write " + formatDecimal(n*100) + "% or " + text + "%"
-	case n > one && k.Form&Duration == 0:
-		return v, "is ambiguous; write " + text + "%"
-	case n > 100*one:
-		return v, "is ambiguous; give it a unit, as in " + text + "ms"
-	case n > one:
-		return v, "is ambiguous; write " + text + "% or " + text + "ms"
-	}
-	switch {
-	case n > one:
-		return v, "must be at most 100%"
-	case n == 0 && k.Form&Zero == 0:
-		return v, "must be above 0%"
-	case n == 0:
-		return Value{Text: "0"}, ""
-	}
-	return Value{Text: formatDecimal(n*100) + "%", Number: float64(n) / 1e9}, ""
-}
-
-// Accepts describes the values that the key takes.
-func (k *Key) Accepts() string {
-	var forms []string
-	for i, name := range [...]string{
-		"a whole number", "a duration", "a factor", "a percentage", "a percentage", "a rate", "a quantile",
-		"a list of statuses", "a list of methods", "a list of exit codes", "a list of gRPC codes", "a name",
-	} {
-		if k.Form&(1<<i) != 0 {
-			forms = append(forms, name)
+// String returns the canonical spelling.
+func (v Value) String() string {
+	switch v.Form {
+	case Count:
+		return strconv.Itoa(v.Count)
+	case Duration:
+		return words.Duration(v.Duration)
+	case Factor:
+		return formatDecimal(billionths(v.Number))
+	case Percent, Fraction:
+		if v.Number == 0 {
+			return "0"
 		}
+		return formatDecimal(billionths(v.Number)*100) + "%"
+	case Quantile:
+		return "p" + formatDecimal(billionths(v.Number*100))
+	case Rate:
+		return strconv.Itoa(v.Count) + "/" + formatPeriod(v.Duration)
+	case Statuses, Methods, ExitCodes, GRPCCodes:
+		return join(v.List, "|")
+	default:
+		return v.Word
 	}
-	return JoinOr(append(forms, split(k.Words)...))
-}
-
-// decimal reads digits, with at most one point, as billionths. What does not fit
-// comes back as a number too large for any key.
-func decimal(text string) (n int64, ok bool) {
-	if !isDecimal(text) {
-		return 0, false
-	}
-	whole, fraction, _ := strings.Cut(text, ".")
-	fraction = (fraction + "000000000")[:9]
-	n, _ = strconv.ParseInt(whole+fraction, 10, 64)
-	return n, true
-}
-
-func isDecimal(text string) bool {
-	digits := strings.Replace(text, ".", "", 1)
-	return digits != "" && strings.Trim(digits, "0123456789") == ""
 }
 
 func formatDecimal(n int64) string {
-	fraction := strconv.FormatInt(one+n%one, 10)[1:]
-	return strings.TrimRight(strconv.FormatInt(n/one, 10)+"."+strings.TrimRight(fraction, "0"), ".")
+	text := strconv.FormatInt(n/one, 10) + "." + strconv.FormatInt(one+n%one, 10)[1:]
+	for text[len(text)-1] == '0' {
+		text = text[:len(text)-1]
+	}
+	return strings.TrimSuffix(text, ".")
 }
 
-// squeeze drops the spaces in a value, except those that keep two numbers or two
-// words apart: "1 0" must not become 10.
-func squeeze(text string) string {
-	out := ""
-	for _, field := range strings.Fields(text) {
-		if out != "" {
-			before, after := out[len(out)-1], field[0]
-			if isNumeric(before) && isNumeric(after) || isLetter(before) && isLetter(after) {
-				out += " "
-			}
+func formatPeriod(period time.Duration) string {
+	switch period {
+	case time.Second:
+		return "s"
+	case time.Minute:
+		return "min"
+	case time.Hour:
+		return "h"
+	}
+	return words.Duration(period)
+}
+
+func (v *Value) equal(other *Value) bool {
+	return v.Form == other.Form && v.Word == other.Word && v.Count == other.Count && v.Duration == other.Duration &&
+		v.Number == other.Number && slices.Equal(v.List, other.List)
+}
+
+const (
+	negative  = "must not be negative"
+	tooLong   = "is longer than the limit of 365 days"
+	badPeriod = "does not end in a period of up to 365 days; write, say, 100/s, 30/min or 5/10s"
+)
+
+// check puts a value in its canonical form, or says why the key does not take it.
+func (k *Key) check(v *Value) (problem string) {
+	if v.Count < 0 || v.Duration < 0 || v.Number < 0 {
+		return negative
+	}
+	switch v.Form {
+	case Count:
+		if v.Count < k.Min || v.Count > k.Max {
+			return k.countRange()
 		}
-		out += field
+	case Duration:
+		if v.Duration > MaxDuration {
+			return tooLong
+		}
+		if v.Duration == 0 && k.Form&Zero == 0 {
+			return "must be longer than 0"
+		}
+	case Factor:
+		if !(v.Number >= 1 && v.Number <= maxFactor) {
+			return "must be from 1 to " + strconv.Itoa(maxFactor)
+		}
+		v.Number = float64(billionths(v.Number)) / 1e9
+	case Percent, Fraction:
+		return k.checkShare(v)
+	case Quantile:
+		if !(v.Number >= 0.01 && v.Number <= 0.999) {
+			return "must be from p1 to p99.9"
+		}
+		v.Number = float64(billionths(v.Number*100)) / 1e11
+	case Rate:
+		if v.Count == 0 || v.Count > ratelimit.MaxLimit {
+			return "must allow from 1 to " + strconv.Itoa(ratelimit.MaxLimit) + " calls"
+		}
+		if v.Duration == 0 || v.Duration > MaxDuration {
+			return badPeriod
+		}
+	case Name:
+		return k.checkName(v)
+	case Statuses, Methods, ExitCodes, GRPCCodes:
+		return k.checkList(v)
+	default:
 	}
-	return out
+	return ""
 }
 
-func isNumeric(c byte) bool { return c >= '0' && c <= '9' || c == '.' }
-func isLetter(c byte) bool  { return c|0x20 >= 'a' && c|0x20 <= 'z' }
+func (k *Key) countRange() string {
+	return "must be a whole number from " + strconv.Itoa(k.Min) + " to " + strconv.Itoa(k.Max)
+}
 
-func split(joined string) []string {
-	if joined == "" {
-		return nil
+func (k *Key) checkShare(v *Value) (problem string) {
+	if !(v.Number <= 1) {
+		return "must be at most 100%"
 	}
-	return strings.Split(joined, "|")
+	v.Form, v.Number = k.Form&(Percent|Fraction), float64(billionths(v.Number))/1e9
+	if v.Number == 0 && k.Form&Zero == 0 {
+		return "must be above 0%"
+	}
+	return ""
+}
+
+func (k *Key) checkName(v *Value) (problem string) {
+	v.Word = inCase(v.Word, 'A', 'a')
+	if len(v.Word) > MaxName || !only(v.Word, "abcdefghijklmnopqrstuvwxyz0123456789-_.") {
+		return "is not a name of up to " + strconv.Itoa(MaxName) + " letters, digits, hyphens, underscores and points"
+	}
+	if strings.Contains("|true|false|yes|no|on|off|none|null|", "|"+v.Word+"|") {
+		return "reads as a switch; give a name, such as " + k.Example + ", or leave the key out"
+	}
+	return ""
 }

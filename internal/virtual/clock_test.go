@@ -22,9 +22,9 @@ func TestTasksWakeForTimeSignalsAndContexts(t *testing.T) {
 	}
 	clock.Run(func() {
 		background := context.Background()
-		outer := world.WithDeadline(background, clock.Now().Add(3*time.Second))
-		inner := world.WithDeadline(outer, clock.Now().Add(time.Hour))
-		manual := world.WithDeadline(background, time.Time{})
+		outer := world.WithTimeout(background, world.Mark(), 3*time.Second)
+		inner := world.WithTimeout(outer, world.Mark(), time.Hour)
+		manual := world.WithCancel(background)
 		early, late := seam.NewSignal(), seam.NewSignal()
 		world.Notify(early)
 		wait(background, "slept", time.Second, nil)

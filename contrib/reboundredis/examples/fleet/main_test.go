@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rebound-go/rebound/internal/redistest"
+	"github.com/rebound-go/rebound/contrib/reboundredis/redistest"
 )
 
 func TestMain(m *testing.M) {

@@ -1,0 +1,60 @@
+package builtin
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/rebound-go/rebound/driver"
+	"github.com/rebound-go/rebound/internal/seam"
+)
+
+// A need is how long a queue's calls take once they have left it, going by the recent ones that
+// waited. A call that would start with less time left than that is refused instead, since it
+// would take a turn from one that could finish.
+type need struct {
+	mu           sync.Mutex
+	mean, spread time.Duration // moving averages, as TCP keeps of a round trip
+	asOf         time.Time
+}
+
+func (n *need) note(now time.Time, failure *driver.Outcome, latency time.Duration) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	switch {
+	case failure != nil && latency <= n.mean: // a quick failure says nothing of what a success takes
+		return
+	case n.stale(now):
+		n.mean, n.spread = latency, latency/4
+	default:
+		n.spread += ((latency - n.mean).Abs() - n.spread) / 8
+		n.mean += (latency - n.mean) / 8
+	}
+	n.asOf = now
+}
+
+// stale keeps an estimate that refuses every call from standing for ever.
+func (n *need) stale(now time.Time) bool {
+	return n.mean == 0 || now.Sub(n.asOf) > time.Second+4*n.mean
+}
+
+// estimate returns what a call takes on average, and what is enough for nearly all. Both are zero if that is not known.
+func (n *need) estimate(now time.Time) (typical, enough time.Duration) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.stale(now) {
+		return 0, 0
+	}
+	return n.mean, n.mean + max(3*n.spread, n.mean/10)
+}
+
+// exceedsTimeLeft reports whether a call that has waited would now most likely run out of time.
+func (n *need) exceedsTimeLeft(ctx context.Context, world *seam.World) bool {
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		return false
+	}
+	now := world.Now()
+	typical, _ := n.estimate(now)
+	return deadline.Sub(now) < typical
+}

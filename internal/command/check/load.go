@@ -1,0 +1,81 @@
+package check
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rebound-go/rebound/internal/builtin"
+	"github.com/rebound-go/rebound/internal/spec"
+	"github.com/rebound-go/rebound/internal/status"
+	"github.com/rebound-go/rebound/ratelimit"
+)
+
+func repeats(s *spec.Step) bool { return s.Kind.Repeats && builtin.RetryOf(s).Attempts != 1 }
+
+func limitOutsideRetry(s *site) {
+	if i := slices.IndexFunc(s.inner, repeats); s.Kind == builtin.Limit && i >= 0 {
+		kind := s.inner[i].Kind
+		s.report("", text("LIMIT counts each call once, so the further attempts of the %s inside it escape the limit", kind),
+			text("move LIMIT to the right of %s", kind))
+	}
+}
+
+func limitOutsideQueue(s *site) {
+	if s.Kind == builtin.Limit && slices.ContainsFunc(s.inner, func(s *spec.Step) bool { return s.Kind == builtin.Bulkhead && s.MaxDelay > 0 }) {
+		s.report("", "calls that have had their turn gather in BULKHEAD's queue, and can then start faster than the limit",
+			"move LIMIT to the right of BULKHEAD")
+	}
+}
+
+func bulkheadOutsideRetry(s *site) {
+	if s.Kind == builtin.Bulkhead && slices.ContainsFunc(s.inner, func(s *spec.Step) bool { return retries(s) && waits(s) }) {
+		s.report("", "a call holds its BULKHEAD slot through every wait of the RETRY inside it", "move BULKHEAD to the right of RETRY")
+	}
+}
+
+// breakerStarved finds a LIMIT that lets too few calls into a breaker's time window.
+func breakerStarved(s *site) {
+	window, at := builtin.BreakerOf(s.Step).TimeWindow, len(s.outer)
+	for i, limit := range s.all {
+		if window == 0 || limit.Kind != builtin.Limit || i < at && slices.ContainsFunc(s.all[i:at], repeats) {
+			continue
+		}
+		rate := builtin.LimitOf(limit).Rate
+		most := float64(rate.Limit) * float64(window) / float64(rate.Per)
+		switch rate.Algorithm {
+		case ratelimit.LeakyBucket:
+			most++
+		case ratelimit.FixedWindow:
+			most += 2 * float64(rate.Limit)
+		default:
+			most += float64(rate.Burst)
+		}
+		if most < float64(builtin.BreakerOf(s.Step).MinCalls) {
+			s.report("minCalls window",
+				text("%s lets at most %d calls start in the window of %s, which is fewer than minCalls (%d)", limit, int(most), duration(window), builtin.BreakerOf(s.Step).MinCalls),
+				"lengthen the window, or lower minCalls")
+			return
+		}
+	}
+}
+
+func hedgeNeverStarts(s *site) {
+	limit, _ := s.all.AttemptLimits()
+	if slices.ContainsFunc(s.inner, func(s *spec.Step) bool { return retries(s) || s.MaxDelay > 0 }) {
+		limit = 0 // what is inside can outlast one attempt
+	}
+	if deadline := tightestDeadline(s.outer); deadline != nil && (limit == 0 || deadline.Deadline < limit) {
+		limit = deadline.Deadline
+	}
+	if limit > 0 && builtin.HedgeOf(s.Step).After >= limit {
+		s.report("after", text("the first attempt is ended after %s, before a hedge would start at %s", duration(limit), duration(builtin.HedgeOf(s.Step).After)),
+			"hedge sooner, or use a quantile such as p95")
+	}
+}
+
+func hedgesWrites(s *site) {
+	if writes := slices.DeleteFunc(slices.Clone(builtin.HedgeOf(s.Step).Methods), status.ReadOnly); s.Kind == builtin.Hedge && len(writes) > 0 {
+		s.report("methods", text("methods lists %s, so two copies of a write can be in flight, and the loser can land last", strings.Join(writes, ", ")),
+			"remove it, unless these requests change nothing")
+	}
+}

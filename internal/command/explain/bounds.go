@@ -1,0 +1,147 @@
+package explain
+
+import (
+	"math"
+	"time"
+
+	"github.com/rebound-go/rebound/internal/builtin"
+	"github.com/rebound-go/rebound/internal/spec"
+)
+
+// Times here are nanoseconds in a float64, so that "no bound" is infinity and a
+// product of large counts does not overflow.
+var unbounded = math.Inf(1)
+
+// A view is a policy from one step inwards, with the limits that apply there.
+type view struct {
+	steps    spec.Policy
+	timeout  float64 // of each attempt
+	deadline float64 // the tightest DEADLINE outside
+}
+
+func viewOf(steps spec.Policy) view {
+	v := view{steps, unbounded, unbounded}
+	if timeout, _ := steps.AttemptLimits(); timeout > 0 {
+		v.timeout = float64(timeout)
+	}
+	return v
+}
+
+// retry returns the first step's settings, which are zero unless it is a RETRY.
+func (v view) retry() *builtin.RetrySettings { return builtin.RetryOf(v.steps[0]) }
+
+// inner steps past the first step.
+func (v view) inner() view {
+	if s := v.steps[0]; s.Deadline > 0 {
+		v.deadline = min(v.deadline, float64(s.Deadline))
+	}
+	v.steps = v.steps[1:]
+	return v
+}
+
+// resets reports whether an attempt can last long enough to reset the first
+// step's count.
+func (v view) resets() bool {
+	s := v.retry()
+	if s.ResetAfter == 0 || s.Attempts == 1 || float64(s.ResetAfter) >= v.deadline {
+		return false
+	}
+	for len(v.steps) > 0 {
+		v = v.inner()
+	}
+	return float64(s.ResetAfter) <= min(v.timeout, v.deadline)
+}
+
+// limit returns the first step's own limit on its attempts.
+func (v view) limit() float64 {
+	if v.retry().Attempts == builtin.Forever || v.resets() {
+		return unbounded
+	}
+	return float64(v.retry().Attempts)
+}
+
+// wait returns the range of the first step's nth wait.
+func (v view) wait(n int) span {
+	s := v.retry()
+	if s.Attempts != builtin.Forever {
+		n = min(n, s.Attempts-1)
+	}
+	lo, hi := s.Schedule.Bounds(n)
+	if v.resets() { // it may be any of the waits so far
+		first, _ := s.Schedule.Bounds(1)
+		lo = min(lo, first)
+	}
+	return span{float64(lo), float64(hi)}
+}
+
+// steady is a retry by which any schedule that will reach its cap has done so,
+// or is growing too slowly to matter.
+const steady = spec.MaxCount
+
+// rounds returns how many times the first step, a RETRY, can run what is inside
+// it. That is most when every attempt fails at once and every wait is its shortest.
+func (v view) rounds() float64 {
+	limit := v.limit()
+	if v.deadline == unbounded {
+		return limit
+	}
+	last := v.wait(steady)
+	n, elapsed := 1.0, 0.0
+	for ; n < limit; n++ {
+		wait := v.wait(int(n))
+		if wait == last || n == steady { // the rest are alike
+			n = min(limit, n+math.Ceil((v.deadline-elapsed)/min(wait.lo, last.lo))-1)
+			break
+		}
+		if elapsed += wait.lo; elapsed >= v.deadline {
+			break
+		}
+	}
+	if s := v.retry(); v.resets() && s.Attempts != builtin.Forever {
+		n = min(n, float64(s.Attempts)+float64(s.Attempts-1)*math.Floor(v.deadline/float64(s.ResetAfter)))
+	}
+	return n
+}
+
+// hedges returns how many further attempts the first step can start. Each needs an
+// earlier one to be running still.
+func (v view) hedges(inner spans) float64 {
+	s := builtin.HedgeOf(v.steps[0])
+	if s.Hedges == 0 || float64(s.After) > inner.longest() {
+		return 0
+	}
+	return min(float64(s.Hedges), math.Ceil(v.deadline/float64(s.After))-1)
+}
+
+// attempts returns the most attempts, and the shortest wait between two of them.
+func (v view) attempts() (most, gap float64) {
+	if len(v.steps) == 0 {
+		return 1, unbounded
+	}
+	most, gap = v.inner().attempts()
+	if v.steps[0].Kind == builtin.Retry {
+		if rounds := v.rounds(); rounds > 1 {
+			most, gap = most*rounds, min(gap, v.wait(1).lo, v.wait(steady).lo)
+		}
+	}
+	if v.steps[0].Kind == builtin.Hedge {
+		most, gap = most*(1+v.hedges(v.inner().times())), 0
+	}
+	if gap > 0 && gap < unbounded {
+		most = min(most, math.Ceil(v.deadline/gap))
+	}
+	return most, gap
+}
+
+// Rounds returns how many times the RETRY at an index can run what is inside it,
+// and the DEADLINE around it, which is zero if there is none.
+func Rounds(steps spec.Policy, index int) (rounds float64, deadline time.Duration) {
+	v := viewOf(steps)
+	for range index {
+		v = v.inner()
+	}
+	if v.deadline != unbounded {
+		deadline = time.Duration(v.deadline)
+	}
+	return v.rounds(), deadline
+}

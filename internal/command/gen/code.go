@@ -1,0 +1,118 @@
+package gen
+
+import (
+	"cmp"
+	"embed"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"text/template"
+	"time"
+
+	"github.com/rebound-go/rebound/backoff"
+	"github.com/rebound-go/rebound/internal/builtin"
+	"github.com/rebound-go/rebound/internal/status"
+)
+
+// The templates are text/template with two conveniences: a line that holds only a
+// control action leaves no blank line, and what stands in «guillemets» is TypeScript.
+//
+//go:embed templates
+var sources embed.FS
+
+var (
+	controlLine = regexp.MustCompile(`(?m)^[ \t]*(\{\{(?:if|else|end|define|template)\b[^}]*\}\})\n`)
+	typeScript  = regexp.MustCompile(`«([^»]*)»`)
+	exported    = regexp.MustCompile(`(?m)^export ((?:async )?(?:const|function) (\w+))`)
+	imported    = regexp.MustCompile(`(?m)^import (\w+) from (".*");`)
+)
+
+var templates = sync.OnceValue(func() *template.Template {
+	all := template.New("").Option("missingkey=error")
+	files, _ := sources.ReadDir("templates")
+	for _, file := range files {
+		text, _ := sources.ReadFile("templates/" + file.Name())
+		template.Must(all.New(strings.TrimSuffix(file.Name(), ".tmpl")).Parse(controlLine.ReplaceAllString(string(text), "$1")))
+	}
+	return all
+})
+
+// maxTimer is the longest delay that setTimeout does not take for zero.
+const maxTimer = math.MaxInt32 * time.Millisecond
+
+func (p *flat) code(target string, opts Options) string {
+	if p.idle != nil && p.idle.Word != "none" && target != "js" {
+		p.lose("idle:"+p.idle.String(), leftOut)
+	}
+	spell := goDuration
+	if target != "go" {
+		spell = func(d time.Duration) string { return number(float64(min(d, maxTimer)) / 1e6) }
+		if max(p.deadline, p.timeout, p.Schedule.Max) > maxTimer {
+			p.lose("a time over 24 days", "cut to what a JavaScript timer can hold")
+		}
+	}
+	var body strings.Builder
+	if err := templates().ExecuteTemplate(&body, target, p.values(target, spell, cmp.Or(opts.Package, "main"))); err != nil {
+		panic(err) // a mistake in a template
+	}
+	code := body.String()
+	if opts.TypeScript {
+		code = typeScript.ReplaceAllString(code, "$1")
+	} else {
+		code = typeScript.ReplaceAllString(code, "")
+	}
+	if opts.CommonJS {
+		code = commonJS(code)
+	}
+	header := p.header("//", p.writes(target))
+	if target == "axios" {
+		header = "// npm install axios axios-retry\n" + header
+	}
+	return header + "\n" + code
+}
+
+// values is what the templates read. A setting that the policy lacks is empty.
+func (p *flat) values(target string, spell func(time.Duration) string, pkg string) map[string]any {
+	schedule, first := p.Schedule, p.FirstWait()
+	when := func(set bool, text string) string { return map[bool]string{true: text}[set] }
+	list := func(codes []int) string { return strings.Join(each(codes, strconv.Itoa), ", ") }
+	jitter := schedule.Jitter
+	from, yield := "RETRY.baseDelayMs", "const scheduled ="
+	if target == "js" {
+		from, yield = "baseDelayMs", "return"
+	}
+	return map[string]any{
+		"From": from, "Yield": yield, "Limits": p.deadline > 0 || p.timeout > 0 && target == "js",
+		"Package": pkg, "Forever": p.Attempts == builtin.Forever, "Attempts": p.Attempts,
+		"Base": spell(first), "Max": spell(schedule.Max),
+		"Linear": schedule.Growth == backoff.Linear, "Factor": when(schedule.Multiplier > 1 && first > 0, number(schedule.Multiplier)),
+		"Jitter":       jitter.Kind != backoff.NoJitter,
+		"Fraction":     when(jitter.Fraction > 0, number(jitter.Fraction)),
+		"Amount":       when(jitter.Amount > 0, spell(min(jitter.Amount, schedule.Max))),
+		"Full":         jitter.Kind == backoff.FullJitter,
+		"Equal":        jitter.Kind == backoff.EqualJitter,
+		"Decorrelated": jitter.Kind == backoff.DecorrelatedJitter,
+		"Grows":        schedule.Growth == backoff.Linear || schedule.Multiplier > 1 && first > 0,
+		"Budget":       when(p.Budget > 0, number(p.Budget)), "Reserve": p.Reserve,
+		"Timeout": when(p.timeout > 0, spell(p.timeout)), "Deadline": when(p.deadline > 0, spell(p.deadline)),
+		"Codes": list(p.statuses()), "NotActed": list(status.NotActed),
+		"Methods": strings.Join(each(p.methods(), strconv.Quote), ", "),
+	}
+}
+
+func goDuration(d time.Duration) string {
+	for i, unit := range []time.Duration{time.Hour, time.Minute, time.Second, time.Millisecond, time.Microsecond} {
+		if d > 0 && d%unit == 0 {
+			return strconv.FormatInt(int64(d/unit), 10) + " * time." + []string{"Hour", "Minute", "Second", "Millisecond", "Microsecond"}[i]
+		}
+	}
+	return strconv.FormatInt(int64(d), 10) + " * time.Nanosecond"
+}
+
+func commonJS(module string) string {
+	names := each(exported.FindAllStringSubmatch(module, -1), func(match []string) string { return match[2] })
+	module = imported.ReplaceAllString(exported.ReplaceAllString(module, "$1"), "const $1 = require($2).default;")
+	return module + "\nmodule.exports = { " + strings.Join(names, ", ") + " };\n"
+}

@@ -1,0 +1,263 @@
+// Package runner runs a command under a policy. Each attempt gets the same input,
+// only the last one's output is kept, and a time limit ends the whole process group.
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/driver"
+	"github.com/rebound-go/rebound/internal/builtin"
+	"github.com/rebound-go/rebound/internal/engine"
+	"github.com/rebound-go/rebound/internal/spec"
+	"github.com/rebound-go/rebound/internal/words"
+)
+
+// The exit statuses that are not the command's own, as timeout(1) has them.
+const (
+	ExitTimedOut  = 124
+	ExitOwnError  = 125
+	ExitCannotRun = 126
+	ExitNotFound  = 127
+
+	exitBrokenPipe = 128 + int(syscall.SIGPIPE)
+)
+
+// Config is one run. The command uses this process's standard streams.
+type Config struct {
+	Steps      spec.Policy
+	Args       []string
+	Grace      time.Duration  // from TERM to KILL
+	RetryMatch *regexp.Regexp // if set, a failure is retried only if a line of its output matches
+	SpoolLimit int64          // the most input, and the most output, that is kept
+	Stream     bool           // pass output on at once
+	ShowFailed bool           // print discarded output to stderr
+	Quiet      bool
+}
+
+type runner struct {
+	Config
+	say       *reporter
+	signals   *relay
+	input     input
+	extra     []*os.File  // the inherited descriptors from 3 on
+	tracked   descriptors // those that a retry depends on
+	endInput  func()      // stops feeding the latest attempt, if it succeeded
+	output    *output     // of the latest attempt
+	earlier   []*tap      // of earlier attempts, and still passing output on
+	signalled int         // how many signals had arrived when the latest attempt's command exited
+	status    int         // of the latest attempt
+	attempts  int
+	limit     time.Duration // the time limit that struck last
+	obstacle  string        // why it was not retried
+}
+
+// Run returns the status to exit with.
+func Run(cfg Config) int {
+	r := &runner{Config: cfg, say: newReporter(cfg.Quiet), status: ExitOwnError, output: &output{}, endInput: func() {}}
+	policy, err := engine.New(cfg.Steps, engine.Apply([]rebound.Option{rebound.WithObserver(r.observe)}))
+	if err != nil {
+		r.say.problem("%s", strings.TrimPrefix(err.Error(), "rebound: "))
+		return ExitOwnError
+	}
+	for _, s := range cfg.Steps {
+		switch s.Kind {
+		case builtin.CB, builtin.Limit:
+			r.say.line("warning: %s starts afresh with each run, so it sees only this run's attempts", s.Kind)
+		case builtin.Bulkhead, builtin.Hedge:
+			r.say.line("warning: %s does nothing here, since attempts run one at a time", s.Kind)
+		default:
+		}
+	}
+	r.input, r.extra = inherited{os.Stdin, -1}, inheritedFiles()
+	if slices.ContainsFunc(cfg.Steps, builtin.Retries) {
+		r.input = newInput(os.Stdin, cfg.SpoolLimit)
+		r.tracked = trackDescriptors(r.extra)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	r.signals = relaySignals(cancel)
+
+	_, _, err = policy.Call(ctx, r, nil, driver.Mode{})
+	r.say.stopCountdown()
+	r.explain(err)
+	r.signals.stop()
+	if err := r.finishOutput(); errors.Is(err, syscall.EPIPE) {
+		return exitBrokenPipe
+	} else if err != nil {
+		r.say.problem("writing the command's output: %v", err)
+		return ExitOwnError
+	}
+	return r.signals.exitStatus(r.status)
+}
+
+// finishOutput writes the last attempt's output to its end. No time limit applies, since
+// the command has exited, and a signal has its usual effect.
+func (r *runner) finishOutput() error {
+	defer r.endInput()
+	if err := r.output.release(); err != nil {
+		return err
+	}
+	ended := awaitEnd(append(r.earlier, r.output.taps...), func(polls int) bool {
+		if polls == 2*lingerPolls {
+			r.say.line("the command has exited, but a process that it left behind is still writing; waiting for the end of its output")
+		}
+		return r.interrupted()
+	})
+	if !ended {
+		r.say.problem("a process that the command left behind still holds its output open, and what it writes from now on is lost; --stream without --retry-match lets it write on")
+	}
+	return r.output.writeErr()
+}
+
+// interrupted reports whether a signal has arrived since the latest attempt's command exited.
+func (r *runner) interrupted() bool { return r.signals.count() > r.signalled }
+
+func (r *runner) observe(_ context.Context, e rebound.Event) {
+	switch e.Kind {
+	case rebound.EventRetry:
+		r.say.retrying(e, r.output.held.size())
+	case rebound.EventTimeout:
+		r.limit = e.Duration
+	default:
+	}
+}
+
+// explain says why a run failed, unless its status says it all.
+func (r *runner) explain(err error) {
+	_, gaveUp := errors.AsType[*rebound.ExhaustedError](err)
+	switch {
+	case err == nil || r.signals.count() > 0:
+	case r.obstacle != "":
+		r.say.line("attempt %d failed (%s), and is not retried: %s", r.attempts, cause(err), r.obstacle)
+	case gaveUp || errors.Is(err, rebound.ErrTimeout):
+		r.say.line("%s", strings.Replace(err.Error(), context.DeadlineExceeded.Error(), "timed out after "+words.Duration(r.limit), 1))
+	}
+}
+
+// Attempt runs the command once.
+func (r *runner) Attempt(ctx context.Context, _ any, _ *driver.Rules) (any, *driver.Outcome) {
+	r.say.stopCountdown()
+	status, matched, err := r.execute(ctx)
+	r.attempts++
+	r.status = status
+	if err == nil {
+		return nil, nil
+	}
+	failure := &driver.Outcome{Err: err, Effect: driver.Repeatable, Trouble: driver.Failing}
+	if own, ok := errors.AsType[ownError](err); ok {
+		r.say.problem("%v", own.error)
+		return nil, failure
+	}
+	r.obstacle = ""
+	failure.Helps = func(step *driver.Retry) bool {
+		obstacle := r.obstacleTo(step, matched)
+		if slices.ContainsFunc(r.Steps, builtin.Retries) {
+			r.obstacle = obstacle
+		}
+		return obstacle == "" && r.signals.count() == 0
+	}
+	return nil, failure
+}
+
+// obstacleTo says why a step must not retry the latest attempt, or returns "".
+func (r *runner) obstacleTo(step *driver.Retry, matched bool) string {
+	switch {
+	case step.Exit != nil && !slices.Contains(step.Exit, strconv.Itoa(r.status)):
+		return "RETRY's exit does not list " + strconv.Itoa(r.status)
+	case r.RetryMatch != nil && !matched:
+		return "its output does not match --retry-match"
+	case r.status == exitBrokenPipe && r.output.held == nil:
+		return "what reads its output has gone"
+	case r.output.writeErr() != nil:
+		return "its output could not be written"
+	case r.input.lost() != nil:
+		return "its input cannot be given again: " + r.input.lost().Error()
+	case r.output.held.lost() != nil:
+		return "its output could not be held back: " + r.output.held.lost().Error()
+	}
+	if path := pipeIn(r.Args); path != "" {
+		return path + " is a pipe, as from <(...), and cannot be used again; give it a file"
+	}
+	if err := r.tracked.spent(); err != nil {
+		return err.Error()
+	}
+	return ""
+}
+
+// An ownError is a failure to run the command, and not a failure of the command.
+type ownError struct{ error }
+
+func (r *runner) execute(ctx context.Context) (status int, matched bool, err error) {
+	if r.attempts > 0 {
+		if err := r.tracked.rewind(); err != nil {
+			return ExitOwnError, false, ownError{err}
+		}
+	}
+	cmd := &Command{Args: r.Args, extra: r.extra}
+	cmd.Env = append(os.Environ(), "REBOUND_ATTEMPT="+strconv.Itoa(rebound.Attempt(ctx)))
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+
+	stopFeeding, err := r.input.connect(cmd, func(err error) { abort(ownError{fmt.Errorf("reading standard input: %w", err)}) })
+	if err != nil {
+		return ExitOwnError, false, ownError{err}
+	}
+	defer func() {
+		if status == 0 { // what the command left behind may still be reading
+			r.endInput = stopFeeding
+		} else {
+			stopFeeding()
+		}
+	}()
+	out, err := r.connectOutput(cmd)
+	if err != nil {
+		return ExitOwnError, false, ownError{err}
+	}
+	child, err := r.signals.start(cmd)
+	out.closeChildEnds()
+	if errors.Is(err, context.Canceled) { // a signal came first
+		return r.status, false, err
+	}
+	if err != nil {
+		status, err = CannotStart(r.Args[0], err)
+		return status, false, ownError{err}
+	}
+	r.earlier = append(r.earlier, r.output.discard(r.ShowFailed)...)
+	r.output = out
+	out.start()
+
+	ended := child.wait(ctx, r.Grace)
+	r.signalled = r.signals.finished()
+	if ended || !child.state.Success() {
+		matched = out.settle(r.RetryMatch != nil, r.interrupted)
+	}
+	out.pause()
+	if own, ok := errors.AsType[ownError](context.Cause(ctx)); ok {
+		return ExitOwnError, matched, own
+	}
+	if ended {
+		return ExitTimedOut, matched, context.DeadlineExceeded
+	}
+	status = exitStatus(child.state)
+	if status != 0 {
+		err = errors.New(child.state.String())
+	}
+	return status, matched, err
+}
+
+func cause(err error) string {
+	if err == context.DeadlineExceeded { //nolint:errorlint // a wrapped one names its limit
+		return "timed out"
+	}
+	return err.Error()
+}

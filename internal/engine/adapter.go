@@ -1,0 +1,152 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/rebound-go/rebound/driver"
+	"github.com/rebound-go/rebound/internal/event"
+	"github.com/rebound-go/rebound/internal/seam"
+)
+
+// A job is an adapter's part of a call, with the answer to its latest attempt.
+type job struct {
+	extras     extras
+	adapter    driver.Adapter
+	request    any
+	server     *driver.Server
+	answer     any
+	open       bool // the answer has not been discarded
+	ownTimeout bool
+	detached   bool // each attempt has a goroutine, and is left behind if its context ends
+}
+
+// extras is the work that only an adapter's calls need, linked on demand. Its methods take
+// copies of the call and its job, since a pointer given to an interface would move them to the heap.
+type extras interface {
+	hedge(ctx context.Context, c call, n *node) (call, outcome)
+	attemptDetached(ctx context.Context, c call) (call, *driver.Outcome, error)
+	leaveLater(ctx context.Context, c call, v visit, failure *driver.Outcome, latency time.Duration)
+	leaveOnAnswer(ctx context.Context, c call, v visit) *sync.Once
+	reportAtEnd(j job, to reporter, e event.Event) bool
+}
+
+type adapterExtras struct{}
+
+// Call implements driver.Engine.
+func (p *Policy) Call(ctx context.Context, a driver.Adapter, request any, mode driver.Mode) (answer any, interrupted bool, err error) {
+	return p.call(ctx, a, request, mode, false)
+}
+
+// CallDetached is Call with a goroutine for each attempt, which is left behind if its context ends. The policy may be nil.
+func (p *Policy) CallDetached(ctx context.Context, a driver.Adapter) (answer any, err error) {
+	if p == nil {
+		p = ForNil()
+	}
+	answer, _, err = p.call(ctx, a, nil, driver.Mode{}, true)
+	return answer, err
+}
+
+func (p *Policy) call(ctx context.Context, a driver.Adapter, request any, mode driver.Mode, detached bool) (any, bool, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, true, err
+	}
+	var c call
+	c.begin(p)
+	c.extras, c.adapter, c.request = adapterExtras{}, a, request
+	c.server, c.ownTimeout, c.detached = mode.Server, mode.OwnTimeout, detached
+	if c.plan.stateful || c.observed() || c.holder.OnRetry != nil {
+		c.takeKey()
+	}
+	returned := false
+	defer func() {
+		if !returned { // a hook panicked
+			c.discard()
+		}
+	}()
+	out := c.complete(ctx, nil)
+	returned = true
+	return c.answer, out.interrupted, out.err
+}
+
+func (c *call) takeKey() {
+	if keyer, ok := c.adapter.(driver.Keyer); ok {
+		if name := keyer.Key(c.request); name != "" {
+			c.key, c.acquire = event.Child(c.key, name), (*family).acquire
+		}
+	}
+}
+
+func (c *call) invokeAdapter(ctx context.Context) (said *driver.Outcome, err error) {
+	if c.detached {
+		*c, said, err = c.extras.attemptDetached(ctx, *c)
+		return said, err
+	}
+	return c.job.attempt(ctx, &c.plan.rules)
+}
+
+var errNoCause = errors.New("rebound: an adapter reported a failure without an Err")
+
+func (j *job) attempt(ctx context.Context, rules *driver.Rules) (*driver.Outcome, error) {
+	var failure *driver.Outcome
+	j.answer, failure = j.adapter.Attempt(ctx, j.request, rules)
+	j.open = j.answer != nil
+	switch {
+	case failure == nil:
+		return nil, nil
+	case failure.Err == nil:
+		return failure, errNoCause
+	}
+	return failure, failure.Err
+}
+
+func (adapterExtras) attemptDetached(ctx context.Context, c call) (call, *driver.Outcome, error) {
+	var a struct {
+		flight
+		job  job
+		said *driver.Outcome
+		err  error
+	}
+	a.job = c.job
+	world, rules, signal := c.world(), &c.plan.rules, seam.NewSignal()
+	a.start(world, signal, func() { a.said, a.err = a.job.attempt(ctx, rules) }, a.job.discard)
+	if err := world.Wait(ctx, seam.Forever, signal); err != nil && a.abandon() {
+		c.strays = &stray{&a.flight, c.strays}
+		c.answer, c.open = nil, false
+		return c, plainError, err
+	}
+	a.rethrow()
+	c.job = a.job
+	return c, a.said, a.err
+}
+
+// onEnd has f called when the latest answer ends. It reports false if there is nothing to wait for.
+func (j *job) onEnd(f func(*driver.Outcome)) bool {
+	streamer, ok := j.adapter.(driver.Streamer)
+	return j.open && ok && streamer.OnEnd(j.answer, f)
+}
+
+func (adapterExtras) reportAtEnd(j job, to reporter, e event.Event) bool {
+	return j.onEnd(func(failure *driver.Outcome) {
+		if failure != nil {
+			e.Err = failure.Err
+		}
+		to.report(e)
+	})
+}
+
+// endWithAnswer ends a context once the latest answer has no more use for it.
+func (j *job) endWithAnswer(ctx seam.Bounded) {
+	if !j.open || !j.onEnd(func(*driver.Outcome) { ctx.End() }) {
+		ctx.End()
+	}
+}
+
+func (j *job) discard() {
+	if streamer, ok := j.adapter.(driver.Streamer); ok && j.open {
+		j.open = false
+		streamer.Discard(j.request, j.answer)
+	}
+}

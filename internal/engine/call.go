@@ -1,0 +1,178 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/rebound-go/rebound/breaker"
+	"github.com/rebound-go/rebound/internal/attempt"
+	"github.com/rebound-go/rebound/internal/event"
+	"github.com/rebound-go/rebound/internal/fault"
+	"github.com/rebound-go/rebound/internal/seam"
+)
+
+// A call is one trip through a policy's steps. It holds what adds up over the whole trip. How
+// each step ended is not here: that is the step's result.
+//
+// It lives on the stack, and so does the user's function. That holds only while
+// the function travels as an argument of its own, to functions known at compile
+// time: stored in the call, or given to an interface method or a go statement,
+// it would cost every caller an allocation.
+type call struct {
+	holder  *holder
+	key     event.Key
+	acquire acquirer // nil unless the call has a key
+	plan    *plan
+	job     // set when an adapter makes the attempts
+
+	attempts int
+	inDoubt  bool          // some attempt may have taken effect
+	queued   time.Duration // in gates, which is not the other side's slowness
+	lasted   time.Duration // the latest attempt, if it was timed
+
+	spare  *attempt.Context // allocated with the last one, for the next attempt
+	race   *race            // set in a branch of a HEDGE
+	strays *stray           // attempts that were left behind, the latest first
+}
+
+// An action is the user's function. It is nil when an adapter makes the attempts.
+type action = func(context.Context) error
+
+// Run calls fn under the policy, which may be nil.
+func (p *Policy) Run(ctx context.Context, fn action) error {
+	if p == nil {
+		p = ForNil()
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	var c call
+	c.begin(p)
+	if c.needsSetUp() {
+		return c.complete(ctx, fn).err
+	}
+	out := c.run(ctx, c.plan.first, fn)
+	if !out.failed() {
+		return nil
+	}
+	return c.finish(ctx, out)
+}
+
+// begin points a zero call at a policy. It sets fields one by one, because a
+// composite literal of this size is built aside and then copied.
+func (c *call) begin(p *Policy) {
+	c.holder = p.holder
+	c.key, c.acquire = p.key, p.acquire
+	c.plan = p.holder.family.root.plan.Load()
+}
+
+func (c *call) world() *seam.World { return &c.holder.family.world }
+
+func (c *call) keyed() bool { return c.acquire != nil && c.plan.stateful }
+
+// needsSetUp reports whether complete has more to do than run and finish.
+func (c *call) needsSetUp() bool { return c.observed() || c.keyed() }
+
+// complete runs the call on its key's plan, and reports it. The error that it returns is the caller's.
+func (c *call) complete(ctx context.Context, fn action) outcome {
+	var began seam.Instant
+	if c.observed() {
+		began = c.world().Mark()
+	}
+	if c.keyed() {
+		state := c.acquire(c.holder.family, c.key, c.holder.MaxKeys)
+		defer state.release()
+		c.plan = state.plan.Load()
+		if state.overflow {
+			c.report(ctx, event.Event{Kind: event.KeyOverflow})
+		}
+	}
+	out := c.run(ctx, c.plan.first, fn)
+	var reason fault.Reason
+	if out.failed() {
+		if out.stage == gaveUp {
+			reason = out.exhausted().Reason
+		}
+		out.err = c.finish(ctx, out)
+	}
+	if c.observed() {
+		c.reportEnd(ctx, event.Event{Kind: event.Call, Attempt: c.attempts, Duration: c.world().Since(began), Err: out.err, Reason: reason})
+	}
+	return out
+}
+
+// run passes the call through a node, which runs those after it. Past the last comes the attempt.
+//
+// The usual two steps have nothing to do unless the rest fails: a RETRY, and a breaker that
+// admits the call quietly. They are handled here, which saves a call for each.
+func (c *call) run(ctx context.Context, n *node, fn action) (out outcome) {
+	if n == nil {
+		return c.attempt(ctx, fn)
+	}
+	var quiet breaker.Permit
+	if n.retry == nil {
+		if n.breaker != nil && c.server == nil {
+			quiet = n.breaker.AllowQuietly()
+		}
+		if !quiet.OK() {
+			return c.step(ctx, n, fn)
+		}
+	}
+	if n.next == nil {
+		out = c.attempt(ctx, fn)
+	} else {
+		out = c.run(ctx, n.next, fn)
+	}
+	if quiet.OK() {
+		if out.failed() || c.open {
+			return c.leaveQuiet(ctx, n, quiet.ID, out)
+		}
+		return outcome{}
+	}
+	if out.failed() {
+		return c.retry(ctx, n, fn, out)
+	}
+	n.budget.earn()
+	return outcome{}
+}
+
+// step runs a node that has work to do on the way in.
+func (c *call) step(ctx context.Context, n *node, fn action) outcome {
+	switch {
+	case n.gate != nil:
+		return c.pass(ctx, n, fn)
+	case n.hedge != nil:
+		return c.offerHedge(ctx, n, fn)
+	default: // checkRuns allows no other kind
+		return c.deadline(ctx, n, fn)
+	}
+}
+
+// finish returns the error of a call that failed.
+func (c *call) finish(ctx context.Context, out outcome) error {
+	if out.stage == refused {
+		return out.err
+	}
+	cause := out.cause()
+	if c.inDoubt {
+		cause = fault.Unknown(cause)
+	}
+	if out.stage == attempted {
+		return fault.WithoutRefusals(cause)
+	}
+	err := out.exhausted()
+	err.Attempts, err.Err = c.attempts, cause
+	if c.observed() {
+		c.reporter(ctx, c.answer).report(event.Event{Kind: event.GiveUp, Attempt: c.attempts, Err: err, Reason: err.Reason})
+	}
+	return err
+}
+
+// reportEnd reports the end of an attempt or a call. A success whose answer is still open is
+// reported when that ends, since it may yet break.
+func (c *call) reportEnd(ctx context.Context, e event.Event) {
+	to := c.reporter(ctx, c.answer)
+	if e.Err != nil || !c.open || !c.extras.reportAtEnd(c.job, to, e) {
+		to.report(e)
+	}
+}

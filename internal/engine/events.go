@@ -1,0 +1,72 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/rebound-go/rebound/driver"
+	"github.com/rebound-go/rebound/internal/event"
+)
+
+// A reporter gives events to a holder's hooks. It has a copy of what they say of a call, and so can outlast it.
+type reporter struct {
+	holder *holder
+	ctx    context.Context
+	key    event.Key
+	target driver.Target
+}
+
+func (r reporter) report(e event.Event) {
+	h := r.holder
+	if e.Kind == event.KeyOverflow && !h.family.overflowIsNews() {
+		return
+	}
+	if event.IsRoot(e.Key) { // unless a gate has named one of its clients
+		e.Key = r.key
+	}
+	e.Policy = h.Name
+	e.Method, e.Host, e.Path, e.Status = r.target.Method, r.target.Host, r.target.Path, r.target.Status
+	if e.Kind == event.Retry {
+		for _, hook := range h.OnRetry {
+			hook(e)
+		}
+	}
+	for _, observe := range h.Observers {
+		observe(r.ctx, e)
+	}
+}
+
+func (c *call) observed() bool { return c.holder.Observers != nil }
+
+// reporter describes the call and, if that is not nil, an answer to it.
+func (c *call) reporter(ctx context.Context, answer any) reporter {
+	r := reporter{holder: c.holder, ctx: ctx, key: c.key}
+	if describer, ok := c.adapter.(driver.Describer); ok {
+		r.target = describer.Describe(c.request, answer)
+	}
+	return r
+}
+
+// report is for an event that is not about an answer.
+func (c *call) report(ctx context.Context, e event.Event) {
+	if c.observed() {
+		c.reporter(ctx, nil).report(e)
+	}
+}
+
+// deliver gives a gate's notice, which it must be even if nobody listens.
+func (c *call) deliver(ctx context.Context, notice driver.Notice) {
+	notice(c.reporter(ctx, nil).report)
+}
+
+// broadcast gives an event that no call caused to every holder that listens.
+func (f *family) broadcast(key event.Key, e event.Event) {
+	f.mu.RLock()
+	listeners := f.listeners
+	f.mu.RUnlock()
+	reporter{holder: f.founder, ctx: context.Background(), key: key}.report(e)
+	for _, listener := range listeners {
+		if h := listener.Value(); h != nil {
+			reporter{holder: h, ctx: context.Background(), key: key}.report(e)
+		}
+	}
+}

@@ -1,0 +1,192 @@
+package reboundhttp
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/driver"
+	"github.com/rebound-go/rebound/internal/seam"
+	"github.com/rebound-go/rebound/internal/status"
+)
+
+// sender is a Transport as the engine sees it.
+type sender Transport
+
+func (s *sender) Key(request any) string {
+	req, _ := unpack(request)
+	return s.key(req)
+}
+
+func (s *sender) Describe(request, answer any) driver.Target {
+	req, _ := unpack(request)
+	target := driver.Target{Method: methodOf(req), Host: req.URL.Host}
+	if s.paths {
+		target.Path = req.URL.EscapedPath()
+	}
+	if resp, ok := answer.(*http.Response); ok {
+		target.Status = resp.StatusCode
+	}
+	return target
+}
+
+// Overlap allows no upgrade, and no body that only one attempt at a time can read.
+func (*sender) Overlap(request any, methods []string) (any, bool) {
+	req, e := unpack(request)
+	if !slices.Contains(methods, methodOf(req)) || e.spool != nil || req.Header.Get("Upgrade") != "" {
+		return nil, false
+	}
+	shared := &exchange{original: req.Clone(req.Context()), write: e.write, keyed: e.keyed}
+	shared.bodyTaken.Store(true) // each attempt gets its own from GetBody
+	return shared, true
+}
+
+func (*sender) OnEnd(answer any, f func(*driver.Outcome)) bool {
+	return onEnd(answer.(*http.Response), f)
+}
+
+func (*sender) Discard(request, answer any) {
+	keepCopy(answer.(*http.Response))
+	if _, e := unpack(request); e.spool != nil {
+		e.spool.detach()
+	}
+}
+
+// An attempt is one sending of a request.
+type attempt struct {
+	*exchange
+	sender   *sender
+	req      *http.Request
+	rules    *driver.Rules
+	isWrite  bool // its effect is followed
+	guarded  bool // it is a write that must not go out twice
+	watchdog *watchdog
+	trace    *sendTrace // set for a write, and under a time limit
+	upload   *spoolReader
+}
+
+// maxRefusals is how often net/http itself resends a request that an HTTP/2 server has not processed.
+const maxRefusals = 7
+
+// Attempt resends what net/http would have, were it not kept from resending writes. That costs no attempt.
+func (s *sender) Attempt(ctx context.Context, request any, rules *driver.Rules) (any, *driver.Outcome) {
+	for refusals := 0; ; refusals++ {
+		var a attempt
+		a.req, a.exchange = unpack(request)
+		a.sender, a.rules = s, rules
+		resp, failure := a.send(ctx) //nolint:bodyclose // the engine returns or discards it
+		if resp != nil {
+			return resp, failure
+		}
+		if refusals == maxRefusals || failure.Spent || !refusedByPeer(failure.Err) {
+			return nil, failure
+		}
+		if seam.Sleep(ctx, (1<<refusals-1)*5*time.Millisecond, nil) != nil {
+			return nil, failure
+		}
+	}
+}
+
+func (a *attempt) send(ctx context.Context) (*http.Response, *driver.Outcome) {
+	if a.write != nil || a.rules.Timeout > 0 || a.rules.Deadline > 0 {
+		ctx = a.watch(ctx)
+		defer a.watchdog.endUnlessKept()
+	}
+	out, err := a.request(ctx)
+	if err != nil {
+		return nil, &driver.Outcome{Err: err, Effect: driver.NoEffect, Trouble: driver.Ours}
+	}
+	if a.isWrite {
+		a.write.sent.Add(1)
+	}
+	resp, err := a.sender.base.RoundTrip(out) //nolint:bodyclose // as above
+	timedOut := a.watchdog.headersArrived()
+	if a.isWrite {
+		a.noteTrace()
+	}
+	if err == nil && timedOut && !a.guarded {
+		// The body is lost with the context. For a write, the status is still worth having.
+		closeBody(resp.Body)
+		err = rebound.ErrTimeout
+	}
+	if err != nil {
+		return nil, a.failed(ctx, err, timedOut)
+	}
+	if resp.Request == nil {
+		resp.Request = out
+	}
+	a.watchdog.keepFor(resp, a.rules.Idle)
+	if a.isWrite && forwards(resp) {
+		a.write.forwarded.Add(1)
+	}
+	if resp.StatusCode < 400 && a.sender.classify == nil {
+		return resp, nil
+	}
+	return resp, a.answered(resp)
+}
+
+// watch gives the attempt its watchdog and its trace.
+func (a *attempt) watch(ctx context.Context) context.Context {
+	method := methodOf(a.req)
+	a.isWrite = a.keyed || !status.Idempotent(method)
+	a.guarded = a.isWrite && !a.keyed && !listedEverywhere(a.rules, method)
+	if a.guarded || a.rules.Timeout > 0 {
+		ctx, a.watchdog = watch(ctx, a.rules.Timeout)
+	}
+	if a.write != nil {
+		ctx = context.WithValue(ctx, writeKey{}, a.write)
+	}
+	a.trace = &sendTrace{}
+	if a.guarded {
+		a.trace.stop = a.watchdog.cancel
+	}
+	if a.isWrite {
+		a.trace.followWrite(method)
+	}
+	return a.trace.start(ctx)
+}
+
+func (a *attempt) noteTrace() {
+	if a.trace.resent.Load() {
+		a.write.sent.Add(1)
+		a.write.lost.Store(true)
+	}
+	if a.trace.overHTTP2.Load() && a.req.URL.Scheme == "http" && !a.sender.clearHTTP2.Load() {
+		a.sender.clearHTTP2.Store(true)
+	}
+}
+
+// request returns what to send. The caller's own request serves when nothing
+// about it needs to change.
+func (a *attempt) request(ctx context.Context) (*http.Request, error) {
+	req := a.req
+	if ctx == req.Context() && !hasBody(req.Body) {
+		return req, nil
+	}
+	out := req.WithContext(ctx)
+	if a.guarded {
+		out.Header = withoutReplayHints(out.Header)
+	}
+	switch {
+	case !hasBody(req.Body):
+		return out, nil
+	case a.spool != nil:
+		a.upload = a.spool.open(ctx)
+		out.Body = a.upload
+	case a.bodyTaken.Swap(true):
+		var err error
+		out.Body, err = req.GetBody()
+		if err != nil {
+			return nil, fmt.Errorf("reboundhttp: the request's GetBody failed: %w", err)
+		}
+	}
+	if a.guarded && (req.URL.Scheme == "https" || a.sender.clearHTTP2.Load()) {
+		// With GetBody, HTTP/2 resends by itself and does not say why. See sendTrace.
+		out.GetBody = nil
+	}
+	a.watchdog.followUpload(out)
+	return out, nil
+}

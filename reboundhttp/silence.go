@@ -1,0 +1,71 @@
+package reboundhttp
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"sync"
+	"time"
+)
+
+// retireTime bounds retiring a connection, which takes no round trip.
+const retireTime = 250 * time.Millisecond
+
+// A retirer takes connections that have gone silent out of use.
+//
+// net/http closes an HTTP/1 connection whose request times out, but goes on using an HTTP/2 one,
+// which may be dead. Closing that would end the other requests on it, if it is alive. A request that asks
+// to close it does not: net/http lets the others finish, and gives it no new ones. It does so before it
+// encodes the request, so one that cannot be encoded retires the connection, and sends nothing.
+type retirer struct {
+	mu      sync.Mutex
+	retired [64]*retirement // the latest, since all the requests on a dead connection time out
+	next    int
+}
+
+type retirement struct {
+	conn net.Conn
+	once sync.Once
+}
+
+// retire returns once the connection, on which a request has timed out, is out of use.
+func (r *retirer) retire(base http.RoundTripper, req *http.Request, conn net.Conn) {
+	if conn == nil || conn.SetReadDeadline(time.Time{}) != nil { // it is closed already
+		return
+	}
+	r.claim(conn).once.Do(func() { askToClose(base, req, conn) })
+}
+
+func (r *retirer) claim(conn net.Conn) *retirement {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, known := range r.retired {
+		if known != nil && known.conn == conn {
+			return known
+		}
+	}
+	claimed := &retirement{conn: conn}
+	r.retired[r.next] = claimed
+	r.next = (r.next + 1) % len(r.retired)
+	return claimed
+}
+
+func askToClose(base http.RoundTripper, req *http.Request, conn net.Conn) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(req.Context()), retireTime)
+	defer cancel()
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) {
+		if got.Conn != conn { // then the next attempt will not get it either
+			cancel()
+		}
+	}})
+	unsendable := &http.Request{
+		Method: http.MethodOptions, URL: &url.URL{Scheme: req.URL.Scheme, Host: req.URL.Host, Path: "/"}, Host: req.Host, Close: true,
+		Header:        http.Header{"Transfer-Encoding": {"none"}}, // which HTTP/2 refuses
+		ContentLength: 1,                                          // with no body, which HTTP/1 refuses
+	}
+	if resp, err := base.RoundTrip(unsendable.WithContext(ctx)); err == nil {
+		closeBody(resp.Body)
+	}
+}
