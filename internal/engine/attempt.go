@@ -66,10 +66,10 @@ func (c *call) timedAttempt(ctx context.Context, fn action) outcome {
 	}
 	out := c.conclude(ctx, err, said, timedOut)
 	if c.observed() {
-		c.reportEnd(ctx, event.Event{Kind: event.Attempt, Attempt: c.attempts, Duration: c.lasted, Err: err})
+		c.reportEnd(ctx, &event.Event{Kind: event.Attempt, Attempt: c.attempts, Duration: c.lasted, Err: err})
 	}
 	if timedOut {
-		c.report(ctx, event.Event{Kind: event.Timeout, Attempt: c.attempts, Duration: limit, Err: err})
+		c.report(ctx, &event.Event{Kind: event.Timeout, Attempt: c.attempts, Duration: limit, Err: err})
 	}
 	return out
 }

@@ -84,7 +84,7 @@ func (c *call) complete(ctx context.Context, fn action) outcome {
 		defer state.release()
 		c.plan = state.plan.Load()
 		if state.overflow {
-			c.report(ctx, event.Event{Kind: event.KeyOverflow})
+			c.report(ctx, &event.Event{Kind: event.KeyOverflow})
 		}
 	}
 	out := c.run(ctx, c.plan.first, fn)
@@ -96,7 +96,7 @@ func (c *call) complete(ctx context.Context, fn action) outcome {
 		out.err = c.finish(ctx, out)
 	}
 	if c.observed() {
-		c.reportEnd(ctx, event.Event{Kind: event.Call, Attempt: c.attempts, Duration: c.world().Since(began), Err: out.err, Reason: reason})
+		c.reportEnd(ctx, &event.Event{Kind: event.Call, Attempt: c.attempts, Duration: c.world().Since(began), Err: out.err, Reason: reason})
 	}
 	return out
 }
@@ -163,16 +163,7 @@ func (c *call) finish(ctx context.Context, out outcome) error {
 	err := out.exhausted()
 	err.Attempts, err.Err = c.attempts, cause
 	if c.observed() {
-		c.reporter(ctx, c.answer).report(event.Event{Kind: event.GiveUp, Attempt: c.attempts, Err: err, Reason: err.Reason})
+		c.reportOn(ctx, c.answer, &event.Event{Kind: event.GiveUp, Attempt: c.attempts, Err: err, Reason: err.Reason})
 	}
 	return err
-}
-
-// reportEnd reports the end of an attempt or a call. A success whose answer is still open is
-// reported when that ends, since it may yet break.
-func (c *call) reportEnd(ctx context.Context, e event.Event) {
-	to := c.reporter(ctx, c.answer)
-	if e.Err != nil || !c.open || !c.extras.reportAtEnd(c.job, to, e) {
-		to.report(e)
-	}
 }

@@ -28,7 +28,7 @@ func (c *call) deadline(ctx context.Context, n *node, fn action) outcome {
 	default:
 		return out
 	}
-	c.report(ctx, event.Event{Kind: event.Timeout, Attempt: c.attempts, Duration: limit, Err: err})
+	c.report(ctx, &event.Event{Kind: event.Timeout, Attempt: c.attempts, Duration: limit, Err: err})
 	return out
 }
 

@@ -9,13 +9,17 @@ import (
 
 // A reporter gives events to a holder's hooks. It has a copy of what they say of a call, and so can outlast it.
 type reporter struct {
+	_      incomparable
 	holder *holder
 	ctx    context.Context
 	key    event.Key
 	target driver.Target
 }
 
-func (r reporter) report(e event.Event) {
+func (r reporter) report(e event.Event) { r.send(&e) }
+
+// send fills in an event, and gives it to the hooks.
+func (r *reporter) send(e *event.Event) {
 	h := r.holder
 	if e.Kind == event.KeyOverflow && !h.family.overflowIsNews() {
 		return
@@ -27,11 +31,11 @@ func (r reporter) report(e event.Event) {
 	e.Method, e.Host, e.Path, e.Status = r.target.Method, r.target.Host, r.target.Path, r.target.Status
 	if e.Kind == event.Retry {
 		for _, hook := range h.OnRetry {
-			hook(e)
+			hook(*e)
 		}
 	}
 	for _, observe := range h.Observers {
-		observe(r.ctx, e)
+		observe(r.ctx, *e)
 	}
 }
 
@@ -47,9 +51,23 @@ func (c *call) reporter(ctx context.Context, answer any) reporter {
 }
 
 // report is for an event that is not about an answer.
-func (c *call) report(ctx context.Context, e event.Event) {
+func (c *call) report(ctx context.Context, e *event.Event) {
 	if c.observed() {
-		c.reporter(ctx, nil).report(e)
+		c.reportOn(ctx, nil, e)
+	}
+}
+
+func (c *call) reportOn(ctx context.Context, answer any, e *event.Event) {
+	to := c.reporter(ctx, answer)
+	to.send(e)
+}
+
+// reportEnd reports the end of an attempt or a call. A success whose answer is still open is
+// reported when that ends, since it may yet break.
+func (c *call) reportEnd(ctx context.Context, e *event.Event) {
+	to := c.reporter(ctx, c.answer)
+	if e.Err != nil || !c.open || !c.extras.reportAtEnd(c.job, to, *e) {
+		to.send(e)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 
 // A visit is a call's stay inside one gate.
 type visit struct {
+	_      incomparable
 	gate   driver.Gate
 	ticket driver.Ticket
 	began  seam.Instant  // zero unless the gate needs the latency
@@ -79,7 +80,7 @@ func (c *call) refuse(ctx context.Context, err error, notice driver.Notice, wait
 		out.interrupted = true
 	}
 	if c.observed() && !c.lost() {
-		c.report(ctx, event.Event{Kind: event.Refusal, Attempt: c.attempts + 1, Err: rejected})
+		c.report(ctx, &event.Event{Kind: event.Refusal, Attempt: c.attempts + 1, Err: rejected})
 	}
 	return out
 }

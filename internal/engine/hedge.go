@@ -84,7 +84,7 @@ func (c *call) hedge(ctx context.Context, n *node) outcome {
 			continue
 		}
 		hedges++
-		c.report(ctx, event.Event{Kind: event.Hedge, Attempt: int(r.attempts.Load()) + 1, Delay: due.Sub(began)})
+		c.report(ctx, &event.Event{Kind: event.Hedge, Attempt: int(r.attempts.Load()) + 1, Delay: due.Sub(began)})
 		r.launch(ctx)
 		c.collect(r)
 	}

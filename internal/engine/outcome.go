@@ -65,6 +65,8 @@ func (o outcome) cause() error {
 }
 
 // refusal returns the refusal that ended these steps, if one did.
+//
+//go:noinline
 func (o outcome) refusal() *fault.RejectedError {
 	switch o.stage {
 	case refused:
@@ -77,6 +79,8 @@ func (o outcome) refusal() *fault.RejectedError {
 }
 
 // ended returns the context's error, if that ended these steps or was about to.
+//
+//go:noinline
 func (o outcome) ended() error {
 	switch o.stage {
 	case refused:

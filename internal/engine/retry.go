@@ -203,7 +203,7 @@ func (c *call) pause(ctx context.Context, l *retryLoop, wait time.Duration) stop
 		if refusal := l.latest.refusal(); refusal != nil {
 			e.Err, answer = refusal, nil
 		}
-		c.reporter(ctx, answer).report(e)
+		c.reportOn(ctx, answer, &e)
 	}
 	if c.open {
 		began := world.Mark()

@@ -3,7 +3,6 @@ package profile
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/rebound-go/rebound/internal/builtin"
@@ -18,8 +17,17 @@ type Profile struct {
 	// Place turns the At of a step, an argument or Invalid into a place in the file.
 	Place func(at int) yamlfile.Place
 
+	// Ignore lists the findings that check is to pass over. Only check knows which codes there are.
+	Ignore []Ignored
+
 	Err     error       // a *yamlfile.Error
 	Invalid *spec.Error // what Err came from, if it is about the policy and not the layout
+}
+
+// Ignored is the code of a finding, and where it was written.
+type Ignored struct {
+	Code  string
+	Place yamlfile.Place
 }
 
 // A Set is the profiles of a file, in order.
@@ -78,7 +86,7 @@ func Read(file *yamlfile.File, node *yamlfile.Node, custom ...*spec.Kind) (*Set,
 			continue
 		}
 		p := r.profile(e)
-		if p.Name = e.Key.Value; p.Err != nil && !strings.Contains(e.Value.Value, "(") || slices.Contains(neverAName, spec.Fold(e.Name)) {
+		if p.Name = e.Key.Value; mayBeMisplaced(e, p.Err) {
 			r.explainLayout(e, &p)
 		}
 		set.Profiles, set.byName[e.Name] = append(set.Profiles, &p), &p
@@ -89,8 +97,16 @@ func Read(file *yamlfile.File, node *yamlfile.Node, custom ...*spec.Kind) (*Set,
 	return set, nil
 }
 
-// neverAName lists keys that would pass for a profile if they lost their indentation.
-var neverAName = []string{"circuitbreaker", "pipeline"}
+// mayBeMisplaced reports whether a top-level key may not have been meant as a profile's name.
+func mayBeMisplaced(e yamlfile.Entry, mistake error) bool {
+	switch spec.Fold(e.Name) {
+	case "circuitbreaker": // these two would pass for profiles if they lost their indentation
+		return true
+	case "pipeline":
+		return !yamlfile.IsMapping(e.Value)
+	}
+	return mistake != nil && !strings.Contains(e.Value.Value, "(")
+}
 
 // explainLayout replaces the error of a top-level key that was not meant as a profile.
 func (r *reader) explainLayout(e yamlfile.Entry, p *Profile) {

@@ -2,6 +2,7 @@ package profile
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/rebound-go/rebound/internal/builtin"
 	"github.com/rebound-go/rebound/internal/spec"
@@ -32,7 +33,7 @@ func order(mode string) []*spec.Kind {
 
 // spellings lists the names that a profile accepts for a key.
 func spellings(key *spec.Key) []string {
-	return slices.DeleteFunc([]string{key.Name, key.Alias, key.Long}, func(name string) bool { return name == "" })
+	return slices.DeleteFunc(append([]string{key.Name, key.Alias}, strings.Split(key.Long, "|")...), func(name string) bool { return name == "" })
 }
 
 // canonical maps each folded spelling to its key's name, for each kind of step.
@@ -59,7 +60,7 @@ func canonicalKey(kind *spec.Kind, written string) string {
 }
 
 var ownKeys = func() []string {
-	names := []string{"mode", "pipeline"}
+	names := []string{"mode", "pipeline", "ignore"}
 	for _, s := range sections {
 		names = append(names, s.Section)
 	}

@@ -30,15 +30,41 @@ func (r *reader) profile(e yamlfile.Entry) Profile {
 	var mode string
 	var line *yamlfile.Node
 	if err == nil {
+		entries, p.Ignore, err = r.takeIgnore(entries)
+	}
+	if err == nil {
 		mode, line, err = r.mode(entries)
 	}
 	if err == nil && line != nil {
-		return r.line(line)
+		piped := r.line(line)
+		piped.Ignore = p.Ignore
+		return piped
 	}
 	if err == nil {
 		p.Steps, err = r.steps(e.Key, entries, mode)
 	}
 	return p.failed(err)
+}
+
+// takeIgnore takes the key ignore out of a profile's entries. It holds a list, or codes with commas between them.
+func (r *reader) takeIgnore(entries []yamlfile.Entry) (rest []yamlfile.Entry, codes []Ignored, err error) {
+	at := slices.IndexFunc(entries, func(e yamlfile.Entry) bool { return e.Name == "ignore" })
+	if at < 0 {
+		return entries, nil, nil
+	}
+	items := []*yamlfile.Node{entries[at].Value}
+	if yamlfile.IsList(items[0]) {
+		items = items[0].Content
+	}
+	for _, item := range items {
+		if item = yamlfile.Resolve(item); !yamlfile.IsScalar(item) || yamlfile.IsNull(item) {
+			return nil, nil, r.Errorf(item, "ignore must list the codes of findings, as in [no-jitter]")
+		}
+		for code := range strings.SplitSeq(item.Value, ",") {
+			codes = append(codes, Ignored{strings.TrimSpace(code), r.Place(item)})
+		}
+	}
+	return slices.Delete(entries, at, at+1), codes, nil
 }
 
 // failed records an error, and gives one from package spec its place.
@@ -106,8 +132,8 @@ func (r *reader) unknownProfileKey(e yamlfile.Entry) error {
 	if spec.Fold(e.Name) == "retry" {
 		return r.Errorf(e.Key, "RETRY's keys stand directly in the profile; remove %s, and unindent them", written)
 	}
-	hint := spec.SuggestOrList(spec.Synonym(e.Name), append(allSpellings(builtin.Retry), ownKeys...))
-	if yamlfile.IsMapping(e.Value) && !strings.Contains(hint, "did you mean") {
+	hint := builtin.Retry.KeyHint(e.Name, append(allSpellings(builtin.Retry), ownKeys...))
+	if yamlfile.IsMapping(e.Value) && strings.HasPrefix(hint, "; use ") {
 		hint = "; if it is a profile of its own, unindent it"
 	}
 	return r.Errorf(e.Key, "a profile has no key %s%s", written, hint)
@@ -175,7 +201,7 @@ func (r *reader) section(s *spec.Kind, e yamlfile.Entry) (*spec.Step, error) {
 			err = r.Errorf(inner.Key, "%s belongs to the profile and not to %s; unindent it, or use one of %s's own: %s",
 				written, s.Section, s.Section, spec.JoinOr(s.Names()))
 		default:
-			err = r.Errorf(inner.Key, "%s has no key %s%s", s.Section, written, spec.SuggestOrList(inner.Name, allSpellings(s)))
+			err = r.Errorf(inner.Key, "%s has no key %s%s", s.Section, written, s.KeyHint(inner.Name, allSpellings(s)))
 		}
 		if err != nil {
 			return nil, err

@@ -19,6 +19,8 @@ func Schema() []byte {
 	keys["pipeline"] = line
 	keys["mode"] = object{"enum": modes, "default": retryFirst,
 		"description": "RETRY_FIRST is RETRY > CB, CB_FIRST is CB > RETRY, and PIPELINE takes the line in pipeline."}
+	keys["ignore"] = object{"type": []string{"string", "array"}, "items": object{"type": "string"},
+		"description": "The codes of findings that rebound check is to pass over in this profile."}
 	for _, s := range sections {
 		keys[s.Section] = object{"description": s.Summary, "anyOf": []any{
 			mapping(properties(s)), valueSchema(&s.Keys[0]), object{"const": "none"},
@@ -64,7 +66,7 @@ func valueSchema(key *spec.Key) object {
 	text := func(pattern string) object { return object{"type": "string", "pattern": "^(" + pattern + ")$"} }
 	const number = `[0-9]*\.?[0-9]+`
 	add(spec.Count, object{"type": "integer", "minimum": key.Min, "maximum": key.Max}, text("[0-9]+"))
-	add(spec.Duration, text("("+number+" ?(ns|us|µs|ms|s|min|m|h) ?)+|P[0-9.WDTHMS]+"))
+	add(spec.Duration, text("("+number+" ?(ns|us|µs|ms|s|min|m|h|d) ?)+|P[0-9.WDTHMS]+"))
 	add(spec.Rate, text("[0-9]+ ?/ ?[0-9a-zA-Z.]+"))
 	add(spec.Quantile, text("p"+number))
 	add(spec.Zero, object{"enum": []any{0, "0"}})

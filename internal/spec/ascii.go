@@ -6,6 +6,8 @@ import "strings"
 // and prints a step, where its Unicode tables and builders would add 25 KiB to a program that parses nothing.
 
 // inCase moves the letters of one case to the other.
+//
+//go:noinline
 func inCase(text string, from, to byte) string {
 	letters := []byte(text)
 	for i, c := range letters {
@@ -26,6 +28,7 @@ func only(text, alphabet string) bool {
 	return true
 }
 
+//go:noinline
 func join(items []string, between string) (text string) {
 	for i, item := range items {
 		if i > 0 {
@@ -37,11 +40,15 @@ func join(items []string, between string) (text string) {
 }
 
 // split takes apart items that are joined by |.
+//
+//go:noinline
 func split(joined string) (items []string) {
-	for more := joined != ""; more; {
-		var item string
-		item, joined, more = strings.Cut(joined, "|")
-		items = append(items, item)
+	for joined != "" || items != nil {
+		end := strings.IndexByte(joined, '|')
+		if end < 0 {
+			return append(items, joined)
+		}
+		items, joined = append(items, joined[:end]), joined[end+1:]
 	}
-	return items
+	return nil
 }

@@ -6,7 +6,7 @@ import (
 )
 
 // ParseDuration reads a duration as the policy language spells it: Go's, with
-// "min" as well as "m", or ISO 8601.
+// "min" as well as "m" and with "d" for 24 hours, or ISO 8601.
 func ParseDuration(text string) (time.Duration, error) {
 	v, err := (&Key{Form: Duration | Zero, Example: "500ms"}).Parse(text)
 	return v.Duration, err
@@ -24,11 +24,17 @@ func readDuration(lower string) (d time.Duration, problem string) {
 	if iso, ok := strings.CutPrefix(lower, "p"); ok {
 		return readISO(iso)
 	}
-	d, err := time.ParseDuration(strings.ReplaceAll(lower, "min", "m"))
-	if err != nil || strings.Contains(lower, "mins") { // which would have become ms
-		return 0, "is not a duration of at most 365 days; write, say, 500ms, 1.5s, 2min, 24h or PT1S"
+	if days, rest, found := strings.Cut(lower, "d"); found && isDecimal(days) {
+		if d, problem = readISO(days + "d"); problem != "" || rest == "" {
+			return d, problem
+		}
+		lower = rest
 	}
-	return d, ""
+	clock, err := time.ParseDuration(strings.ReplaceAll(lower, "min", "m"))
+	if err != nil || !isNumeric(lower[0]) || lower == "0" || strings.Contains(lower, "mins") { // which would have become ms
+		return 0, "is not a duration of at most 365 days; write, say, 500ms, 1.5s, 2min, 24h, 7d or PT1S"
+	}
+	return d + min(clock, MaxDuration+1), ""
 }
 
 // readISO reads what follows the P of an ISO 8601 duration. Years and months

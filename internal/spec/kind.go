@@ -64,7 +64,7 @@ const (
 type Key struct {
 	Name     string
 	Alias    string // another name for it
-	Long     string // a further name that profiles accept
+	Long     string // further names that profiles accept, joined by |
 	Form     Form
 	Min, Max int    // for Count
 	Words    string // words that it accepts, joined by |

@@ -54,13 +54,11 @@ func (k *Key) checkItem(upper string) (item, problem string) {
 	case k.Form&Methods != 0:
 		return upper, checkMethod(upper)
 	default:
-		codes := split(grpcCodes)
-		for _, code := range codes {
-			if Fold(code) == Fold(upper) {
-				return code, ""
-			}
+		code, hint := findName(upper, grpcCodes)
+		if code == "" {
+			problem = "is not the name of a gRPC error code" + hint
 		}
-		return "", "is not the name of a gRPC error code" + Suggest(upper, codes)
+		return code, problem
 	}
 	return strconv.Itoa(n), problem
 }
@@ -82,9 +80,34 @@ func checkMethod(upper string) (problem string) {
 	if upper == "" || !only(upper, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-_") {
 		return "is not an HTTP method"
 	}
-	known := split(httpMethods)
-	if near, edits := nearest(upper, known); edits <= 1 && near != upper {
-		return "is not an HTTP method" + Suggest(upper, known)
+	if _, hint := findName(upper, httpMethods); hint != "" {
+		return "is not an HTTP method" + hint
 	}
 	return ""
+}
+
+// findName returns the one of the joined names that a word is. Failing that, it hints at one that is a slip away.
+func findName(word, names string) (name, hint string) {
+	word = Fold(word)
+	for _, name := range split(names) {
+		folded := Fold(name)
+		if folded == word {
+			return name, ""
+		}
+		if hint == "" && isSlip(word, folded) {
+			hint = "; did you mean " + name + "?"
+		}
+	}
+	return "", hint
+}
+
+// isSlip reports whether two words differ only by a letter added, dropped or changed, or by two that are swapped.
+func isSlip(a, b string) bool {
+	for a != "" && b != "" && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	return len(a) <= 1 && len(b) <= 1 || len(a) == 2 && len(b) == 2 && a[0] == b[1] && a[1] == b[0]
 }

@@ -85,6 +85,9 @@ func (l Language) hint(name string) string {
 			return "; that is the name of a preset, not a line"
 		}
 	}
+	if advice := adviceFor(foreignSteps, "", name); advice != "" {
+		return advice
+	}
 	var names []string
 	for _, k := range l.Kinds {
 		names = append(names, k.Name)

@@ -16,8 +16,8 @@ func scanRate(lower string) (v Value, problem string) {
 		period = "m"
 	case "hour":
 		period = "h"
-	case "d", "day":
-		period = "24h"
+	case "day":
+		period = "d"
 	}
 	switch {
 	case !found || !numeric || period == "":

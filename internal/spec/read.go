@@ -35,22 +35,7 @@ func (s *Step) hint(name string) string {
 			names = append(names, key.Alias)
 		}
 	}
-	if Fold(name) == "timeout" || Fold(name) == "deadline" {
-		return "; write a step, " + strings.ToUpper(name) + "(3s)"
-	}
-	return SuggestOrList(Synonym(name), names)
-}
-
-// Synonym returns the key that another library's name for it stands for, so that
-// it can be suggested. Any other name comes back as it is.
-func Synonym(name string) string {
-	switch Fold(name) {
-	case "maxretries":
-		return "retries"
-	case "delay", "wait":
-		return "waitDuration"
-	}
-	return name
+	return s.Kind.KeyHint(name, names)
 }
 
 // Parse is Set for a value that stands alone.

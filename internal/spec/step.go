@@ -147,28 +147,28 @@ func (s *Step) Equal(other *Step) bool {
 
 // String prints the keys that were given, in their canonical spelling and order.
 func (s *Step) String() string {
-	var args []string
-	for i, key := range s.Kind.Keys {
-		switch arg := s.Given(key.Name); {
-		case arg == nil:
-		case i == 0:
-			args = append(args, arg.String())
-		default:
-			args = append(args, key.Name+":"+arg.String())
+	text, before, after := s.Kind.Name, "(", ""
+	for i := range s.Kind.Keys {
+		name := s.Kind.Keys[i].Name
+		if arg := s.Given(name); arg != nil {
+			if i > 0 {
+				before += name + ":"
+			}
+			text += before + arg.String()
+			before, after = ", ", ")"
 		}
 	}
-	if args == nil {
-		return s.Kind.Name
-	}
-	return s.Kind.Name + "(" + join(args, ", ") + ")"
+	return text + after
 }
 
-func (p Policy) String() string {
-	steps := make([]string, len(p))
+func (p Policy) String() (line string) {
 	for i, s := range p {
-		steps[i] = s.String()
+		if i > 0 {
+			line += " > "
+		}
+		line += s.String()
 	}
-	return join(steps, " > ")
+	return line
 }
 
 // Checked returns the policy, unless its steps conflict with each other.

@@ -27,6 +27,7 @@ const (
 	maxFactor = 1000
 )
 
+//go:noinline
 func billionths(n float64) int64 { return int64(math.Round(n * 1e9)) }
 
 // String returns the canonical spelling.
@@ -54,6 +55,7 @@ func (v Value) String() string {
 	}
 }
 
+//go:noinline
 func formatDecimal(n int64) string {
 	text := strconv.FormatInt(n/one, 10) + "." + strconv.FormatInt(one+n%one, 10)[1:]
 	for text[len(text)-1] == '0' {
@@ -130,6 +132,7 @@ func (k *Key) check(v *Value) (problem string) {
 	return ""
 }
 
+//go:noinline
 func (k *Key) countRange() string {
 	return "must be a whole number from " + strconv.Itoa(k.Min) + " to " + strconv.Itoa(k.Max)
 }
@@ -150,7 +153,7 @@ func (k *Key) checkName(v *Value) (problem string) {
 	if len(v.Word) > MaxName || !only(v.Word, "abcdefghijklmnopqrstuvwxyz0123456789-_.") {
 		return "is not a name of up to " + strconv.Itoa(MaxName) + " letters, digits, hyphens, underscores and points"
 	}
-	if strings.Contains("|true|false|yes|no|on|off|none|null|", "|"+v.Word+"|") {
+	if slices.Contains(split("true|false|yes|no|on|off|none|null"), v.Word) {
 		return "reads as a switch; give a name, such as " + k.Example + ", or leave the key out"
 	}
 	return ""

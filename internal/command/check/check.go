@@ -126,3 +126,19 @@ func tightestDeadline(steps spec.Policy) (tightest *spec.Step) {
 	}
 	return tightest
 }
+
+// Ignorable returns an error unless the code is that of a finding about a valid policy.
+func Ignorable(code string) error {
+	var codes []string
+	for _, rule := range Rules {
+		if rule.check != nil {
+			codes = append(codes, rule.Code)
+		} else if rule.Code == code {
+			return fmt.Errorf("%s cannot be ignored, since such a policy does not load; remove it", code)
+		}
+	}
+	if !slices.Contains(codes, code) {
+		return fmt.Errorf("no finding has the code %s%s", spec.Quote(code), spec.SuggestOrList(code, codes))
+	}
+	return nil
+}

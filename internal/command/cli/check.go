@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -24,14 +25,20 @@ func checkCommand() *cobra.Command {
 The exit status is 1 if there are errors, or with --strict warnings, and 2 if a
 policy cannot be read at all.`,
 		Example: `  rebound check -p 'DEADLINE(5s) > RETRY(10, backoff:2)'
-  rebound check -f rebound.yaml --strict`,
+  rebound check -f rebound.yaml --strict --ignore no-jitter`,
 		Args: noArguments,
 	}
 	source := addSource(cmd)
 	strict := cmd.Flags().Bool("strict", false, "fail on warnings too")
+	ignore := cmd.Flags().StringSlice("ignore", nil, "pass over the findings with this `code`; may be repeated")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		report := &checkReport{Findings: []finding{}}
+		for _, code := range *ignore {
+			if err := check.Ignorable(code); err != nil {
+				return fmt.Errorf("--ignore: %w", err)
+			}
+		}
+		report := &checkReport{Findings: []finding{}, ignore: *ignore}
 		if err := report.gather(source); err != nil {
 			return err
 		}
@@ -64,8 +71,10 @@ type checkReport struct {
 	Findings []finding `json:"findings"`
 	Errors   int       `json:"errors"`
 	Warnings int       `json:"warnings"`
+	Ignored  int       `json:"ignored"`
 
-	line       string // what was checked, if it was not a file
+	ignore     []string // codes
+	line       string   // what was checked, if it was not a file
 	unreadable bool
 }
 
@@ -79,6 +88,24 @@ func (r *checkReport) add(f check.Finding, name string, place yamlfile.Place) {
 	r.unreadable = r.unreadable || f.Code == check.Invalid
 }
 
+// addFindings adds those of a valid policy, but for the ones that the user accepts.
+func (r *checkReport) addFindings(p *profile.Profile) {
+	accepted := slices.Clone(r.ignore)
+	for _, ignored := range p.Ignore {
+		if err := check.Ignorable(ignored.Code); err != nil {
+			r.add(check.Unreadable(err.Error(), "", 0), p.Name, ignored.Place)
+		}
+		accepted = append(accepted, ignored.Code)
+	}
+	for _, f := range check.Policy(p.Steps) {
+		if slices.Contains(accepted, f.Code) {
+			r.Ignored++
+		} else {
+			r.add(f, p.Name, p.Place(f.At))
+		}
+	}
+}
+
 func (r *checkReport) gather(s *source) (err error) {
 	if err := s.single(); err != nil {
 		return err
@@ -89,14 +116,15 @@ func (r *checkReport) gather(s *source) (err error) {
 	if r.line, err = s.line(); err != nil {
 		return err
 	}
-	steps, invalid := builtin.Parse(r.line)
-	findings := check.Policy(steps)
-	if invalid != nil {
-		findings = append(findings, check.Unreadable(invalid.Message, invalid.Conflict, invalid.At))
+	place := func(at int) yamlfile.Place {
+		line, column := spec.Position(r.line, at)
+		return yamlfile.Place{Line: line, Column: column}
 	}
-	for _, f := range findings {
-		line, column := spec.Position(r.line, f.At)
-		r.add(f, "", yamlfile.Place{Line: line, Column: column})
+	steps, invalid := builtin.Parse(r.line)
+	if invalid != nil {
+		r.add(check.Unreadable(invalid.Message, invalid.Conflict, invalid.At), "", place(invalid.At))
+	} else {
+		r.addFindings(&profile.Profile{Steps: steps, Place: place})
 	}
 	return nil
 }
@@ -125,9 +153,7 @@ func (r *checkReport) gatherFile(s *source) error {
 			}
 			r.add(check.Unreadable(mistake.Message, conflict, 0), p.Name, mistake.Place)
 		} else if only == nil || p == only {
-			for _, f := range check.Policy(p.Steps) {
-				r.add(f, p.Name, p.Place(f.At))
-			}
+			r.addFindings(p)
 		}
 	}
 	return nil
@@ -161,5 +187,8 @@ func (r *checkReport) print(stdout, stderr io.Writer) {
 		fmt.Fprintln(stdout, "No problems found.")
 	} else if !r.unreadable {
 		fmt.Fprintf(stdout, "%s, %s\n", words.Count(float64(r.Errors), "error", "errors"), words.Count(float64(r.Warnings), "warning", "warnings"))
+	}
+	if r.Ignored > 0 {
+		fmt.Fprintf(stdout, "%s ignored.\n", words.Count(float64(r.Ignored), "finding was", "findings were"))
 	}
 }

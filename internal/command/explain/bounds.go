@@ -113,24 +113,34 @@ func (v view) hedges(inner spans) float64 {
 	return min(float64(s.Hedges), math.Ceil(v.deadline/float64(s.After))-1)
 }
 
-// attempts returns the most attempts, and the shortest wait between two of them.
-func (v view) attempts() (most, gap float64) {
+// bounds are the extremes of a call.
+type bounds struct {
+	attempts float64 // the most
+	gap      float64 // the shortest wait between two of them
+	times    spans   // that it can take, if nobody asks it to wait
+}
+
+func (v view) bounds() bounds {
 	if len(v.steps) == 0 {
-		return 1, unbounded
+		return bounds{1, unbounded, spans{{0, min(v.timeout, v.deadline)}}}
 	}
-	most, gap = v.inner().attempts()
+	b := v.inner().bounds()
 	if v.steps[0].Kind == builtin.Retry {
-		if rounds := v.rounds(); rounds > 1 {
-			most, gap = most*rounds, min(gap, v.wait(1).lo, v.wait(steady).lo)
+		rounds := v.rounds()
+		if rounds > 1 {
+			b.attempts, b.gap = b.attempts*rounds, min(b.gap, v.wait(1).lo, v.wait(steady).lo)
 		}
+		b.times = v.retriedTimes(b.times, rounds)
+	} else {
+		if v.steps[0].Kind == builtin.Hedge {
+			b.attempts, b.gap = b.attempts*(1+v.hedges(b.times)), 0
+		}
+		b.times = spans{{0, v.delay(b.times)}}.then(b.times, v.deadline)
 	}
-	if v.steps[0].Kind == builtin.Hedge {
-		most, gap = most*(1+v.hedges(v.inner().times())), 0
+	if b.gap > 0 && b.gap < unbounded {
+		b.attempts = min(b.attempts, math.Ceil(v.deadline/b.gap))
 	}
-	if gap > 0 && gap < unbounded {
-		most = min(most, math.Ceil(v.deadline/gap))
-	}
-	return most, gap
+	return b
 }
 
 // Rounds returns how many times the RETRY at an index can run what is inside it,

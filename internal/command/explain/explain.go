@@ -48,8 +48,8 @@ const ms = float64(time.Millisecond)
 // Policy explains a policy.
 func Policy(steps spec.Policy) *Report {
 	v := viewOf(steps)
-	attempts, _ := v.attempts()
-	longest := v.times().longest()
+	extremes := v.bounds()
+	attempts, longest := extremes.attempts, extremes.times.longest()
 	r := &Report{Policy: steps.String(), MaxAttempts: finite(attempts), WorstCaseMs: finite(longest / ms), Waits: []Wait{}}
 	for _, s := range steps {
 		var does spec.Sentences

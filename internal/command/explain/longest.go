@@ -73,18 +73,10 @@ func (s spans) then(next spans, deadline float64) spans {
 	return sums.tidy(deadline)
 }
 
-// times returns the times that a call can take, if nobody asks it to wait. A
-// RETRY may stop after any attempt: its budget can run out, or a status may be in
+// retriedTimes returns the times that a call can take under the first step, a RETRY. It
+// may stop after any attempt: its budget can run out, or a status may be in
 // an outer step's list and not in its own.
-func (v view) times() spans {
-	if len(v.steps) == 0 {
-		return spans{{0, min(v.timeout, v.deadline)}}
-	}
-	inner := v.inner().times()
-	if v.steps[0].Kind != builtin.Retry {
-		return spans{{0, v.delay(inner)}}.then(inner, v.deadline)
-	}
-	rounds := v.rounds()
+func (v view) retriedTimes(inner spans, rounds float64) spans {
 	all, latest := slices.Clone(inner), inner
 	for n := 1; float64(n) < rounds && len(latest) > 0; n++ {
 		if n == maxRounds || v.deadline == unbounded {
@@ -122,18 +114,25 @@ func (v view) pause(n int) span {
 	return wait
 }
 
-// totalWait adds up the longest waits from the nth to the last.
+// totalWait adds up the longest waits from the nth to the last. Late ones are taken in runs, each as
+// the mean of its ends, which is exact for linear growth and a trace too long for exponential.
 func (v view) totalWait(n int, rounds float64) (total float64) {
 	last := v.pause(steady).hi
-	for ; float64(n) < rounds; n++ {
+	for float64(n) < rounds {
 		wait := v.pause(n).hi
 		if rounds == unbounded {
 			return unbounded
 		}
-		if wait == last || n == steady {
+		if wait == last || n >= steady {
 			return total + (rounds-float64(n))*v.pause(int(min(rounds, 1<<30))).hi
 		}
-		total += wait
+		run := int(min(float64(n/maxRounds+1), rounds-float64(n)))
+		end := v.pause(n + run - 1).hi
+		if end == last { // the cap lies within it
+			run, end = 1, wait
+		}
+		total += float64(run) * (wait + end) / 2
+		n += run
 	}
 	return total
 }
