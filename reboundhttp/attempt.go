@@ -81,7 +81,7 @@ func (s *sender) Attempt(ctx context.Context, request any, rules *driver.Rules) 
 		if resp != nil {
 			return resp, failure
 		}
-		if refusals == maxRefusals || failure.Spent || !refusedByPeer(failure.Err) {
+		if refusals == maxRefusals || failure.Spent || !a.trace.turnedAway(failure.Err) {
 			return nil, failure
 		}
 		if seam.Sleep(ctx, (1<<refusals-1)*5*time.Millisecond, nil) != nil {
@@ -154,8 +154,8 @@ func (a *attempt) noteTrace() {
 		a.write.sent.Add(1)
 		a.write.lost.Store(true)
 	}
-	if a.trace.overHTTP2.Load() && a.req.URL.Scheme == "http" && !a.sender.clearHTTP2.Load() {
-		a.sender.clearHTTP2.Store(true)
+	if a.trace.wrote.Load() {
+		a.sender.protocols.note(a.req.URL, a.trace.overHTTP2.Load())
 	}
 }
 
@@ -183,7 +183,7 @@ func (a *attempt) request(ctx context.Context) (*http.Request, error) {
 			return nil, fmt.Errorf("reboundhttp: the request's GetBody failed: %w", err)
 		}
 	}
-	if a.guarded && (req.URL.Scheme == "https" || a.sender.clearHTTP2.Load()) {
+	if a.guarded && a.sender.protocols.expectsHTTP2(req.URL) {
 		// With GetBody, HTTP/2 resends by itself and does not say why. See sendTrace.
 		out.GetBody = nil
 	}

@@ -39,6 +39,7 @@ type sendTrace struct {
 	conn net.Conn // the latest
 
 	asked, connected atomic.Bool
+	wrote            atomic.Bool // some request's header was written
 	unanswered       atomic.Bool // the latest request is written, and has no final answer
 	overHTTP2        atomic.Bool // it has the write's method, and went over HTTP/2
 	resent, stopped  atomic.Bool
@@ -56,6 +57,7 @@ func (t *sendTrace) followWrite(method string) {
 	t.hooks.WroteHeaderField = func(name string, values []string) {
 		if name == ":method" || name == "Host" {
 			t.overHTTP2.Store(name == ":method" && values[0] == method)
+			t.wrote.Store(true)
 			t.unanswered.Store(true)
 		}
 	}
@@ -100,10 +102,12 @@ func (t *sendTrace) neverLeft(kind errorKind) bool {
 
 func (t *sendTrace) stoppedResend() bool { return t != nil && t.stopped.Load() }
 
-// refusedByPeer reports whether an HTTP/2 server said that it did not process the
-// stream (RFC 9113, section 8.7). net/http would resend such a request if it had
+// turnedAway reports whether an HTTP/2 server said that it did not process the stream (RFC 9113,
+// section 8.7), or its connection was closing and took none. net/http would resend such a request if it had
 // GetBody, and tells the cause only in the error's text.
-func refusedByPeer(err error) bool {
-	cause, ok := strings.CutPrefix(err.Error(), "http2: Transport: cannot retry err [")
-	return ok && (strings.Contains(cause, "; REFUSED_STREAM") || strings.Contains(cause, "graceful shutdown GOAWAY"))
+func (t *sendTrace) turnedAway(err error) bool {
+	if cause, ok := strings.CutPrefix(err.Error(), "http2: Transport: cannot retry err ["); ok {
+		return strings.Contains(cause, "; REFUSED_STREAM") || strings.Contains(cause, "graceful shutdown GOAWAY")
+	}
+	return t != nil && t.asked.Load() && !t.wrote.Load() && err.Error() == "net/http: cannot rewind body after connection loss"
 }

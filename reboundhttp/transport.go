@@ -15,7 +15,6 @@ package reboundhttp
 import (
 	"errors"
 	"net/http"
-	"sync/atomic"
 
 	"github.com/rebound-go/rebound"
 	"github.com/rebound-go/rebound/driver"
@@ -29,8 +28,8 @@ type Transport struct {
 	engine driver.Engine
 	options
 
-	silent     retirer
-	clearHTTP2 atomic.Bool // the base speaks HTTP/2 without TLS
+	silent    retirer
+	protocols protocols
 }
 
 // NewTransport returns a Transport over base. A nil base means
@@ -43,9 +42,7 @@ func NewTransport(base http.RoundTripper, p *rebound.Policy, opts ...Option) *Tr
 		p = rebound.Default()
 	}
 	t := &Transport{base: base, engine: p.Engine(), options: options{replayLimit: defaultReplayLimit, key: hostKey}}
-	if standard, ok := base.(*http.Transport); ok && standard.Protocols != nil {
-		t.clearHTTP2.Store(standard.Protocols.UnencryptedHTTP2() && !standard.Protocols.HTTP1())
-	}
+	t.protocols.assume(base)
 	for _, apply := range opts {
 		apply(&t.options)
 	}
