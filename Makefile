@@ -1,41 +1,48 @@
 GOLANGCI_VERSION := 2.12.2
 GORELEASER_VERSION := 2.11.2
+APIDIFF_VERSION := v0.0.0-20261121134650-e1094eeca1b5
 
 # Tools live outside the checkout, so that every clone shares one copy of them.
 TOOLS ?= $(shell go env GOPATH)/pkg/rebound-tools
 GOLANGCI := $(TOOLS)/golangci-lint-$(GOLANGCI_VERSION)/bin/golangci-lint
 OWN_GORELEASER := $(TOOLS)/goreleaser-$(GORELEASER_VERSION)/bin/goreleaser
 export GORELEASER ?= $(or $(shell command -v goreleaser),$(OWN_GORELEASER))
+APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/bin/apidiff
 NODE_MODULES := e2e/node_modules/.package-lock.json
 CONTRIB := $(wildcard contrib/*)
 
-.PHONY: test lint tools bench soak fuzz docs site dist dist-files pin chromium redis
+.PHONY: test lint api tools bench soak fuzz docs site dist dist-files pin chromium redis
 
 # Compiling is most of the time on a new machine, so all of it is done in two ways only: with the
 # race detector, and as a release is. With -trimpath, copies of a package in other folders share one build.
-test lint: export GOFLAGS += -trimpath -gcflags=all=-dwarf=false
+test lint api: export GOFLAGS += -trimpath -gcflags=all=-dwarf=false
 
 # These run long on one goroutine at a time, so the race detector would only make them ten times slower.
 LONG := TestAFloodOfKeysStays|TestTheRetryStorm|TestContentionMatches|TestAHugeBody
 
 # Every module's tests, with the race detector. What they build in turn needs no cgo. lint runs vet.
 test: $(NODE_MODULES) $(GORELEASER) chromium redis
-	@set -e; for m in . $(CONTRIB) bench e2e; do echo "== test $$m"; \
+	@set -e; for m in . examples/extending $(CONTRIB) bench e2e; do echo "== test $$m"; \
 		go -C $$m test -race -vet=off -timeout 8m -exec 'env CGO_ENABLED=0' -skip '$(LONG)' ./...; done
 	CGO_ENABLED=0 go test -vet=off -run '$(LONG)' ./ratelimit ./internal/command/sim ./reboundhttp
 
 # Only the root module has code that differs between systems.
-lint: $(GOLANGCI) $(NODE_MODULES)
-	@set -e; for m in e2e bench $(CONTRIB); do echo "== lint $$m"; (cd $$m && GOFLAGS="$$GOFLAGS -race" $(GOLANGCI) run ./...); done
+lint: $(GOLANGCI) $(APIDIFF) $(NODE_MODULES)
+	@set -e; for m in e2e bench examples/extending $(CONTRIB); do echo "== lint $$m"; (cd $$m && GOFLAGS="$$GOFLAGS -race" $(GOLANGCI) run ./...); done
 	@set -e; for m in $(CONTRIB); do echo "== vet $$m"; go -C $$m vet -race ./...; done
 	@set -e; for os in linux darwin windows; do echo "== lint and vet for $$os"; export GOOS=$$os CGO_ENABLED=0; \
 		go build ./...; go vet ./...; $(GOLANGCI) run ./...; done
+	GOFLAGS="$$GOFLAGS -race" api/compare $(APIDIFF)
 	GOOS=js GOARCH=wasm go vet ./internal/command/studio/wasm
 	GOOS=js GOARCH=wasm $(GOLANGCI) run ./internal/command/studio/wasm
 	@unformatted=$$(find . -name node_modules -prune -o -name '*.go' -exec gofmt -l {} +); [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
 	e2e/node_modules/.bin/biome ci --error-on-warnings .
 	e2e/node_modules/.bin/tsc -p e2e
 	e2e/node_modules/.bin/tsc -p internal/command/studio/web
+
+# Rewrites the record of the public API.
+api: $(APIDIFF)
+	api/compare $(APIDIFF) --write
 
 # Rebound and its peers, interleaved. Pass flags as in: make bench FLAGS='-only CB -cpu 2'
 bench:
@@ -74,7 +81,7 @@ pin:
 	@set -e; version=v0.0.0-$$(TZ=UTC git log -1 --abbrev=12 --date=format-local:%Y%m%d%H%M%S --format=%cd-%h); \
 		for m in $(CONTRIB) bench e2e; do go -C $$m mod edit -require github.com/rebound-go/rebound@$$version; done
 
-tools: $(GOLANGCI) $(GORELEASER) $(NODE_MODULES)
+tools: $(GOLANGCI) $(APIDIFF) $(GORELEASER) $(NODE_MODULES)
 
 # Takes a program, its version and its package. conda-forge's build saves minutes of compiling.
 INSTALL = { command -v micromamba >/dev/null && micromamba create -y -q -p $(dir $(@D)) -c conda-forge $(1)=$(2); } || GOBIN=$(@D) go install $(3)@v$(2)
@@ -82,6 +89,9 @@ $(GOLANGCI):
 	$(call INSTALL,golangci-lint,$(GOLANGCI_VERSION),github.com/golangci/golangci-lint/v2/cmd/golangci-lint)
 $(OWN_GORELEASER):
 	$(call INSTALL,goreleaser,$(GORELEASER_VERSION),github.com/goreleaser/goreleaser/v2)
+
+$(APIDIFF):
+	GOBIN=$(@D) go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
 
 $(NODE_MODULES): e2e/package-lock.json
 	@command -v npm >/dev/null || { echo "the tests need Node.js 20 or later, with npm"; exit 1; }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log"
 	"os"
@@ -318,6 +319,48 @@ func TestASharedProfileNeedsAStoreAndKeepsIt(t *testing.T) {
 	must(profiles.Policy("b"))
 	write(t, path, "a: LIMIT(9/s)\nb: LIMIT(5/s, shared:y)")
 	if err := profiles.Reload(); err == nil || !strings.Contains(err.Error(), ":2:4: LIMIT's shared:y needs a store") {
+		t.Error(err)
+	}
+}
+
+func TestOneHoldersCapOnKeysIsItsOwn(t *testing.T) {
+	profiles, _ := config.LoadBytes([]byte("a: LIMIT(1/h, maxWait:0)"))
+	roomy, _ := profiles.Policy("a")
+	if _, err := profiles.Policy("a", rebound.WithMaxKeys(1)); err != nil {
+		t.Fatal(err)
+	}
+	for _, key := range []string{"x", "y", "z"} {
+		if err := roomy.For(key).Run(t.Context(), context.Context.Err); err != nil {
+			t.Errorf("%s: %v", key, err)
+		}
+	}
+}
+
+func TestForcingThroughOneHolderIsHeardByAll(t *testing.T) {
+	profiles, _ := config.LoadBytes([]byte("a: CB"))
+	var heard []rebound.Event
+	first, _ := profiles.Policy("a", rebound.WithObserver(func(_ context.Context, e rebound.Event) { heard = append(heard, e) }))
+	second, _ := profiles.Policy("a", rebound.WithName("second"))
+	second.ForceOpen()
+	if len(heard) != 1 || heard[0].Kind != rebound.EventBreakerChange || heard[0].Policy != first.Name() {
+		t.Errorf("%+v", heard)
+	}
+}
+
+type shut struct{ driver.Gate }
+
+func (shut) Enter(context.Context, driver.Call) (driver.Ticket, driver.Notice, error) {
+	return driver.Ticket{}, nil, io.EOF
+}
+
+func TestAProfileMayNameAStepOfOnesOwn(t *testing.T) {
+	step := driver.Step{Name: "SHUT", New: func(driver.Args, driver.Gate) driver.Gate { return shut{} }}
+	profiles, err := config.LoadBytes([]byte("a: RETRY(2) > SHUT"), config.WithSteps(step))
+	if err != nil {
+		t.Fatal(err)
+	}
+	p, _ := profiles.Policy("a")
+	if err := p.Run(t.Context(), context.Context.Err); !errors.Is(err, io.EOF) || !errors.Is(err, rebound.ErrRejected) {
 		t.Error(err)
 	}
 }

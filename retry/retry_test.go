@@ -23,7 +23,7 @@ func ExampleRetry() {
 		}
 		return "connected", nil
 	}
-	conn, err := retry.Retry(ctx, connect, retry.OptMaxAttempts(4), retry.OptExponentialBackoff(time.Millisecond))
+	conn, err := retry.Do(ctx, connect, retry.OptMaxAttempts(4), retry.OptExponentialBackoff(time.Millisecond))
 	fmt.Println(conn, err)
 	// Output: connected <nil>
 }
@@ -83,4 +83,19 @@ func TestExponentialBackoffNeverOverflows(t *testing.T) {
 			t.Errorf("retry %d: %v", n, got)
 		}
 	}
+}
+
+func TestDoKeepsTheValuesTypeAndObeysTheMarks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		n, err := retry.Do(t.Context(), func(ctx context.Context) (int, error) {
+			if rebound.Attempt(ctx) == 1 {
+				return 1, rebound.RetryAfter(io.EOF, time.Minute)
+			}
+			return 2, rebound.Unknown(io.EOF)
+		})
+		if n != 2 || !errors.Is(err, rebound.ErrOutcomeUnknown) || time.Since(began) != time.Minute {
+			t.Errorf("%d, %v after %v", n, err, time.Since(began))
+		}
+	})
 }

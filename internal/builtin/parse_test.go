@@ -17,6 +17,7 @@ func TestLinesPrintInOneSpelling(t *testing.T) {
 	for line, want := range map[string]string{
 		"timeout(3S)>retry( 3 )\r\n\t>circuit_breaker(50)":                                   "TIMEOUT(3s) > RETRY(3) > CB(50%)",
 		"limit(30 / Minute) > LIMIT(1/day, algorithm:SLIDING) > LIMIT(5/PT10S) > HEDGE(P95)": "LIMIT(30/min) > LIMIT(1/24h, algorithm:sliding) > LIMIT(5/10s) > HEDGE(p95)",
+		"DEADLINE(1d) > TIMEOUT(1.5D) > DEADLINE(1d 12h) > LIMIT(9/d) > LIMIT(9/7d)":         "DEADLINE(24h) > TIMEOUT(36h) > DEADLINE(36h) > LIMIT(9/24h) > LIMIT(9/168h)",
 		"RETRY() > CB":                                      "RETRY > CB",
 		"RETRY (MAXATTEMPTS : Forever)\u00a0":               "RETRY(forever)",
 		"RETRY(jitter:0.2, backoff:2.0, maxAttempts:04)":    "RETRY(4, backoff:2, jitter:20%)",
@@ -222,4 +223,34 @@ func FuzzDurationsAndRates(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAHintIsRightOrAbsent(t *testing.T) {
+	for line, want := range map[string]string{
+		"RETRY(maxBackoff:5s)":       "did you mean maxWait?",
+		"RETRY(initial_interval:5s)": "did you mean waitDuration?",
+		"RETRY(backoffMultiplier:2)": "did you mean multiplier?",
+		"RETRY(retryOn:5xx)":         "list HTTP statuses in status",
+		"RETRY(attempts:3)":          "retries if it leaves out the first attempt, as Istio's does",
+		"RETRY(perTryTimeout:1s)":    "TIMEOUT(3s)",
+		"RETRY(maxElapsedTime:1s)":   "DEADLINE(3s)",
+		"RETRY(maxAtempt:3)":         "did you mean maxAttempts?",
+		"RETRY(bugdet:10%)":          "did you mean budget?",
+		"RETRY(state:on)":            "; use maxAttempts,",
+		"RETRY(max:3)":               "; use maxAttempts,",
+		"CB(state:open)":             "; use failureRate,",
+		"CB(slidingWindowSize:10)":   "did you mean window?",
+		"CB(slidingWindowType:x)":    "window:30s for time",
+		"FALLBACK(x)":                "rebound.Fallback",
+		"RATE_LIMITER(5/s)":          "did you mean LIMIT?",
+		"CACHE(1m)":                  "; use DEADLINE,",
+		"DEADLINE(366d)":             "365 days",
+		"DEADLINE(365d1s)":           "365 days",
+		"DEADLINE(1d-1h)":            "not a duration",
+		"DEADLINE(1d2d)":             "not a duration",
+	} {
+		if _, err := builtin.Parse(line); err == nil || !strings.Contains(err.Message, want) {
+			t.Errorf("%s: %v, want mention of %s", line, err, want)
+		}
+	}
 }

@@ -69,14 +69,16 @@ func TestAFileAsPeopleSaveItGivesTheSamePolicy(t *testing.T) {
 
 func TestKeysBecomeStepsInTheModesOrder(t *testing.T) {
 	for keys, want := range map[string]string{
-		"{circuitBreaker: 60%, retries: 2, timeout: 1s, deadline: 9s}":        "DEADLINE(9s) > TIMEOUT(1s) > RETRY(retries:2) > CB(60%)",
-		"{mode: CB_FIRST, circuitBreaker: {}}":                                "CB > RETRY",
-		"{bulkhead: 5, limit: {rate: 9/s, burst: 1}, hedge: p95, retries: 1}": "RETRY(retries:1) > HEDGE(p95) > BULKHEAD(5) > LIMIT(9/s, burst:1)",
-		"{circuitBreaker: {}}":                                                "CB",
-		"{timeout: {duration: 1s, idle: none}}":                               "TIMEOUT(1s, idle:none)",
-		"{pipeline: RETRY(2)}":                                                "RETRY(2)",
-		"{mode: pipeline, pipeline: CB}":                                      "CB",
-		`{status: [503, "429"], methods: "put, post", exit: []}`:              "RETRY(status:429|503, methods:PUT|POST, exit:none)",
+		"{circuitBreaker: 60%, retries: 2, timeout: 1s, deadline: 9s}":                               "DEADLINE(9s) > TIMEOUT(1s) > RETRY(retries:2) > CB(60%)",
+		"{mode: CB_FIRST, circuitBreaker: {}}":                                                       "CB > RETRY",
+		"{bulkhead: 5, limit: {rate: 9/s, burst: 1}, hedge: p95, retries: 1}":                        "RETRY(retries:1) > HEDGE(p95) > BULKHEAD(5) > LIMIT(9/s, burst:1)",
+		"{circuitBreaker: {}}":                                                                       "CB",
+		"{timeout: {duration: 1s, idle: none}}":                                                      "TIMEOUT(1s, idle:none)",
+		"{circuitBreaker: {slidingWindowSize: 10, permitted-number-of-calls-in-half-open-state: 2}}": "CB(window:10, halfOpen:2)",
+		"{ignore: no-jitter, retries: 1}":                                                            "RETRY(retries:1)",
+		"{pipeline: RETRY(2)}":                                                                       "RETRY(2)",
+		"{mode: pipeline, pipeline: CB}":                                                             "CB",
+		`{status: [503, "429"], methods: "put, post", exit: []}`:                                     "RETRY(status:429|503, methods:PUT|POST, exit:none)",
 	} {
 		if got := lineOf("a: "+keys, "a"); got != want {
 			t.Errorf("%s: %s, want %s", keys, got, want)
@@ -84,10 +86,21 @@ func TestKeysBecomeStepsInTheModesOrder(t *testing.T) {
 	}
 }
 
+func TestAProfileMayBeNamedPipelineIfItIsAMapping(t *testing.T) {
+	if got := lineOf("pipeline:\n  mode: PIPELINE\n  pipeline: RETRY(2) > CB", "pipeline"); got != "RETRY(2) > CB" {
+		t.Error(got)
+	}
+	if got := lineOf("pipeline:\n  retries: many", "pipeline"); !strings.Contains(got, ":2:12: retries") {
+		t.Error(got)
+	}
+}
+
 func TestMistakesGiveThePlaceAndTheFix(t *testing.T) {
 	for _, c := range [][3]string{
 		{"", "f.yaml: ", "empty"},
 		{"# nothing\n---\n", "f.yaml: ", "empty"},
+		{"a:\n  maxBackoff: 1s", ":2:3:", "did you mean maxWait?"},
+		{"a:\n  ignore: {no-jitter: true}", ":2:11:", "must list the codes"},
 		{"RETRY(3)", ":1:1:", "map names to profiles"},
 		{"a:\n\tmaxAttempts: 3", ":2:1:", "tab, which YAML does not allow; use spaces"},
 		{"a:\n  retries: 3\n\tjitter: full", ":3:1:", "use spaces"},

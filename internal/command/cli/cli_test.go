@@ -16,10 +16,12 @@ func execute(args ...string) (status int, stdout, stderr string) {
 func withFiles(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for name, text := range map[string]string{
-		"one.yaml":  "only: RETRY(7)",
-		"two.yaml":  "a: RETRY(jitter:full)\nb:\n  retries: 1\n  methods: POST\n  jitter: full",
-		"bad.yaml":  "a: CB(window:1)\nb: RETRY(3)\nc: {timeout: 600}",
-		"tabs.yaml": "a:\n\tretries: 1",
+		"one.yaml":    "only: RETRY(7)",
+		"two.yaml":    "a: RETRY(jitter:full)\nb:\n  retries: 1\n  methods: POST\n  jitter: full",
+		"bad.yaml":    "a: CB(window:1)\nb: RETRY(3)\nc: {timeout: 600}",
+		"ignore.yaml": "a: {pipeline: RETRY(3), ignore: [no-jitter]}\nb: {retries: 2, methods: POST, ignore: 'no-jitter, repeats-writes'}\nc: RETRY(3)",
+		"typo.yaml":   "a: {retries: 2, ignore: no-jiter}",
+		"tabs.yaml":   "a:\n\tretries: 1",
 	} {
 		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
@@ -46,6 +48,14 @@ func TestStatusesAndStreams(t *testing.T) {
 		{"explain -f two.yaml --profile B", 0, "resends POST", ""},
 		{"explain -f two.yaml", 2, "", `--profile; it has "a", "b"`},
 		{"explain -f bad.yaml --profile b", 2, "", "bad.yaml:1:7: "},
+		{"check --strict -p RETRY(3) --ignore no-jitter", 0, "1 finding was ignored", ""},
+		{"check --strict -p RETRY(3,methods:POST) --ignore no-jitter", 1, "repeats-writes", ""},
+		{"check --ignore no-jiter", 2, "", "did you mean no-jitter?"},
+		{"check --ignore invalid", 2, "", "cannot be ignored"},
+		{"check --strict -f ignore.yaml --profile a", 0, "1 finding was ignored", ""},
+		{"check --strict -f ignore.yaml --profile b", 0, "2 findings were ignored", ""},
+		{"check --strict -f ignore.yaml", 1, "ignore.yaml:3:4: warning[no-jitter]", ""},
+		{"check -f typo.yaml", 2, "no-jitter", "typo.yaml:1:25: error[invalid]"},
 		{"explain -f absent.yaml", 2, "", "absent.yaml"},
 		{"explain -p CB(0.5)", 2, "", "  CB(0.5)\n     ^"},
 		{"explain -p CB -p CB", 2, "", "one policy"},

@@ -2,10 +2,12 @@ package explain_test
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"testing"
 
 	"github.com/rebound-go/rebound/internal/builtin"
+	"github.com/rebound-go/rebound/internal/builtin/randomline"
 	"github.com/rebound-go/rebound/internal/command/explain"
 )
 
@@ -64,6 +66,34 @@ func TestWordsSayWhichAdapterAKeyBinds(t *testing.T) {
 	} {
 		if !strings.Contains(text, want) {
 			t.Errorf("no %q in %s", want, text)
+		}
+	}
+}
+
+func TestDeepNestingIsExplainedWithLittleWork(t *testing.T) {
+	line := "DEADLINE(1h) > TIMEOUT(1ms)" + strings.Repeat(" > HEDGE(p95) > RETRY(1000, waitDuration:1ms, backoff:1.001)", 15)
+	var r *explain.Report
+	if allocations := testing.AllocsPerRun(1, func() { r = report(t, line) }); allocations > 30_000 || *r.WorstCaseMs != 3600_000 {
+		t.Errorf("%v allocations, and at most %v ms", allocations, *r.WorstCaseMs)
+	}
+}
+
+func TestAMillionGrowingWaitsAddUp(t *testing.T) {
+	const n = 999_999.0
+	r := report(t, "TIMEOUT(1ms) > RETRY(1000000, waitDuration:1ms, backoff:linear, maxWait:1h)")
+	if want := n*(n+1)/2 + n + 1; math.Abs(*r.WorstCaseMs-want) > 1 {
+		t.Errorf("%v ms, want %v", *r.WorstCaseMs, want)
+	}
+}
+
+func TestEveryStepAndKeyIsExplained(t *testing.T) {
+	says := func(line string) string { return strings.Join(report(t, line).Steps[0].Does, " ") }
+	for _, kind := range builtin.Kinds() {
+		for _, key := range kind.Keys {
+			without, with := randomline.Contrast(kind, &key)
+			if says(without) == says(with) {
+				t.Errorf("%s and %s are explained alike: %s", without, with, says(with))
+			}
 		}
 	}
 }

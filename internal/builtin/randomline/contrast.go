@@ -1,0 +1,38 @@
+package randomline
+
+import (
+	"bytes"
+	"strings"
+
+	"github.com/rebound-go/rebound/internal/builtin"
+	"github.com/rebound-go/rebound/internal/spec"
+)
+
+// Contrast returns two valid lines of one step that differ only in a key, which the second gives its Example.
+// They have any other key that it needs. It panics if there are no such lines.
+func Contrast(kind *spec.Kind, key *spec.Key) (without, with string) {
+	line := func(args ...string) string {
+		return kind.Name + "(" + strings.Join(strings.Fields(strings.Join(args, " ")), ", ") + ")"
+	}
+	example := func(k *spec.Key) string { return k.Name + ":" + k.Example }
+	var required string
+	if first := &kind.Keys[0]; first.Form&spec.Required != 0 {
+		if first.Name == key.Name { // changing a digit makes another value, whatever the form
+			other := []byte(example(first))
+			other[bytes.LastIndexAny(other, "0123456789")] ^= 1
+			return line(string(other)), line(example(first))
+		}
+		required = example(first)
+	}
+	companions := []string{""}
+	for i := range kind.Keys {
+		companions = append(companions, example(&kind.Keys[i]))
+	}
+	for _, companion := range companions {
+		without, with = line(required, companion), line(required, companion, example(key))
+		if _, err := builtin.Parse(with); err == nil {
+			return without, with
+		}
+	}
+	panic("no valid line gives " + kind.Name + " its " + key.Name)
+}
