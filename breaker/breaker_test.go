@@ -78,7 +78,7 @@ func TestZeroSettingsAreTheDefaults(t *testing.T) {
 	r.calls(1, breaker.Success) // the call that reaches MinCalls opens it, even a good one
 	r.want(breaker.Open)
 	r.pass(time.Second)
-	for _, seconds := range []time.Duration{2, 4, 8, 10, 10} {
+	for _, seconds := range []time.Duration{1, 2, 4, 8, 10, 10} {
 		r.calls(1, breaker.Failure)
 		if at := r.allow().RetryAt(); !at.Equal(r.now.Add(seconds * time.Second)) {
 			t.Errorf("RetryAt is %v off, want %d s", at.Sub(r.now), seconds)

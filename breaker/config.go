@@ -30,7 +30,7 @@ type Config struct {
 	TimeWindow time.Duration
 	// Wait is how long the breaker stays open at first. The default is 1 second.
 	Wait time.Duration
-	// MaxWait is how far that time grows, doubling each time that a probe fails. The default
+	// MaxWait is how far that time grows. Each failed probe after the first doubles it. The default
 	// is Wait if that is set, so that it does not grow, and otherwise 10 seconds.
 	MaxWait time.Duration
 	// HalfOpen is how many probes must succeed to close it. The default is 3.
@@ -40,9 +40,10 @@ type Config struct {
 }
 
 // WaitAfter returns how long the breaker stays open once the given number of probes have failed in a row.
+// After a failed probe that is as long as all its waits so far, so that it never outlasts the trouble by more than the trouble's length.
 func (c Config) WaitAfter(failedProbes int) time.Duration {
 	wait, longest := c.waits()
-	for ; failedProbes > 0 && wait < longest; failedProbes-- {
+	for ; failedProbes > 1 && wait < longest; failedProbes-- {
 		wait += min(wait, longest-wait)
 	}
 	return wait

@@ -20,6 +20,7 @@ type model struct {
 	probes []*ticket
 	passed int
 	wait   time.Duration
+	waited time.Duration // in all, since it was last closed
 }
 
 type modelCall struct {
@@ -36,13 +37,13 @@ type ticket struct {
 }
 
 func (m *model) enter(s breaker.State, now time.Time) {
-	wait := m.cfg.Wait
+	wait, waited := m.cfg.Wait, time.Duration(0)
 	if s == breaker.HalfOpen {
-		wait = m.wait
-	} else if m.state == breaker.HalfOpen {
-		wait = min(2*m.wait, max(m.cfg.Wait, m.cfg.MaxWait))
+		wait, waited = m.wait, m.waited+m.wait
+	} else if m.state == breaker.HalfOpen && s == breaker.Open {
+		wait, waited = min(m.waited, max(m.cfg.Wait, m.cfg.MaxWait)), m.waited
 	}
-	*m = model{cfg: m.cfg, state: s, spell: m.spell + 1, opened: now, wait: wait}
+	*m = model{cfg: m.cfg, state: s, spell: m.spell + 1, opened: now, wait: wait, waited: waited}
 }
 
 func (m *model) allow(now time.Time) *ticket {

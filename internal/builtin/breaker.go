@@ -28,7 +28,7 @@ var CB = &spec.Kind{
 		{Name: "wait", Long: "waitDurationInOpenState", Form: spec.Duration, Default: spec.Value{Form: spec.Duration, Duration: time.Second}, Example: "30s",
 			Help: "How long it stays open at first."},
 		{Name: "maxWait", Form: spec.Duration, Example: "1m",
-			Help: "How far that time grows, doubling each time that a probe fails. By default 10s, but a wait that is given does not grow."},
+			Help: "How far that time grows. Each failed probe after the first doubles it. By default 10s, but a wait that is given does not grow."},
 		{Name: "halfOpen", Long: "permittedCallsInHalfOpen|permittedNumberOfCallsInHalfOpenState", Form: spec.Count, Min: 1, Max: breaker.MaxHalfOpen, Default: spec.Value{Form: spec.Count, Count: 3}, Example: "5",
 			Help: "How many probes it then admits. All must succeed."},
 		{Name: "timeout", Form: spec.Duration, Example: "2s",
@@ -86,7 +86,7 @@ func (b *BreakerSettings) Explain(out *spec.Sentences, step *spec.Step, in spec.
 	out.Say("Opens when %s of %s have failed, once it has seen at least %d.", step.Value("failureRate"), window, b.MinCalls)
 	out.Say("Then refuses calls for %v, admits %s, and closes if none fails.", b.Wait, words.Count(float64(b.HalfOpen), "probe", "probes"))
 	if b.MaxWait > b.Wait {
-		out.Say("Each time that a probe fails it stays open twice as long, up to %v.", b.MaxWait)
+		out.Say("Each failed probe after the first keeps it open twice as long, up to %v.", b.MaxWait)
 	}
 	at, isRetry := slices.Index(in, step), func(s *spec.Step) bool { return s.Kind == Retry }
 	if slices.ContainsFunc(in[at:], isRetry) {
