@@ -16,6 +16,9 @@ import (
 // against the whole server again.
 const distinctClients = 8
 
+// spreadTime is how far apart two clients' failures may be, and still be one trouble. A breaker keeps failures as long.
+const spreadTime = 10 * time.Minute
+
 // evictionScan is how many clients a newcomer looks at to find one to replace.
 const evictionScan = 16
 
@@ -167,14 +170,14 @@ func (c *clientBreakers) evict(now time.Time) bool {
 }
 
 // spreads notes a client's failure, and reports whether it shows trouble spreading: the client is not
-// among the latest to have failed, and another began to fail within the last minute.
+// among the latest to have failed, and another began to fail within spreadTime.
 func (c *clientBreakers) spreads(now time.Time, hash uint64) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if slices.Contains(c.failing, hash) {
 		return false
 	}
-	followsAnother := len(c.failing) > 0 && now.Sub(c.lastNew) <= time.Minute
+	followsAnother := len(c.failing) > 0 && now.Sub(c.lastNew) <= spreadTime
 	c.failing, c.lastNew = append(c.failing[max(len(c.failing)+1-distinctClients, 0):], hash), now
 	return followsAnother
 }
