@@ -25,6 +25,8 @@ func applies(s *situation, w *way) bool {
 	switch {
 	case s.wire != noEvent: // only a client's policy has a part in this
 		return w != viaDo && (!w.server || s.wire == recycled)
+	case w == viaHTTP1 && len(s.calls) > 500: // it would show what HTTP/2 does, and need a connection for each call
+		return false
 	case s.keyed: // a gRPC client's key is its connection's target
 		return w != viaGRPC
 	case s.kind == healthy && w == viaDo: // Do cannot see a transfer's progress
@@ -40,10 +42,8 @@ func entrants(s *situation, w *way, all []*policy) []*policy {
 		switch {
 		case p.peer != nil: // none of them keeps state for each key
 			return !*full || !p.peer.serves(w) || s.keyed
-		case w.server && p.repeats:
+		case w.server && p.repeats, !w.server && p == httpGuard:
 			return true
-		case len(s.calls) > 100_000:
-			return !slices.Contains([]string{"default", "headline", "load", "guard", "http-guard", "grpc-guard"}, p.name)
 		case *full:
 			return false
 		case w.server:

@@ -62,6 +62,7 @@ var (
 	clientLine   = fromLine("client", "TIMEOUT(3s) > RETRY(4, waitDuration:100ms, backoff:2, jitter:full) > CB(50%)")
 	breakerAlone = fromLine("breaker", "CB(50%)")
 	guard        = fromLine("guard", "TIMEOUT(3s) > CB(50%)") // the headline, as a server can take it
+	httpGuard    = fromLine("http-guard", "LIMIT(100/min, burst:1) > BULKHEAD(200) > TIMEOUT(10s)")
 )
 
 const sdkRetry = "RETRY(3, waitDuration:500ms, backoff:2, jitter:full, "
@@ -74,9 +75,8 @@ func recommended() []*policy {
 			all = append(all, fromLine(name, steps.String()))
 		}
 	}
-	return append(all, headline, clientLine, breakerAlone, guard,
+	return append(all, headline, clientLine, breakerAlone, guard, httpGuard,
 		fromLine("load", "TIMEOUT(2s) > RETRY(3, jitter:full) > CB(50%) > HEDGE(p95) > BULKHEAD(20, queue:50) > LIMIT(100/s)"),
-		fromLine("http-guard", "LIMIT(100/min, burst:1) > BULKHEAD(200) > TIMEOUT(10s)"),
 		fromLine("grpc-guard", "DEADLINE(5s) > LIMIT(100/s) > BULKHEAD(50)"),
 		fromLine("tokens", "LIMIT(90000/min)"),
 		fromLine("long-form", "DEADLINE(30s) > TIMEOUT(2s) > RETRY(4, waitDuration:500ms, backoff:2, jitter:20%) > CB(60%, minCalls:10, wait:30s)"),

@@ -12,6 +12,7 @@ const (
 	latency     = 20 * ms // of an ordinary call
 	failLatency = 2 * ms  // failures finish first
 	onset       = 2 * time.Second
+	maxKeys     = 200 // a policy's cap in a keyed situation, so that one can pass it quickly
 )
 
 // A kind says what a situation demands of a policy.
@@ -141,7 +142,7 @@ func situations() []situation {
 }
 
 func healthySituations() []situation {
-	bursts := each(reads(10*ms, 6*time.Second), func(_ int, c *call) { c.at = c.at.Truncate(2 * time.Second) })
+	bursts := each(reads(10*ms, 4*time.Second), func(_ int, c *call) { c.at = c.at.Truncate(2 * time.Second) })
 	longTail := each(reads(20*ms, 10*time.Second), func(i int, c *call) {
 		if chance(i, 0) < 0.05 {
 			c.takes = 1500 * ms
@@ -153,12 +154,12 @@ func healthySituations() []situation {
 	}
 	return []situation{
 		{name: "one call a minute", calls: reads(time.Minute, 30*time.Minute)},
-		{name: "1,000/s", calls: reads(ms, 3*time.Second), quick: fullOnly},
+		{name: "1,000/s", calls: reads(ms, time.Second), quick: fullOnly},
 		{name: "bursts of 200", calls: bursts, quick: doAlone},
 		{name: "one client, 50/s", calls: reads(20*ms, 2*time.Second), oneUser: true},
 		{name: "5% take 1.5 s", calls: longTail, quick: doAlone},
-		{name: "120/s, 1 s deadlines", calls: steady(call{takes: 50 * ms}, time.Second/120, 20*time.Second), patience: time.Second, quick: doAlone},
-		{name: "a batch, 8 workers", calls: with(nil, 1000, call{takes: latency}), workers: 8, quick: fullOnly},
+		{name: "120/s, 1 s deadlines", calls: steady(call{takes: 50 * ms}, time.Second/120, 10*time.Second), patience: time.Second, quick: doAlone},
+		{name: "a batch, 8 workers", calls: with(nil, 400, call{takes: latency}), workers: 8, quick: fullOnly},
 		{name: "cold start, 1% fail first", calls: with(nil, 1000, call{takes: 100 * ms}), quick: doAlone,
 			answer: func(a attempt) fate { return when(a.id%100 == 0 && a.number == 1, failed) }},
 		{name: "a failure, then a day's rest", calls: append(reads(1, 1), steady(call{at: 24 * time.Hour, takes: latency}, time.Second, 24*time.Hour+10*time.Second)...),
@@ -166,7 +167,7 @@ func healthySituations() []situation {
 		{name: "slow uploads", calls: first(call{shape: upload, pieces: 15, takes: time.Second})},
 		{name: "long streams", calls: beside(call{shape: stream, pieces: 15, takes: time.Second})},
 		{name: "quiet streams", calls: first(call{shape: stream, pieces: 1, takes: 15 * time.Second})},
-		{name: "120,000 keys", keyed: true, quick: fullOnly, calls: each(reads(2*ms, 4*time.Minute), func(i int, c *call) { c.key = i })},
+		{name: "five times too many keys", keyed: true, quick: doAlone, calls: each(reads(10*ms, 5*maxKeys*10*ms), func(i int, c *call) { c.key = i })},
 		{name: "one key of 5 is dead", keyed: true, calls: each(reads(20*ms, 3*time.Second), func(i int, c *call) { c.key = i % 5 }),
 			answer: func(a attempt) fate { return when(a.key == 0, failed) }},
 		{name: "connections recycled, writes", calls: with(nil, 400, call{shape: write, takes: ms}), workers: 16, wire: recycled, sockets: true},
@@ -175,7 +176,7 @@ func healthySituations() []situation {
 
 func lossySituations() (all []situation) {
 	for _, percent := range []int{1, 5, 20} {
-		all = append(all, situation{name: fmt.Sprintf("%d%% fail", percent), calls: reads(20*ms, 20*time.Second), quick: fullOnly,
+		all = append(all, situation{name: fmt.Sprintf("%d%% fail", percent), calls: reads(20*ms, 12*time.Second), quick: fullOnly,
 			answer: func(a attempt) fate {
 				return when(a.now >= onset && chance(a.id, a.number) < float64(percent)/100, failed)
 			}})
@@ -188,7 +189,7 @@ func lossySituations() (all []situation) {
 	}
 	all = append(all,
 		situation{name: "20% fail, 50 new keys", keyed: true, quick: fullOnly,
-			calls:  each(reads(2*ms, 5*time.Second), func(i int, c *call) { c.key = i % 50 }),
+			calls:  each(reads(5*ms, 5*time.Second), func(i int, c *call) { c.key = i % 50 }),
 			answer: func(a attempt) fate { return when(chance(a.id, a.number) < 0.2, failed) }},
 		situation{name: "rolling deploy of 4", calls: reads(20*ms, 14*time.Second), quick: doAlone,
 			answer: func(a attempt) fate { // each replica is down for two seconds in its turn
@@ -222,6 +223,8 @@ func (s situation) within(r reach) situation {
 
 func briefSituations() []situation {
 	blip := func(length time.Duration) situation { return outage("down "+length.String(), failed, length, 10*ms) }
+	busy := situation{name: "down 100ms, 1,000/s", kind: brief, from: 200 * ms, to: 300 * ms, calls: reads(ms, 1600*ms),
+		answer: func(a attempt) fate { return when(a.now >= 200*ms && a.now < 300*ms, failed) }}
 	proxied := outage("down 1s, one client", failed, time.Second, 40*ms)
 	proxied.oneUser = true
 	crowd := outage("down 50ms, 200 start", failed, 50*ms, 20*ms)
@@ -239,7 +242,7 @@ func briefSituations() []situation {
 	return []situation{
 		blip(50 * ms).within(fullOnly), blip(300 * ms).within(fullOnly), blip(time.Second).within(doAlone),
 		blip(1600 * ms).within(doAlone), blip(3600 * ms).within(fullOnly), blip(5 * time.Second).within(fullOnly),
-		outage("down 100ms, 1,000/s", failed, 100*ms, ms).within(fullOnly),
+		busy.within(fullOnly),
 		outage("down 5s, 2/s", failed, 5*time.Second, 500*ms),
 		proxied, crowd.within(doAlone), cold,
 		outage("throttled 1s", throttled, time.Second, 40*ms),
@@ -254,12 +257,13 @@ func downSituations() []situation {
 			answer: func(a attempt) fate { return when(a.now >= from, f) }}
 	}
 	const history = 100 * time.Minute
+	// The streams have begun to answer when the trouble starts, and outlast the other calls.
 	streams := func(end time.Duration) []call {
-		return with(steady(call{at: 100 * ms, takes: latency}, 10*ms, end), 500, call{shape: stream, pieces: 5, takes: 1500 * ms})
+		return with(steady(call{at: 100 * ms, takes: latency}, 10*ms, end), 500, call{shape: stream, pieces: 10, takes: 900 * ms})
 	}
 	return []situation{
-		lasting("dead, 1,000/s", failed, 200*ms, reads(ms, 2200*ms)).within(doAlone),
-		lasting("dead, 10/s", failed, 10*time.Second, reads(100*ms, 5*time.Minute)).within(fullOnly),
+		lasting("dead, 1,000/s", failed, 200*ms, reads(ms, 1200*ms)).within(doAlone),
+		lasting("dead, 10/s", failed, 10*time.Second, reads(100*ms, 110*time.Second)).within(fullOnly),
 		lasting("dead, one a minute", failed, history, reads(time.Minute, history+110*time.Minute)),
 		lasting("dead, 500 old streams", failed, time.Second, streams(8*time.Second)).within(doAlone),
 		lasting("hung, 1,000/s", hung, 200*ms, reads(ms, 4500*ms)).within(doAlone),

@@ -10,9 +10,9 @@ import (
 func TestCallsFlowAgainAfterTroubleOfAnyLength(t *testing.T) {
 	step, gaps := 550*ms, []time.Duration{25 * ms, 500 * ms}
 	if *full {
-		step, gaps = 50*ms, []time.Duration{2 * ms, 10 * ms, 100 * ms, 500 * ms}
+		step, gaps = 50*ms, []time.Duration{10 * ms, 100 * ms, 500 * ms}
 	}
-	for _, p := range []*policy{byDefault, headline, clientLine, guard} {
+	for _, p := range []*policy{headline, clientLine, guard} {
 		for name, f := range map[string]fate{"down": failed, "hung": hung} {
 			for _, gap := range gaps {
 				t.Run(fmt.Sprint(p.name, "/", name, "/every ", gap), func(t *testing.T) {

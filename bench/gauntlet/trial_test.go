@@ -208,6 +208,9 @@ func (t *trial) rebound() *rebound.Policy {
 		return nil
 	}
 	options := []rebound.Option{rebound.WithSeed(1)}
+	if t.keyed {
+		options = append(options, rebound.WithMaxKeys(maxKeys))
+	}
 	if t.way.server || t.kind == down {
 		options = append(options, rebound.WithObserver(t.observe))
 	}
