@@ -27,13 +27,20 @@ func Listed(list []string, code int) bool {
 // Failure reports whether a breaker counts a status as a failure.
 func Failure(code int) bool { return code == 408 || code == TooManyRequests || code >= 500 }
 
-// ReadOnly reports whether a method is safe, in the sense of RFC 9110.
-func ReadOnly(method string) bool {
-	return method == "GET" || method == "HEAD" || method == "OPTIONS" || method == "TRACE"
-}
+// ReadOnlyMethods lists those that are safe, in the sense of RFC 9110.
+var ReadOnlyMethods = []string{"GET", "HEAD", "OPTIONS", "TRACE", "QUERY"}
 
-// IdempotentMethods lists those that RFC 9110 allows to be sent twice.
-var IdempotentMethods = []string{"GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"}
+// ReadOnly reports whether a method is one of ReadOnlyMethods.
+func ReadOnly(method string) bool { return slices.Contains(ReadOnlyMethods, method) }
+
+// IdempotentMethods lists those that may be sent twice.
+var IdempotentMethods = slices.Concat(ReadOnlyMethods, []string{"PUT", "DELETE"})
 
 // Idempotent reports whether a method is one of IdempotentMethods.
 func Idempotent(method string) bool { return slices.Contains(IdempotentMethods, method) }
+
+// ProxyDenials are words, in lower case, by which a proxy turns down a CONNECT for good.
+// net/http reports such an answer by its reason phrase alone, without the status.
+var ProxyDenials = []string{
+	"forbid", "denied", "auth", "allow", "block", "filter", "reject", "violation", "required", "bad request", "not found", "not implemented",
+}

@@ -18,9 +18,19 @@ func (h Header) get(key string) string {
 	return ""
 }
 
+var (
+	// MillisecondHeaders give a wait in milliseconds. The first that holds a number counts, and
+	// comes before Retry-After. They are those of OpenAI and Anthropic, Azure, AWS, and Alibaba Cloud.
+	MillisecondHeaders = []string{"Retry-After-Ms", "X-Ms-Retry-After-Ms", "X-Amz-Retry-After", "X-Acs-Retry-After"}
+	// ThrottlesWith400 lists those of the vendors that throttle with a 400.
+	ThrottlesWith400 = MillisecondHeaders[2:]
+	// ShouldRetryHeaders hold the server's own word on another attempt: true or false.
+	ShouldRetryHeaders = []string{"X-Should-Retry", "Stripe-Should-Retry"}
+)
+
 // A Signal is what a response's headers say about trying again.
 type Signal struct {
-	// Code is the status, except that a 403 which is really a rate limit is 429.
+	// Code is the status, except that a 400 or a 403 which is really a rate limit is 429.
 	Code int
 	// Wait is how long the server asked the client to stay away.
 	Wait time.Duration
@@ -48,9 +58,12 @@ func Read(code int, h Header, now time.Time) Signal {
 			s.Wait = reset
 		}
 	}
+	if _, throttled := milliseconds(h, ThrottlesWith400); code == 400 && throttled {
+		s.Code = TooManyRequests
+	}
 	if code >= 400 {
 		s.NotActed = slices.Contains(NotActed, code) || h.get(Refused) != ""
-		for _, name := range [...]string{"X-Should-Retry", "Stripe-Should-Retry"} {
+		for _, name := range ShouldRetryHeaders {
 			s.Retry = s.Retry || strings.EqualFold(h.get(name), "true")
 			s.Stop = s.Stop || strings.EqualFold(h.get(name), "false")
 		}
@@ -60,8 +73,8 @@ func Read(code int, h Header, now time.Time) Signal {
 }
 
 func retryAfter(h Header, now time.Time) (time.Duration, bool) {
-	if ms, ok := number(h.get("Retry-After-Ms")); ok {
-		return seconds(ms / 1000), true
+	if wait, ok := milliseconds(h, MillisecondHeaders); ok {
+		return wait, true
 	}
 	value := h.get("Retry-After")
 	if n, ok := number(value); ok {
@@ -69,6 +82,15 @@ func retryAfter(h Header, now time.Time) (time.Duration, bool) {
 	}
 	if date, ok := httpDate(value); ok {
 		return max(date.Sub(now), 0), true
+	}
+	return 0, false
+}
+
+func milliseconds(h Header, names []string) (time.Duration, bool) {
+	for _, name := range names {
+		if ms, ok := number(h.get(name)); ok {
+			return seconds(ms / 1000), true
+		}
 	}
 	return 0, false
 }
@@ -88,6 +110,10 @@ func quotaReset(h Header, now time.Time) (wait time.Duration, spent bool) {
 		if strings.Contains(name, "Remaining") && (strings.Contains(name, "Ratelimit") || strings.Contains(name, "Rate-Limit")) {
 			note(h.get(name), h.get(strings.Replace(name, "Remaining", "Reset", 1)))
 		}
+	}
+	// Azure Resource Graph gives its reset as hh:mm:ss.
+	if clock := strings.Split(h.get("X-Ms-User-Quota-Resets-After"), ":"); len(clock) == 3 {
+		note(h.get("X-Ms-User-Quota-Remaining"), clock[0]+"h"+clock[1]+"m"+clock[2]+"s")
 	}
 	// The IETF field: a list of `"name";r=0;t=9`, or in older drafts the one
 	// dictionary `limit=10, remaining=0, reset=9`.
@@ -144,8 +170,10 @@ func resetTime(value string, now time.Time) time.Duration {
 	return max(date.Sub(now), 0)
 }
 
-// number reads digits with an optional fraction, and not NaN, 1e9 or -1.
+// number reads digits with an optional fraction, and not NaN, 1e9 or -1. Of a header
+// that was sent twice and then joined, it reads the first value.
 func number(text string) (float64, bool) {
+	text, _, _ = strings.Cut(text, ", ")
 	if strings.Trim(text, "0123456789.") != "" {
 		return 0, false
 	}
