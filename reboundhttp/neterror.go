@@ -31,8 +31,6 @@ var (
 		"connection error: ", "http2: server sent GOAWAY", "http2: Transport received", "http2: Transport: cannot retry",
 		"http2: client connection lost", "http2: client conn ", "http2: no cached connection", "net/http: cannot rewind body",
 	}
-	// A proxy that answers CONNECT with an error gives just the status's text.
-	proxyTexts = []string{"Bad Gateway", "Service Unavailable", "Gateway Timeout"}
 )
 
 func kindOf(err error) errorKind {
@@ -50,7 +48,7 @@ func kindOf(err error) errorKind {
 	case is[*net.OpError](err), is[*net.DNSError](err), isTimeout(err),
 		errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, net.ErrClosed),
 		errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, syscall.EPIPE),
-		anyOf(text, transientTexts, strings.Contains), anyOf(text, proxyTexts, strings.EqualFold):
+		anyOf(text, transientTexts, strings.Contains):
 		return transient
 	case anyOf(text, malformedTexts, strings.HasPrefix):
 		return malformed

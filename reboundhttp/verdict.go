@@ -43,6 +43,7 @@ func (a *attempt) failed(ctx context.Context, err error, timedOut bool) *driver.
 	if kind == local || kind == malformed || expired && starved || a.trace.stoppedResend() {
 		o.Trouble = driver.Ours
 	}
+	a.judgeTunnel(o, kind, err)
 	notActed := a.trace.neverLeft(kind) || a.trace.turnedAway(err)
 	if a.isWrite && !notActed {
 		a.write.lost.Store(true)
