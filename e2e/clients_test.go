@@ -16,6 +16,7 @@ import (
 
 	"github.com/rebound-go/rebound"
 	"github.com/rebound-go/rebound/e2e/drivers"
+	"github.com/rebound-go/rebound/internal/builtin"
 	"github.com/rebound-go/rebound/internal/command/gen"
 	"github.com/rebound-go/rebound/reboundhttp"
 	"github.com/rebound-go/rebound/reboundtest"
@@ -127,7 +128,7 @@ func TestEveryClientEndsEveryScenarioAlike(t *testing.T) {
 // judge returns what is wrong with a call, given the requests that reached its own path.
 func judge(line string, sc scenario, seen []reboundtest.Request, got drivers.Result) string {
 	steps := parse(line)
-	retry := steps[len(steps)-1]
+	retry := builtin.RetryOf(steps[len(steps)-1])
 	redirected := strings.Contains(sc.name, "redirected")
 	switch {
 	case sc.attempts == all:

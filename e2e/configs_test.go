@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"strings"
 	"testing"
@@ -18,7 +19,9 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/rebound-go/rebound/internal/builtin"
 	"github.com/rebound-go/rebound/internal/command/gen"
+	"github.com/rebound-go/rebound/internal/spec"
 )
 
 func dial(t *testing.T, address, line string) *grpc.ClientConn {
@@ -59,7 +62,7 @@ func TestGRPCRetriesAsTheConfigSays(t *testing.T) {
 		steps, last := parse(c.line), <-arrivals
 		for n := 1; n < c.attempts; n++ {
 			next := <-arrivals
-			if wait, _ := steps[len(steps)-1].Schedule.Bounds(n); next.Sub(last) < wait*8/10 {
+			if wait, _ := builtin.RetryOf(steps[len(steps)-1]).Schedule.Bounds(n); next.Sub(last) < wait*8/10 {
 				t.Errorf("%s: wait %d took %v", c.line, n, next.Sub(last))
 			}
 			last = next
@@ -84,6 +87,29 @@ func envoyRoute(t *testing.T, line string) *routev3.RouteAction {
 	return route
 }
 
+func TestEveryDurationArrivesExactly(t *testing.T) {
+	limits := []time.Duration{1140 * time.Millisecond, 10 * time.Second, time.Millisecond + 1, spec.MaxDuration - 1, spec.MaxDuration}
+	for rng := rand.New(rand.NewPCG(3, 3)); len(limits) < 200; {
+		limits = append(limits, time.Duration(1+rng.IntN(9999))*time.Millisecond)
+	}
+	for _, limit := range limits {
+		line := fmt.Sprintf("DEADLINE(%v) > RETRY(waitDuration:%[1]v, maxWait:%[1]v)", limit)
+		dial(t, "127.0.0.1:1", line)
+		route := envoyRoute(t, line)
+		if route.GetTimeout().AsDuration() != limit || route.GetRetryPolicy().GetRetryBackOff().GetBaseInterval().AsDuration() != limit {
+			t.Errorf("%s: %v", line, route)
+		}
+	}
+}
+
+func TestEnvoyNeverEndsAnAttemptBeforeItsTimeout(t *testing.T) {
+	for line, want := range map[string]time.Duration{"TIMEOUT(30s, idle:2s) > RETRY": 0, "TIMEOUT(2s, idle:30s) > RETRY": 30 * time.Second} {
+		if got := envoyRoute(t, line).GetRetryPolicy().GetPerTryIdleTimeout().AsDuration(); got != want {
+			t.Errorf("%s: per_try_idle_timeout is %v", line, got)
+		}
+	}
+}
+
 func TestTheEnvoyOutputIsAValidRouteAction(t *testing.T) {
 	for _, line := range manyLines() {
 		envoyRoute(t, line)
@@ -93,7 +119,7 @@ func TestTheEnvoyOutputIsAValidRouteAction(t *testing.T) {
 	got := fmt.Sprint(route.GetTimeout().AsDuration(), p.GetPerTryTimeout().AsDuration(), p.GetNumRetries().GetValue(), p.GetRetriableStatusCodes(),
 		p.GetRetryBackOff().GetBaseInterval().AsDuration(), p.GetRetryBackOff().GetMaxInterval().AsDuration())
 	methods := p.GetRetriableRequestHeaders()[0].GetStringMatch().GetSafeRegex().GetRegex()
-	if got != "9s 1.5s 3 [503] 200ms 5s" || methods != "GET|HEAD|OPTIONS|TRACE|PUT|DELETE|PATCH" || !strings.Contains(p.GetRetryOn(), "retriable-status-codes") {
+	if got != "9s 1.5s 3 [503] 200ms 5s" || methods != "GET|HEAD|OPTIONS|TRACE|QUERY|PUT|DELETE|PATCH" || !strings.Contains(p.GetRetryOn(), "retriable-status-codes") {
 		t.Error(route)
 	}
 }

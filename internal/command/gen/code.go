@@ -43,8 +43,10 @@ var templates = sync.OnceValue(func() *template.Template {
 const maxTimer = math.MaxInt32 * time.Millisecond
 
 func (p *flat) code(target string, opts Options) string {
-	if p.idle != nil && p.idle.Word != "none" && target != "js" {
-		p.lose("idle:"+p.idle.String(), leftOut)
+	if p.idle != nil && p.idle.Duration > 0 {
+		p.lose(named(p.idle), leftOut)
+	} else if p.idle != nil {
+		p.note("this code's TIMEOUT never limits the body, so it needs no " + named(p.idle))
 	}
 	spell := goDuration
 	if target != "go" {

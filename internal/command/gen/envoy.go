@@ -21,9 +21,13 @@ func (p *flat) envoy() string {
 		p.lose("retrying forever", "cut to 1000 retries")
 	}
 	if p.Budget > 0 {
-		p.loseKey("budget", leftOut+", since Envoy sets retry_budget on the cluster")
+		const instead = leftOut + ", since Envoy sets retry_budget on the cluster"
+		p.loseKey("budget", instead)
+		if p.retry.Given("reserve") != nil {
+			p.loseKey("reserve", instead)
+		}
 	}
-	line("timeout: %s # for all attempts together; 0s is none, and the default would be 15s", seconds(p.deadline))
+	line("timeout: %s # for all attempts together; 0s is none, and the default would be 15s", p.envoyLimit(p.deadline))
 	line("retry_policy:")
 	// Envoy ignores the rest of a policy that has no retry_on.
 	codes, on := p.statuses(), "connect-failure,refused-stream,reset"
@@ -33,10 +37,16 @@ func (p *flat) envoy() string {
 	line("  retry_on: %s", on)
 	line("  num_retries: %d", retries)
 	if p.timeout > 0 {
-		line("  per_try_timeout: %s", seconds(p.timeout))
+		line("  per_try_timeout: %s", p.envoyLimit(p.timeout))
 	}
-	if p.idle != nil && p.idle.Duration > 0 {
-		line("  per_try_idle_timeout: %s", seconds(p.idle.Duration))
+	switch {
+	case p.idle == nil:
+	case p.idle.Duration == 0:
+		p.note("Envoy's stream_idle_timeout, 5m by default, ends a silent body in spite of " + named(p.idle))
+	case p.idle.Duration < p.timeout:
+		p.lose(named(p.idle), leftOut+", since per_try_idle_timeout would also end an attempt that waits that long for its headers")
+	default:
+		line("  per_try_idle_timeout: %s", p.envoyLimit(p.idle.Duration))
 	}
 	if codes != nil {
 		line("  retriable_status_codes: [%s]", strings.Join(each(codes, strconv.Itoa), ", "))
@@ -49,11 +59,21 @@ func (p *flat) envoy() string {
 	line("    - name: idempotency-key\n      string_match: {safe_regex: {regex: \".+\"}}")
 	base, limit := p.envoyWaits()
 	line("  retry_back_off:\n    base_interval: %s\n    max_interval: %s", seconds(base), seconds(limit))
-	line("  rate_limited_retry_back_off:\n    reset_headers: [{name: retry-after, format: SECONDS}]\n    max_interval: %s", seconds(p.Schedule.Max))
-	p.notes = append(p.notes, "Envoy passes on its last attempt's answer, so a write that it has resent may have been carried out in spite of a 409 or a 429; "+
+	line("  rate_limited_retry_back_off:\n    reset_headers: [{name: retry-after, format: SECONDS}]\n    max_interval: %s", seconds(max(p.Schedule.Max, time.Millisecond)))
+	p.note("Envoy passes on its last attempt's answer, so a write that it has resent may have been carried out in spite of a 409 or a 429; "+
 		"the caller must keep the same Idempotency-Key if it tries again")
-	p.notes = append(p.notes, "Envoy ignores a Retry-After that is a date or is over "+words.Duration(p.Schedule.Max)+", and retries on its own schedule")
+	p.note("Envoy allows a cluster only 3 retries at a time, unless its circuit_breakers set max_retries or a retry_budget")
+	p.note("Envoy ignores a Retry-After that is a date or is over "+words.Duration(p.Schedule.Max)+", and retries on its own schedule")
 	return p.header("#", p.writes("envoy")) + out.String()
+}
+
+// envoyLimit spells a time limit. Envoy keeps whole milliseconds, and would take a shorter one for none.
+func (p *flat) envoyLimit(limit time.Duration) string {
+	if limit > 0 && limit < time.Millisecond {
+		p.lose("a time limit under 1ms", "raised to 1ms")
+		limit = time.Millisecond
+	}
+	return seconds(limit)
 }
 
 // envoyWaits fits the schedule to Envoy's, which is full jitter under a ceiling
@@ -71,9 +91,12 @@ func (p *flat) envoyWaits() (base, limit time.Duration) {
 		limit = base
 	}
 	const ownJitter = "Envoy always picks each wait at random, from zero up to the schedule's"
-	if p.retry.Given("jitter") == nil {
-		p.notes = append(p.notes, ownJitter)
-	} else if schedule.Jitter.Kind != backoff.FullJitter {
+	switch jitter := p.retry.Given("jitter"); {
+	case jitter == nil:
+		p.note(ownJitter)
+	case schedule.Jitter.Kind == backoff.FullJitter:
+		p.note(ownJitter + ", which is " + named(jitter))
+	default:
 		p.loseKey("jitter", ownJitter)
 	}
 	return base, max(base, limit)

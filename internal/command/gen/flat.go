@@ -1,8 +1,10 @@
 package gen
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/rebound-go/rebound/internal/builtin"
@@ -17,7 +19,7 @@ type flat struct {
 	retry    *spec.Step // whose settings those are
 	deadline time.Duration
 	timeout  time.Duration
-	idle     *spec.Arg // if it was given
+	idle     *spec.Arg // the one that counts, if any was given
 
 	line   string
 	losses []Loss
@@ -31,14 +33,21 @@ func (p *flat) lose(what, instead string) { p.losses = append(p.losses, Loss{wha
 // loseKey records the loss of one of RETRY's keys.
 func (p *flat) loseKey(name, instead string) { p.lose(name+":"+p.retry.Value(name).String(), instead) }
 
-func flatten(steps spec.Policy) *flat {
+func (p *flat) note(text string) { p.notes = append(p.notes, text) }
+
+// named spells a key as it was given.
+func named(arg *spec.Arg) string { return arg.Key.Name + ":" + arg.String() }
+
+func flatten(steps spec.Policy, target string) *flat {
 	p := &flat{line: steps.String()}
-	p.timeout, _ = steps.AttemptLimits()
+	timeout, idle := steps.AttemptLimits()
+	p.timeout = timeout
 	for _, s := range steps {
+		p.checkKeys(s, target)
 		switch {
 		case s.Kind == builtin.Timeout:
-			if idle := s.Given("idle"); idle != nil {
-				p.idle = idle
+			if given := s.Given("idle"); given != nil && given.Duration == idle && carries(target, overHTTP) {
+				p.idle = given
 			}
 		case s.Kind == builtin.Retry && !builtin.Retries(s):
 		case s.Kind == builtin.Retry && p.retry == nil:
@@ -61,9 +70,6 @@ func flatten(steps spec.Policy) *flat {
 		p.retry = once[0]
 	}
 	p.RetrySettings = builtin.RetryOf(p.retry)
-	if p.ResetAfter > 0 {
-		p.loseKey("resetAfter", leftOut)
-	}
 	return p
 }
 
@@ -92,8 +98,11 @@ func (p *flat) listedWrites() []string {
 
 func number(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
 
-// seconds spells a duration as protobuf's JSON does.
-func seconds(d time.Duration) string { return number(d.Seconds()) + "s" }
+// seconds spells a duration as protobuf's JSON does, which allows nine decimals. A float64 would need more.
+func seconds(d time.Duration) string {
+	exact := fmt.Sprintf("%d.%09d", int64(d/time.Second), int64(d%time.Second))
+	return strings.TrimSuffix(strings.TrimRight(exact, "0"), ".") + "s"
+}
 
 func each[T any](items []T, spell func(T) string) []string {
 	out := make([]string, len(items))

@@ -63,7 +63,7 @@ func Generate(target string, steps spec.Policy, opts Options) (*Output, error) {
 	if err := opts.check(target); err != nil {
 		return nil, err
 	}
-	p := flatten(steps)
+	p := flatten(steps, target)
 	var code string
 	switch target {
 	case "grpc":

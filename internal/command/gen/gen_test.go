@@ -43,6 +43,8 @@ func TestWhatATargetCannotExpressIsRefusedByNameOrListed(t *testing.T) {
 		{"envoy", "RETRY(jitter:equal)", "jitter:equal"},
 		{"envoy", "RETRY(forever)", "forever"},
 		{"envoy", "RETRY(budget:10%)", "budget:10%"},
+		{"envoy", "TIMEOUT(30s, idle:2s)", "idle:2s"},
+		{"envoy", "DEADLINE(0.5ms)", "under 1ms"},
 	} {
 		target, line, name := c[0], c[1], c[2]
 		if _, err := generate(t, target, line, gen.Options{}); !errors.As(err, new(*gen.Inexpressible)) || !strings.Contains(err.Error(), name) {
@@ -81,6 +83,12 @@ func TestTheConfigsSayWhereTheyCannotProtectAWrite(t *testing.T) {
 				t.Errorf("%s, %s: %q", target, line, out.Notes)
 			}
 		}
+	}
+}
+
+func TestEnvoysCapOnRetriesIsNoted(t *testing.T) {
+	if out, _ := generate(t, "envoy", "RETRY", gen.Options{}); !strings.Contains(out.Code, "only 3 retries at a time") {
+		t.Error(out.Code)
 	}
 }
 

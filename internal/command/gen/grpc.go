@@ -8,6 +8,7 @@ import (
 	"github.com/rebound-go/rebound/backoff"
 	"github.com/rebound-go/rebound/internal/builtin"
 	"github.com/rebound-go/rebound/internal/spec"
+	"github.com/rebound-go/rebound/internal/words"
 )
 
 // The service config of gRFC A6.
@@ -41,7 +42,7 @@ func (p *flat) grpc() string {
 	config := serviceConfig{MethodConfig: []methodConfig{{Name: make([]struct{}, 1)}}}
 	method, retries := &config.MethodConfig[0], p.Attempts != 1 && p.Codes != nil
 	if p.timeout > 0 && retries {
-		p.lose("a time limit on each attempt", leftOut+", since gRPC has only a DEADLINE")
+		p.lose("TIMEOUT("+words.Duration(p.timeout)+") on each attempt", leftOut+", since gRPC has only a DEADLINE")
 	} else if p.timeout > 0 {
 		p.deadline = spec.Shortest(p.deadline, p.timeout)
 	}
@@ -50,7 +51,7 @@ func (p *flat) grpc() string {
 	}
 	if retries {
 		method.RetryPolicy = p.grpcRetries()
-		p.notes = append(p.notes, "this retries every method, writes too, even one that the server carried out before the connection broke; to narrow it, list services or methods under name")
+		p.note("this retries every method, writes too, even one that the server carried out before the connection broke; to narrow it, list services or methods under name")
 	}
 	if retries && p.Budget > 0 {
 		p.loseKey("budget", "approximated by retryThrottling, which counts failures and does not refill with time")
@@ -76,9 +77,15 @@ func (p *flat) grpcRetries() *retryPolicy {
 		policy.BackoffMultiplier = 1.6
 	}
 	const ownJitter = "gRPC always waits from 80% to 120% of the schedule"
-	if p.retry.Given("jitter") == nil || schedule.Jitter == backoff.Proportional(0.2) {
-		p.notes = append(p.notes, ownJitter)
-	} else if p.loseKey("jitter", ownJitter); schedule.Jitter.Kind == backoff.DecorrelatedJitter {
+	switch jitter := p.retry.Given("jitter"); {
+	case jitter == nil:
+		p.note(ownJitter)
+	case schedule.Jitter == backoff.Proportional(0.2):
+		p.note(ownJitter + ", which stands for " + named(jitter))
+	default:
+		p.loseKey("jitter", ownJitter)
+	}
+	if schedule.Jitter.Kind == backoff.DecorrelatedJitter {
 		policy.BackoffMultiplier = 1.5
 	}
 	return policy

@@ -1,0 +1,121 @@
+package gen_test
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rebound-go/rebound/driver"
+	"github.com/rebound-go/rebound/internal/builtin"
+	"github.com/rebound-go/rebound/internal/command/gen"
+	"github.com/rebound-go/rebound/internal/spec"
+)
+
+// A change adds one thing to a policy: a step, or one key of a step.
+type change struct {
+	without, with string // the step, or nothing
+	name          string // what a remark about it must hold, if it does not hold the whole step
+}
+
+// changesOf reads a kind's declaration. It adds the step, and then each key with its example and with each of its words.
+func changesOf(t *testing.T, kind *spec.Kind) []change {
+	var required []string
+	companions := []string{""}
+	for _, key := range kind.Keys {
+		if key.Form&spec.Required != 0 {
+			required = append(required, key.Name+":"+key.Example)
+		} else {
+			companions = append(companions, key.Name+":"+key.Example)
+		}
+	}
+	step := func(key spec.Key, args ...string) string {
+		args = slices.Concat(slices.DeleteFunc(slices.Clone(required), func(arg string) bool { return strings.HasPrefix(arg, key.Name+":") }), args)
+		return kind.Name + "(" + strings.Join(slices.DeleteFunc(args, func(arg string) bool { return arg == "" }), ", ") + ")"
+	}
+	changes := []change{{"", step(spec.Key{}), kind.Name}}
+	for _, key := range kind.Keys {
+		for _, value := range strings.FieldsFunc(key.Example+" "+strings.ReplaceAll(key.Words, "|", " "), func(r rune) bool { return r == ' ' }) {
+			arg := key.Name + ":" + value
+			// Some keys are valid only beside another, as reserve is beside budget.
+			at := slices.IndexFunc(companions, func(other string) bool { return parsed(step(key, other, arg)) != nil })
+			if at < 0 {
+				t.Fatalf("found no valid %s with %s", kind.Name, arg)
+			}
+			c := change{step(spec.Key{}, companions[at]), step(key, companions[at], arg), key.Name + ":"}
+			if key.Form&spec.Required != 0 {
+				c.without = ""
+			} else if value != key.Example && sameMeaning(parsed(c.without), parsed(c.with)) {
+				continue // the word spells the default
+			}
+			changes = append(changes, c)
+		}
+	}
+	return changes
+}
+
+func parsed(line string) spec.Policy {
+	steps, _ := builtin.Parse(line)
+	return steps
+}
+
+func sameMeaning(a, b spec.Policy) bool {
+	return a != nil && a[0].Traits == b[0].Traits && reflect.DeepEqual(a[0].Settings, b[0].Settings)
+}
+
+var comment = regexp.MustCompile(`(?m)^(//|#).*\n`)
+
+func lossy(t *testing.T, target string, steps spec.Policy) *gen.Output {
+	out, err := gen.Generate(target, steps, gen.Options{Lossy: true})
+	if err != nil {
+		t.Fatal(steps, err)
+	}
+	return out
+}
+
+func TestEveryDeclaredStepAndKeyIsWrittenOrNamed(t *testing.T) {
+	other := parsed("RETRY(2)")
+	for _, kind := range builtin.Kinds() {
+		for _, c := range changesOf(t, kind) {
+			without, with := parsed(c.without), parsed(c.with)
+			for _, target := range gen.Targets {
+				for _, around := range [][2]spec.Policy{{nil, nil}, {other, nil}, {nil, other}} {
+					steps := slices.Concat(around[0], with, around[1])
+					before, after := lossy(t, target, slices.Concat(around[0], without, around[1])), lossy(t, target, steps)
+					written := comment.ReplaceAllString(before.Code, "") != comment.ReplaceAllString(after.Code, "")
+					remarks := fmt.Sprint(gen.Remarks(after.Losses, after.Notes))
+					if !written && !strings.Contains(remarks, c.name) && !strings.Contains(remarks, with.String()) {
+						t.Errorf("%s drops %s in silence, in %v", target, c.name, steps)
+					}
+					if _, err := gen.Generate(target, steps, gen.Options{}); (err != nil) != (after.Losses != nil) {
+						t.Errorf("%s, %v: %v, with the losses %v", target, steps, err, after.Losses)
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestAKeyOrAStepThatNoGeneratorKnowsIsRefused(t *testing.T) {
+	kinds, _ := builtin.Custom(nil, []driver.Step{{Name: "MINE", New: func(driver.Args, driver.Gate) driver.Gate { return nil }}})
+	own, _ := builtin.Language(kinds...).Parse("MINE")
+	if parsed("MINE") != nil {
+		t.Error("the parser that feeds the generators takes a program's own step")
+	}
+	cases := map[string]spec.Policy{"MINE": own}
+	for i, line := range []string{"DEADLINE(1s)", "TIMEOUT(1s)", "RETRY", "RETRY(1)"} {
+		steps, key := parsed(line), &spec.Key{Name: fmt.Sprint("new", i)}
+		steps[0].Args = append(steps[0].Args, spec.Arg{Key: key, Value: spec.Value{Word: "true"}})
+		cases[key.Name+":true"] = steps
+	}
+	for name, steps := range cases {
+		for _, target := range gen.Targets {
+			if _, err := gen.Generate(target, steps, gen.Options{}); !errors.As(err, new(*gen.Inexpressible)) || !strings.Contains(err.Error(), name) {
+				t.Errorf("%s, %s: %v", target, name, err)
+			}
+		}
+	}
+}
