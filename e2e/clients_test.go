@@ -22,18 +22,18 @@ import (
 	"github.com/rebound-go/rebound/reboundtest"
 )
 
-// A client prepares a module for each suite, and returns their names and the way to run jobs.
-type client func(w workspace) (modules []string, run func(jobs []byte) []byte)
+// A client prepares a module for each policy, and returns their names and the way to run jobs.
+type client func(w workspace, lines []string) (modules []string, run func(jobs []byte) []byte)
 
-func library(w workspace) (modules []string, run func([]byte) []byte) {
+func library(w workspace, lines []string) (modules []string, run func([]byte) []byte) {
 	clients := map[string]drivers.Client{}
-	for _, s := range suites {
-		transport := func(hook func(int, int, time.Duration)) http.RoundTripper {
+	for _, line := range lines {
+		transport := func(base http.RoundTripper, hook func(int, int, time.Duration)) http.RoundTripper {
 			onRetry := rebound.OnRetry(func(e rebound.Event) { hook(e.Attempt, e.Status, e.Delay) })
-			return reboundhttp.NewTransport(&http.Transport{}, rebound.MustParse(s.line, onRetry))
+			return reboundhttp.NewTransport(base, rebound.MustParse(line, onRetry))
 		}
-		modules = append(modules, s.line)
-		clients[s.line] = drivers.Client{Transport: transport, Unknown: rebound.ErrOutcomeUnknown}
+		modules = append(modules, line)
+		clients[line] = drivers.Client{Transport: transport, Unknown: rebound.ErrOutcomeUnknown}
 	}
 	return modules, func(jobs []byte) []byte {
 		var out bytes.Buffer
@@ -44,14 +44,14 @@ func library(w workspace) (modules []string, run func([]byte) []byte) {
 	}
 }
 
-func generatedGo(w workspace) (modules []string, run func([]byte) []byte) {
+func generatedGo(w workspace, lines []string) (modules []string, run func([]byte) []byte) {
 	var imports, entries string
-	for i, s := range suites {
+	for i, line := range lines {
 		name := fmt.Sprint("p", i)
-		w.generate(name+"/retry.go", "go", s.line, gen.Options{Package: name})
+		w.generate(name+"/retry.go", "go", line, gen.Options{Package: name})
 		modules, imports = append(modules, name), imports+fmt.Sprintf("%q\n", "user/"+name)
-		entries += fmt.Sprintf("%q: {func(h func(int, int, time.Duration)) http.RoundTripper { %[1]s.OnRetry = h; "+
-			"return &%[1]s.RetryTransport{&http.Transport{}} }, %[1]s.ErrOutcomeUnknown},\n", name)
+		entries += fmt.Sprintf("%q: {func(base http.RoundTripper, h func(int, int, time.Duration)) http.RoundTripper { %[1]s.OnRetry = h; "+
+			"return &%[1]s.RetryTransport{base} }, %[1]s.ErrOutcomeUnknown},\n", name)
 	}
 	w.write("drivers/driver.go", string(must(os.ReadFile("drivers/driver.go"))))
 	w.write("main.go", "package main\nimport (\n\"net/http\"\n\"os\"\n\"time\"\n\"user/drivers\"\n"+imports+
@@ -61,10 +61,10 @@ func generatedGo(w workspace) (modules []string, run func([]byte) []byte) {
 }
 
 func generatedJS(target, runtime string, commonJS bool) client {
-	return func(w workspace) (modules []string, run func([]byte) []byte) {
-		for i, s := range suites {
+	return func(w workspace, lines []string) (modules []string, run func([]byte) []byte) {
+		for i, line := range lines {
 			name := fmt.Sprint("p", i, map[bool]string{false: ".mjs", true: ".cjs"}[commonJS])
-			modules = append(modules, w.generate(name, target, s.line, gen.Options{CommonJS: commonJS}))
+			modules = append(modules, w.generate(name, target, line, gen.Options{CommonJS: commonJS}))
 		}
 		return modules, func(jobs []byte) []byte { return w.run(jobs, "node", must(filepath.Abs("drivers/http.mjs")), runtime) }
 	}
@@ -77,15 +77,22 @@ func refusing(t *testing.T, server string) string {
 	return "http://" + conn.LocalAddr().String()
 }
 
+var clients = map[string]client{
+	"reboundhttp": library, "go": generatedGo,
+	"fetch": generatedJS("fetch", "fetch", false), "axios": generatedJS("axios", "axios", false),
+	"node-fetch3": generatedJS("fetch", "node-fetch3", false), "node-fetch2": generatedJS("fetch", "node-fetch2", true),
+}
+
 func TestEveryClientEndsEveryScenarioAlike(t *testing.T) {
-	for name, prepare := range map[string]client{
-		"reboundhttp": library, "go": generatedGo,
-		"fetch": generatedJS("fetch", "fetch", false), "axios": generatedJS("axios", "axios", false),
-		"node-fetch3": generatedJS("fetch", "node-fetch3", false), "node-fetch2": generatedJS("fetch", "node-fetch2", true),
-	} {
+	suites := slices.Concat(suites, budgetSuites)
+	var lines []string
+	for _, s := range suites {
+		lines = append(lines, s.line)
+	}
+	for name, prepare := range clients {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			modules, run := prepare(newWorkspace(t))
+			modules, run := prepare(newWorkspace(t), lines)
 			var jobs []drivers.Job
 			var checks []func([][]drivers.Result)
 			for i, s := range suites {
@@ -125,6 +132,20 @@ func TestEveryClientEndsEveryScenarioAlike(t *testing.T) {
 	}
 }
 
+// budgetSuites run the generated loop in the shape that a budget gives it. The first call to find a budget
+// empty always sits out its turn, so each such scenario has a budget of its own.
+var budgetSuites = []suite{
+	{"RETRY(3, waitDuration:10ms, status:408|425|429|500|503|529, budget:10%, reserve:999)", writes},
+	{"RETRY(3, waitDuration:10ms, budget:1%, reserve:1)", []scenario{
+		{name: "abort in a wait, beside a stalled body", call: call{Abort: "waiting"}, attempts: 1, asked: 30 * time.Second,
+			script: []reply{{Status: 503, Header: http.Header{"Retry-After": {"30"}}, Fault: reboundtest.StallBody}}},
+		{name: "sits out, and ends with the last answer", script: statuses(503), attempts: 2, status: 503},
+	}},
+	{"RETRY(3, waitDuration:10ms, budget:2%, reserve:1)", []scenario{
+		{name: "key: reset, 429, and sits out", call: keyed, script: []reply{reset, {Status: 429}}, attempts: 2, unknown: true},
+	}},
+}
+
 // judge returns what is wrong with a call, given the requests that reached its own path.
 func judge(line string, sc scenario, seen []reboundtest.Request, got drivers.Result) string {
 	steps := parse(line)
@@ -152,7 +173,7 @@ func judge(line string, sc scenario, seen []reboundtest.Request, got drivers.Res
 		}
 	}
 	waits := max(sc.attempts-1, 0)
-	if sc.call.Abort == "waiting" {
+	if sc.call.Abort == "waiting" || strings.Contains(sc.name, "sits out") {
 		waits++
 	}
 	if len(got.Retries) != waits && !redirected {

@@ -15,7 +15,8 @@ import (
 // manyLines returns the suites' policies and random ones, to reach every branch of
 // the templates.
 func manyLines() []string {
-	lines := []string{"CB", "DEADLINE(1s) > RETRY(forever, jitter:decorrelated, budget:5%, status:none)"}
+	lines := []string{"CB", "DEADLINE(1s) > RETRY(forever, jitter:decorrelated, budget:5%, status:none)",
+		"DEADLINE(1s) > RETRY(waitDuration:0, backoff:linear, jitter:5ms, budget:5%)"}
 	for _, s := range suites {
 		lines = append(lines, s.line)
 	}
@@ -71,7 +72,7 @@ func TestWithRetryAndTheAxiosExtras(t *testing.T) {
 	w := newWorkspace(t)
 	w.generate("plain.cjs", "js", "RETRY(3, waitDuration:10ms, backoff:2)", gen.Options{CommonJS: true})
 	w.generate("limited.mjs", "js", "DEADLINE(2500ms) > TIMEOUT(1s) > RETRY(9, waitDuration:0)", gen.Options{})
-	w.generate("budget.mjs", "js", "RETRY(9, waitDuration:1ms, jitter:decorrelated, maxWait:5ms, budget:50%, reserve:2)", gen.Options{})
+	w.generate("budget.mjs", "js", "RETRY(9, waitDuration:0, budget:50%, reserve:2)", gen.Options{})
 	w.generate("fetch.mjs", "fetch", "RETRY(3, waitDuration:1ms)", gen.Options{})
 	w.generate("axios.cjs", "axios", "RETRY(3, waitDuration:1ms)", gen.Options{CommonJS: true})
 	w.generate("deadline.mjs", "axios", "DEADLINE(300ms) > RETRY(3, waitDuration:1ms)", gen.Options{})

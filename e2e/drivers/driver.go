@@ -4,10 +4,13 @@ package drivers
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync"
 	"time"
@@ -17,6 +20,7 @@ import (
 type Job struct {
 	Module string `json:"module"`
 	Calls  []Call `json:"calls"`
+	CA     string `json:"ca"` // in PEM; the calls over HTTP/2 trust it
 }
 
 // A Call is one request.
@@ -27,6 +31,8 @@ type Call struct {
 	Body     string `json:"body"`
 	BodyKind string `json:"bodyKind"`
 	Abort    string `json:"abort"` // "waiting" or "running"
+	HTTP2    bool   `json:"http2"`
+	Proxy    string `json:"proxy"`
 }
 
 // A Result is how a call ended, and what its hook was told.
@@ -45,8 +51,8 @@ type Retry struct {
 
 // A Client is one policy's transport.
 type Client struct {
-	// Transport returns a transport that calls the given hook.
-	Transport func(hook func(attempt, status int, delay time.Duration)) http.RoundTripper
+	// Transport returns a transport over base that calls the given hook.
+	Transport func(base http.RoundTripper, hook func(attempt, status int, delay time.Duration)) http.RoundTripper
 	// Unknown is the error that an unknown outcome matches.
 	Unknown error
 }
@@ -72,12 +78,14 @@ func Run(in io.Reader, out io.Writer, clients map[string]Client) error {
 
 func runJob(job Job, c Client) []Result {
 	var onRetry func(Retry)
-	client := &http.Client{Transport: c.Transport(func(attempt, status int, delay time.Duration) {
+	base := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: x509.NewCertPool()}, ForceAttemptHTTP2: true, Proxy: proxyOf}
+	base.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(job.CA))
+	client := &http.Client{Transport: c.Transport(base, func(attempt, status int, delay time.Duration) {
 		onRetry(Retry{attempt, status, float64(delay) / 1e6})
 	})}
 	results := make([]Result, len(job.Calls))
 	for i, call := range job.Calls {
-		ctx, cancel := context.WithCancel(context.Background())
+		ctx, cancel := context.WithCancel(context.WithValue(context.Background(), proxyKey{}, call.Proxy))
 		onRetry = func(r Retry) {
 			if results[i].Retries = append(results[i].Retries, r); call.Abort == "waiting" {
 				time.AfterFunc(20*time.Millisecond, cancel)
@@ -96,6 +104,15 @@ func runJob(job Job, c Client) []Result {
 		cancel()
 	}
 	return results
+}
+
+type proxyKey struct{}
+
+func proxyOf(req *http.Request) (*url.URL, error) {
+	if proxy, _ := req.Context().Value(proxyKey{}).(string); proxy != "" {
+		return url.Parse(proxy)
+	}
+	return nil, nil
 }
 
 func send(ctx context.Context, client *http.Client, call Call) (int, error) {

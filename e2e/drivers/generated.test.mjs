@@ -52,6 +52,18 @@ test("calls share the budget, and successes refill it", async () => {
   await assert.rejects(withRetry(fail), /after 2 attempts/);
 });
 
+test("fetch retries a proxy's passing failure to open a tunnel, as undici reports it", async (t) => {
+  const { fetchWithRetry, RETRY } = await load("fetch.mjs");
+  t.mock.method(RETRY, "onRetry", () => {});
+  for (const [status, attempts] of Object.entries({ 429: 3, 503: 3, 403: 1, 407: 1 })) {
+    const answer = new Error(`Proxy response (${status}) !== 200 when HTTP Tunneling`);
+    const cause = Object.assign(new DOMException("Request was cancelled."), { cause: answer });
+    const send = t.mock.fn(() => Promise.reject(new TypeError("fetch failed", { cause })));
+    await assert.rejects(fetchWithRetry("https://127.0.0.1:1/", {}, send), { cause });
+    assert.equal(send.mock.callCount(), attempts);
+  }
+});
+
 test("in axios, an interceptor cannot change the key, and a write that never left is resent", async (t) => {
   const { addRetry, RETRY } = await load("axios.cjs");
   const retries = t.mock.method(RETRY, "onRetry", () => {}).mock;

@@ -27,15 +27,27 @@ function bodyOf({ body, bodyKind }) {
   return kinds[bodyKind]?.() ?? (body || undefined);
 }
 
-async function send(module, call, signal) {
+/** The options that send a call over HTTP/2, or through a proxy. */
+function routeOf({ http2, proxy }, ca) {
+  if (proxy) return { proxy: { protocol: "http", host: "127.0.0.1", port: new URL(proxy).port } };
+  if (!http2) return {};
+  if (runtime === "axios") return { httpVersion: 2, http2Options: { ca } };
+  new Headers(); // loads undici, whose Agent Node does not export
+  const Agent = globalThis[Symbol.for("undici.globalDispatcher.1")].constructor;
+  return { dispatcher: new Agent({ allowH2: true, connect: { ca } }) };
+}
+
+async function send(module, call, signal, route) {
   const headers = call.key ? { "Idempotency-Key": call.key } : {};
   if (runtime === "axios") {
     const request = { url: call.url, method: call.method, headers, data: bodyOf(call), signal, responseType: "stream" };
-    const response = await module.client.request(request).catch((error) => error.response ?? Promise.reject(error));
+    const response = await module.client
+      .request({ ...request, ...route })
+      .catch((error) => error.response ?? Promise.reject(error));
     await once(response.data.resume(), "end");
     return response.status;
   }
-  const init = { method: call.method, headers, body: bodyOf(call), signal, duplex: "half" };
+  const init = { method: call.method, headers, body: bodyOf(call), signal, duplex: "half", ...route };
   const input = call.bodyKind?.endsWith("equest") ? new Request(call.url, init) : call.url;
   if (call.bodyKind === "usedRequest") await input.text();
   const implementation = { "node-fetch2": nodeFetch2, "node-fetch3": nodeFetch3 }[runtime];
@@ -44,7 +56,7 @@ async function send(module, call, signal) {
   return response.status;
 }
 
-async function runJob({ module: path, calls }) {
+async function runJob({ module: path, calls, ca }) {
   const module = await import(pathToFileURL(path));
   const results = [];
   for (const call of calls) {
@@ -56,9 +68,9 @@ async function runJob({ module: path, calls }) {
     };
     if (call.abort === "running") setTimeout(() => caller.abort(), 1000);
     try {
-      result.status = await send(module, call, caller.signal);
+      result.status = await send(module, call, caller.signal, routeOf(call, ca));
     } catch (error) {
-      result.error = String(error);
+      result.error = [error, error.cause, error.cause?.code ?? error.code].join(" ");
       result.unknown = error.outcomeUnknown === true;
     }
     results.push(result);

@@ -1,5 +1,10 @@
 // Policy: RETRY(3, waitDuration:10ms, backoff:2)
 // It repeats whatever it is given, so give it only writes that are safe to repeat.
+//
+// Save this as retry.mjs, and call it from another file, such as main.mjs:
+//
+//	import { withRetry } from "./retry.mjs";
+//	withRetry(({ signal }) => fetch("https://example.com/", { signal })).then((response) => console.log(response.status));
 
 export const RETRY = {
   maxAttempts: 3, // the first included
@@ -34,8 +39,9 @@ export async function withRetry(fn, options = {}) {
   }
 }
 
-function backoff(attempt, baseDelayMs) {
-  return Math.min(RETRY.maxDelayMs, baseDelayMs * RETRY.factor ** (attempt - 1));
+/** The schedule's wait. */
+function backoff(turn, baseDelayMs) {
+  return Math.min(RETRY.maxDelayMs, baseDelayMs * RETRY.factor ** (turn - 1));
 }
 
 function sleep(ms, signal) {

@@ -1,10 +1,10 @@
 package gen
 
 import (
-	"cmp"
 	"embed"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -30,7 +30,7 @@ var (
 )
 
 var templates = sync.OnceValue(func() *template.Template {
-	all := template.New("").Option("missingkey=error")
+	all := template.New("").Option("missingkey=error").Funcs(template.FuncMap{"when": when, "list": list})
 	files, _ := sources.ReadDir("templates")
 	for _, file := range files {
 		text, _ := sources.ReadFile("templates/" + file.Name())
@@ -38,6 +38,19 @@ var templates = sync.OnceValue(func() *template.Template {
 	}
 	return all
 })
+
+// when returns the text if the condition holds, and otherwise nothing.
+func when(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}
+
+// list joins with commas the items that are not empty.
+func list(items ...string) string {
+	return strings.Join(slices.DeleteFunc(items, func(item string) bool { return item == "" }), ", ")
+}
 
 // maxTimer is the longest delay that setTimeout does not take for zero.
 const maxTimer = math.MaxInt32 * time.Millisecond
@@ -56,7 +69,7 @@ func (p *flat) code(target string, opts Options) string {
 		}
 	}
 	var body strings.Builder
-	if err := templates().ExecuteTemplate(&body, target, p.values(target, spell, cmp.Or(opts.Package, "main"))); err != nil {
+	if err := templates().ExecuteTemplate(&body, target, p.values(target, spell, opts)); err != nil {
 		panic(err) // a mistake in a template
 	}
 	code := body.String()
@@ -72,22 +85,23 @@ func (p *flat) code(target string, opts Options) string {
 	if target == "axios" {
 		header = "// npm install axios axios-retry\n" + header
 	}
-	return header + "\n" + code
+	return header + usage(target, opts) + "\n" + code
 }
 
 // values is what the templates read. A setting that the policy lacks is empty.
-func (p *flat) values(target string, spell func(time.Duration) string, pkg string) map[string]any {
+func (p *flat) values(target string, spell func(time.Duration) string, opts Options) map[string]any {
 	schedule, first := p.Schedule, p.FirstWait()
-	when := func(set bool, text string) string { return map[bool]string{true: text}[set] }
-	list := func(codes []int) string { return strings.Join(each(codes, strconv.Itoa), ", ") }
+	numbers := func(codes []int) string { return list(each(codes, strconv.Itoa)...) }
+	quoted := func(names []string) string { return list(each(names, strconv.Quote)...) }
+	headers := func(names []string) string { return strings.ToLower(quoted(names)) }
 	jitter := schedule.Jitter
-	from, yield := "RETRY.baseDelayMs", "const scheduled ="
+	from := "RETRY.baseDelayMs"
 	if target == "js" {
-		from, yield = "baseDelayMs", "return"
+		from = "baseDelayMs"
 	}
 	return map[string]any{
-		"From": from, "Yield": yield, "Limits": p.deadline > 0 || p.timeout > 0 && target == "js",
-		"Package": pkg, "Forever": p.Attempts == builtin.Forever, "Attempts": p.Attempts,
+		"From": from, "AnyCall": target == "js", "Limits": p.deadline > 0 || p.timeout > 0 && target == "js",
+		"Package": opts.goPackage(), "Forever": p.Attempts == builtin.Forever, "Attempts": p.Attempts,
 		"Base": spell(first), "Max": spell(schedule.Max),
 		"Linear": schedule.Growth == backoff.Linear, "Factor": when(schedule.Multiplier > 1 && first > 0, number(schedule.Multiplier)),
 		"Jitter":       jitter.Kind != backoff.NoJitter,
@@ -97,10 +111,13 @@ func (p *flat) values(target string, spell func(time.Duration) string, pkg strin
 		"Equal":        jitter.Kind == backoff.EqualJitter,
 		"Decorrelated": jitter.Kind == backoff.DecorrelatedJitter,
 		"Grows":        schedule.Growth == backoff.Linear || schedule.Multiplier > 1 && first > 0,
+		"Instant":      first == 0 && p.Attempts != builtin.Forever,
 		"Budget":       when(p.Budget > 0, number(p.Budget)), "Reserve": p.Reserve,
 		"Timeout": when(p.timeout > 0, spell(p.timeout)), "Deadline": when(p.deadline > 0, spell(p.deadline)),
-		"Codes": list(p.statuses()), "NotActed": list(status.NotActed),
-		"Methods": strings.Join(each(p.methods(), strconv.Quote), ", "),
+		"Codes": numbers(p.statuses()), "NotActed": numbers(status.NotActed),
+		"Methods": quoted(p.methods()), "Reads": quoted(status.ReadOnlyMethods),
+		"MillisecondHeaders": headers(status.MillisecondHeaders), "ThrottlesWith400": headers(status.ThrottlesWith400),
+		"ShouldRetryHeaders": headers(status.ShouldRetryHeaders), "ProxyDenials": strings.Join(status.ProxyDenials, "|"),
 	}
 }
 

@@ -60,10 +60,10 @@ func (p *flat) envoy() string {
 	base, limit := p.envoyWaits()
 	line("  retry_back_off:\n    base_interval: %s\n    max_interval: %s", seconds(base), seconds(limit))
 	line("  rate_limited_retry_back_off:\n    reset_headers: [{name: retry-after, format: SECONDS}]\n    max_interval: %s", seconds(max(p.Schedule.Max, time.Millisecond)))
-	p.note("Envoy passes on its last attempt's answer, so a write that it has resent may have been carried out in spite of a 409 or a 429; "+
+	p.note("Envoy passes on its last attempt's answer, so a write that it has resent may have been carried out in spite of a 409 or a 429; " +
 		"the caller must keep the same Idempotency-Key if it tries again")
 	p.note("Envoy allows a cluster only 3 retries at a time, unless its circuit_breakers set max_retries or a retry_budget")
-	p.note("Envoy ignores a Retry-After that is a date or is over "+words.Duration(p.Schedule.Max)+", and retries on its own schedule")
+	p.note("Envoy ignores a Retry-After that is a date or is over " + words.Duration(p.Schedule.Max) + ", and retries on its own schedule")
 	return p.header("#", p.writes("envoy")) + out.String()
 }
 

@@ -5,6 +5,7 @@
 package gen
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"go/token"
@@ -29,6 +30,8 @@ type Options struct {
 	// Lossy leaves out or approximates what the target cannot express.
 	Lossy bool
 }
+
+func (o Options) goPackage() string { return cmp.Or(o.Package, "main") }
 
 // Output is generated text, and where it departs from the policy.
 type Output struct {
