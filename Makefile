@@ -11,7 +11,7 @@ APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/bin/apidiff
 NODE_MODULES := e2e/node_modules/.package-lock.json
 CONTRIB := $(wildcard contrib/*)
 
-.PHONY: test lint api tools bench soak fuzz docs site dist dist-files pin chromium redis
+.PHONY: test lint api tools bench gauntlet soak fuzz docs site dist dist-files pin chromium redis
 
 # Compiling is most of the time on a new machine, so all of it is done in two ways only: with the
 # race detector, and as a release is. With -trimpath, copies of a package in other folders share one build.
@@ -47,6 +47,10 @@ api: $(APIDIFF)
 # Rebound and its peers, interleaved. Pass flags as in: make bench FLAGS='-only CB -cpu 2'
 bench:
 	go -C bench run ./report $(FLAGS)
+
+# Ordinary situations under each recommended policy, beside no policy and the peers. make test runs a short form.
+gauntlet:
+	cd bench/gauntlet && go test -timeout 30m -gauntlet.full $(FLAGS)
 
 # A million HTTP calls under faults. make test runs a short form.
 soak:

@@ -26,7 +26,7 @@ func table(w io.Writer, title string, heads []string, rows [][]string) {
 	rows = append([][]string{heads, nil}, rows...)
 	widths := make([]int, len(heads))
 	for _, row := range rows {
-		for i, text := range row[:max(len(row)-1, 0)] {
+		for i, text := range row[:max(len(row)-1, 0)] { // the last column may be prose
 			widths[i] = max(widths[i], len([]rune(text)))
 		}
 	}

@@ -164,7 +164,7 @@ func healthySituations() []situation {
 			answer: func(a attempt) fate { return when(a.id%100 == 0 && a.number == 1, failed) }},
 		{name: "a failure, then a day's rest", calls: append(reads(1, 1), steady(call{at: 24 * time.Hour, takes: latency}, time.Second, 24*time.Hour+10*time.Second)...),
 			answer: func(a attempt) fate { return when(a.id == 0, failed) }},
-		{name: "slow uploads", calls: first(call{shape: upload, pieces: 15, takes: time.Second})},
+		{name: "slow uploads", calls: first(call{shape: upload, pieces: 20, takes: 700 * ms})},
 		{name: "long streams", calls: beside(call{shape: stream, pieces: 15, takes: time.Second})},
 		{name: "quiet streams", calls: first(call{shape: stream, pieces: 1, takes: 15 * time.Second})},
 		{name: "five times too many keys", keyed: true, quick: doAlone, calls: each(reads(10*ms, 5*maxKeys*10*ms), func(i int, c *call) { c.key = i })},
