@@ -35,8 +35,8 @@ func applies(s *situation, w *way) bool {
 	return true
 }
 
-// entrants returns the policies that run in a situation. Through Do the quick form runs
-// all of Rebound's, and through the other ways those that most users will have.
+// entrants returns the policies that run in a situation. The quick form runs all of Rebound's
+// in the small situations through Do, and elsewhere those that most users will have.
 func entrants(s *situation, w *way, all []*policy) []*policy {
 	return slices.DeleteFunc(slices.Clone(all), func(p *policy) bool {
 		switch {
@@ -48,7 +48,7 @@ func entrants(s *situation, w *way, all []*policy) []*policy {
 			return false
 		case w.server:
 			return p != guard
-		case w == viaDo && len(s.calls) <= 1000:
+		case w == viaDo && len(s.calls) <= 400:
 			return false
 		case w == viaDo:
 			return !slices.Contains([]string{"default", "headline", "client", "breaker", "load"}, p.name)
@@ -66,7 +66,7 @@ func TestGauntlet(t *testing.T) {
 	for i := range all {
 		for _, w := range ways {
 			s := &all[i]
-			if !applies(s, w) || !*full && (s.quick == fullOnly || s.quick == doAlone && w != viaDo) {
+			if !applies(s, w) || !*full && !s.quick.includes(w) {
 				continue
 			}
 			t.Run(subtestName(s.name)+"/"+subtestName(w.name), func(t *testing.T) {

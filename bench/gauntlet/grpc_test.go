@@ -127,7 +127,7 @@ func (t *trial) unaryMethod(name string) grpc.MethodDesc {
 	serve := func(ctx context.Context, _ any) (any, error) {
 		return &emptypb.Empty{}, t.serveGRPC(ctx, func(c call) error { return produce(ctx, c, func() error { return nil }) })
 	}
-	return grpc.MethodDesc{MethodName: name, Handler: func(_ any, ctx context.Context, decode func(any) error, guard grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // grpc-go's signature
+	return grpc.MethodDesc{MethodName: name, Handler: func(_ any, ctx context.Context, decode func(any) error, guard grpc.UnaryServerInterceptor) (any, error) {
 		req := &emptypb.Empty{}
 		if err := decode(req); err != nil {
 			return nil, err

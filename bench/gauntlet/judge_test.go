@@ -42,7 +42,7 @@ func (t *trial) demand(base *trial) (d demand) {
 		tokens = min(tokens+(r.start-asOf).Seconds()*t.policy.rate, float64(t.policy.burst)) - 1
 		d.overRate, asOf = d.overRate || t.policy.rate > 0 && tokens < 0, r.start
 	}
-	if t.way.server && !t.oneUser && !t.keyed { // LIMIT is for each of a thousand clients
+	if t.way.server && t.clients == 0 && !t.keyed { // LIMIT is for each of a thousand clients
 		d.overRate = false
 	}
 	return d

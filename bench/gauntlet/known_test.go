@@ -44,6 +44,10 @@ var knownMisses = []*knownMiss{
 		policies: func(p *policy) bool { return hasBreaker(p) && p.timeout == 0 },
 	},
 	{
+		name: "few clients", why: "With up to 8 clients, only each one's own breaker opens, after a window of its own calls.",
+		situations: []string{"dead, 5 clients"}, policies: hasBreaker, ways: servers,
+	},
+	{
 		name: "first client", why: "One client's failure never counts against a server, so a breaker of 6 in 6 opens at the seventh.",
 		situations: dead, policies: func(p *policy) bool { return p.name == "ex-gobreaker" }, ways: servers,
 	},

@@ -40,14 +40,14 @@ func (p *peer) serves(w *way) bool {
 }
 
 var peers = []*policy{
-	{name: "failsafe≈default", peer: failsafeClient(byDefault, likeDefault[any], likeDefault[*http.Response])}, //nolint:bodyclose // a policy, not a response
+	{name: "failsafe≈default", peer: failsafeClient(byDefault, likeDefault[any], likeDefault[*http.Response])},
 	{name: "retryablehttp", peer: &peer{nearest: byDefault, transport: retryable}},
-	{name: "failsafe≈headline", peer: failsafeClient(headline, likeHeadline[any], likeHeadline[*http.Response])}, //nolint:bodyclose // as above
+	{name: "failsafe≈headline", peer: failsafeClient(headline, likeHeadline[any], likeHeadline[*http.Response])},
 	{name: "gobreaker", peer: &peer{nearest: breakerAlone, do: gobreakerDo, transport: gobreakerTransport}},
 	{name: "failsafe≈guard", peer: &peer{
 		nearest: guard,
 		middleware: func(next http.Handler) http.Handler {
-			return failsafehttp.NewHandler(next, likeGuard(httpFailure)...) //nolint:bodyclose // as above
+			return failsafehttp.NewHandler(next, likeGuard(httpFailure)...)
 		},
 		grpcServer: func() grpc.UnaryServerInterceptor {
 			return failsafegrpc.NewUnaryServerInterceptor(likeGuard(failure)...)

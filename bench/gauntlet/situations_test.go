@@ -37,7 +37,7 @@ type situation struct {
 
 	patience time.Duration // the deadline of each call but a stream; a minute by default
 	workers  int           // if set, so many make the calls in turn, each as soon as its last has ended
-	oneUser  bool          // a server sees one client, as behind a proxy; otherwise a thousand take turns
+	clients  int           // how many take turns to call a server; a thousand by default
 	keyed    bool          // each call is for the host, or from the client, that its key numbers
 	sockets  bool          // it runs on loopback TCP, in real time
 	quick    reach
@@ -48,9 +48,14 @@ type reach uint8
 
 const (
 	everyWay reach = iota
+	clientWays
 	doAlone
 	fullOnly
 )
+
+func (r reach) includes(w *way) bool {
+	return r == everyWay || r == clientWays && !w.server || r == doAlone && w == viaDo
+}
 
 // A call is one thing that a caller wants done.
 type call struct {
@@ -156,7 +161,7 @@ func healthySituations() []situation {
 		{name: "one call a minute", calls: reads(time.Minute, 30*time.Minute)},
 		{name: "1,000/s", calls: reads(ms, time.Second), quick: fullOnly},
 		{name: "bursts of 200", calls: bursts, quick: doAlone},
-		{name: "one client, 50/s", calls: reads(20*ms, 2*time.Second), oneUser: true},
+		{name: "one client, 50/s", calls: reads(20*ms, 2*time.Second), clients: 1},
 		{name: "5% take 1.5 s", calls: longTail, quick: doAlone},
 		{name: "120/s, 1 s deadlines", calls: steady(call{takes: 50 * ms}, time.Second/120, 10*time.Second), patience: time.Second, quick: doAlone},
 		{name: "a batch, 8 workers", calls: with(nil, 400, call{takes: latency}), workers: 8, quick: fullOnly},
@@ -226,7 +231,9 @@ func briefSituations() []situation {
 	busy := situation{name: "down 100ms, 1,000/s", kind: brief, from: 200 * ms, to: 300 * ms, calls: reads(ms, 1600*ms),
 		answer: func(a attempt) fate { return when(a.now >= 200*ms && a.now < 300*ms, failed) }}
 	proxied := outage("down 1s, one client", failed, time.Second, 40*ms)
-	proxied.oneUser = true
+	proxied.clients = 1
+	handful := outage("down 3s, 5 clients", failed, 3*time.Second, 20*ms)
+	handful.clients = 5
 	crowd := outage("down 50ms, 200 start", failed, 50*ms, 20*ms)
 	crowd.calls = with(crowd.calls, 200, call{at: onset, takes: latency})
 	cold := situation{name: "down 1s at a cold start", kind: brief, to: time.Second, calls: reads(40*ms, 5*time.Second),
@@ -244,7 +251,7 @@ func briefSituations() []situation {
 		blip(1600 * ms).within(doAlone), blip(3600 * ms).within(fullOnly), blip(5 * time.Second).within(fullOnly),
 		busy.within(fullOnly),
 		outage("down 5s, 2/s", failed, 5*time.Second, 500*ms),
-		proxied, crowd.within(doAlone), cold,
+		proxied, handful.within(fullOnly), crowd.within(doAlone), cold,
 		outage("throttled 1s", throttled, time.Second, 40*ms),
 		stall(time.Second).within(doAlone), stall(5 * time.Second).within(fullOnly),
 		silent, restart,
@@ -261,11 +268,14 @@ func downSituations() []situation {
 	streams := func(end time.Duration) []call {
 		return with(steady(call{at: 100 * ms, takes: latency}, 10*ms, end), 500, call{shape: stream, pieces: 10, takes: 900 * ms})
 	}
+	handful := lasting("dead, 5 clients", failed, 5*time.Second, reads(10*ms, 12*time.Second))
+	handful.clients = 5
 	return []situation{
 		lasting("dead, 1,000/s", failed, 200*ms, reads(ms, 1200*ms)).within(doAlone),
 		lasting("dead, 10/s", failed, 10*time.Second, reads(100*ms, 110*time.Second)).within(fullOnly),
+		handful.within(fullOnly),
 		lasting("dead, one a minute", failed, history, reads(time.Minute, history+110*time.Minute)),
-		lasting("dead, 500 old streams", failed, time.Second, streams(8*time.Second)).within(doAlone),
+		lasting("dead, 500 old streams", failed, time.Second, streams(8*time.Second)).within(clientWays),
 		lasting("hung, 1,000/s", hung, 200*ms, reads(ms, 4500*ms)).within(doAlone),
 		lasting("hung, one a minute", hung, history, reads(time.Minute, history+110*time.Minute)).within(doAlone),
 		lasting("hung, 500 old streams", hung, time.Second, streams(7*time.Second)).within(doAlone),

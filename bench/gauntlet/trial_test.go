@@ -132,13 +132,10 @@ func (t *trial) note(id int, change func(*record)) {
 
 // client names the host that a call is for, or the client that it comes from.
 func (t *trial) client(id int) string {
-	switch {
-	case t.keyed:
+	if t.keyed {
 		return strconv.Itoa(t.calls[id].key)
-	case t.oneUser:
-		return "proxy"
 	}
-	return strconv.Itoa(id % 1000)
+	return strconv.Itoa(id % cmp.Or(t.clients, 1000))
 }
 
 // receive decides an attempt's fate, and takes the time that a failure takes.
