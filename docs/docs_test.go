@@ -192,8 +192,16 @@ func TestGeneratedPartsAreCurrent(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		if !found {
-			t.Errorf("no page has a place for %s", name)
+		if found {
+			continue
+		}
+		if !*update {
+			t.Errorf("no page has a place for %s; run make docs", name)
+			continue
+		}
+		all["language.md"] = strings.Replace(all["language.md"], "## Presets", "## "+name+"\n\n"+begin+want+"<!-- end -->\n\n## Presets", 1)
+		if err := os.WriteFile("language.md", []byte(all["language.md"]), 0o644); err != nil {
+			t.Fatal(err)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package reboundhttp
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -68,12 +69,15 @@ type attempt struct {
 	upload   *spoolReader
 }
 
-// maxRefusals is how often net/http itself resends a request that an HTTP/2 server has not processed.
-const maxRefusals = 7
+// resendWaits come before each resend of a request that an HTTP/2 server has not processed. They last a minute, as net/http's own do.
+var resendWaits = [...]time.Duration{0, 10 * time.Millisecond, 100 * time.Millisecond, time.Second, 2 * time.Second, 4 * time.Second, 8 * time.Second, 16 * time.Second, 32 * time.Second}
+
+var errTurnedAway = errors.New("http2: the server kept turning the request away, and did not process it")
 
 // Attempt resends what net/http would have, were it not kept from resending writes. That costs no attempt.
 func (s *sender) Attempt(ctx context.Context, request any, rules *driver.Rules) (any, *driver.Outcome) {
-	for refusals := 0; ; refusals++ {
+	var waited time.Duration
+	for resends := 0; ; resends++ {
 		var a attempt
 		a.req, a.exchange = unpack(request)
 		a.sender, a.rules = s, rules
@@ -81,10 +85,19 @@ func (s *sender) Attempt(ctx context.Context, request any, rules *driver.Rules) 
 		if resp != nil {
 			return resp, failure
 		}
-		if refusals == maxRefusals || failure.Spent || !a.trace.turnedAway(failure.Err) {
+		if !a.trace.turnedAway(failure.Err) {
 			return nil, failure
 		}
-		if seam.Sleep(ctx, (1<<refusals-1)*5*time.Millisecond, nil) != nil {
+		a.trace.excuse()
+		if failure.Spent {
+			return nil, failure
+		}
+		failure.Err = errTurnedAway
+		if resends == len(resendWaits) {
+			return nil, failure
+		}
+		waited += resendWaits[resends]
+		if rules.Timeout > 0 && waited >= rules.Timeout || seam.Sleep(ctx, resendWaits[resends], nil) != nil {
 			return nil, failure
 		}
 	}
@@ -118,6 +131,7 @@ func (a *attempt) send(ctx context.Context) (*http.Response, *driver.Outcome) {
 	if resp.Request == nil {
 		resp.Request = out
 	}
+	dropEmptyBody(resp)
 	a.watchdog.keepFor(resp, a.rules.Idle)
 	if a.isWrite && forwards(resp) {
 		a.write.forwarded.Add(1)
@@ -136,15 +150,16 @@ func (a *attempt) watch(ctx context.Context) context.Context {
 	if a.guarded || a.rules.Timeout > 0 {
 		ctx, a.watchdog = watch(ctx, a.rules.Timeout)
 	}
+	a.trace = &sendTrace{write: a.write}
 	if a.write != nil {
-		ctx = context.WithValue(ctx, writeKey{}, a.write)
+		a.trace.outer, _ = ctx.Value(writeKey{}).(*sendTrace)
+		ctx = context.WithValue(ctx, writeKey{}, a.trace)
 	}
-	a.trace = &sendTrace{}
 	if a.guarded {
 		a.trace.stop = a.watchdog.cancel
 	}
 	if a.isWrite {
-		a.trace.followWrite(method)
+		a.trace.followWrite()
 	}
 	return a.trace.start(ctx)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"reflect"
 	"sync/atomic"
 
 	"github.com/rebound-go/rebound"
@@ -24,8 +25,17 @@ func onEnd(resp *http.Response, f func(*driver.Outcome)) bool {
 	return true
 }
 
+// dropEmptyBody gives an HTTP/2 response that has already ended the body that HTTP/1 would, so that nothing waits for it
+// to be closed. net/http marks such a response with a reader that has no state.
+func dropEmptyBody(resp *http.Response) {
+	empty := resp.ContentLength == 0 || resp.Request.Method == http.MethodHead
+	if resp.ProtoMajor == 2 && empty && resp.Body != nil && reflect.TypeOf(resp.Body).Size() == 0 {
+		resp.Body = http.NoBody
+	}
+}
+
 func hold(resp *http.Response) *heldBody {
-	held := &heldBody{body: resp.Body, ctx: resp.Request.Context()}
+	held := &heldBody{body: resp.Body, ctx: resp.Request.Context(), sized: resp.ContentLength >= 0}
 	held.atEnd = held.room[:0]
 	conn, upgraded := resp.Body.(io.ReadWriteCloser)
 	if !upgraded || resp.StatusCode != http.StatusSwitchingProtocols {
@@ -48,17 +58,19 @@ func timedOut(ctx context.Context) bool { return errors.Is(context.Cause(ctx), r
 type heldBody struct {
 	body  io.ReadCloser
 	ctx   context.Context
+	sized bool // its length is declared
 	atEnd []func(*driver.Outcome)
 	room  [2]func(*driver.Outcome) // for the usual few
 	ended atomic.Bool
 }
 
-// Read names a time limit as the cause, which HTTP/2 does not.
+// Read names a time limit as the cause, which HTTP/2 does not. An end that follows the limit is not to be
+// trusted: the server may have seen the connection close, and finished its response early.
 func (b *heldBody) Read(p []byte) (int, error) {
 	n, err := b.body.Read(p)
 	switch {
 	case err == nil:
-	case errors.Is(err, io.EOF):
+	case errors.Is(err, io.EOF) && (b.sized || b.ended.Load() || !timedOut(b.ctx)):
 		b.end(nil)
 	default:
 		if timedOut(b.ctx) {

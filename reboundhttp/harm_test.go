@@ -320,3 +320,22 @@ func TestAWriteThatAnIdleConnectionNeverTookIsResentAsNetHTTPWould(t *testing.T)
 		failing.Store(true)
 	}
 }
+
+func TestAnEmptyResponseHoldsNoSlot(t *testing.T) {
+	onBothProtocols(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) }, func(t *testing.T, url string, base http.RoundTripper) {
+		c := newClient(t, base, "BULKHEAD(1)")
+		for range 2 {
+			if _, err := c.Do(request(t, http.MethodDelete, url, nil)); err != nil { //nolint:bodyclose // as many callers do not
+				t.Error(err)
+			}
+		}
+	})
+}
+
+func TestRetiringAConnectionIsNoCallOfAnInnerPolicy(t *testing.T) {
+	url, base := start(t, true, func(_ http.ResponseWriter, req *http.Request) { <-req.Context().Done() })
+	inner := newClient(t, base, "RETRY(1)")
+	if a := newClient(t, inner.Transport, "TIMEOUT(300ms)").get(url); !errors.Is(a.err, rebound.ErrTimeout) || inner.attempts() != 1 {
+		t.Errorf("%v after %d attempts", a.err, inner.attempts())
+	}
+}

@@ -157,7 +157,7 @@ func (*guard) Describe(request, _ any) driver.Target {
 	v := request.(*visit)
 	// The method is the client's to choose, so only the usual ones reach logs and metrics.
 	switch v.req.Method {
-	case "GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "CONNECT":
+	case "GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "CONNECT", "QUERY":
 		return driver.Target{Method: v.req.Method, Status: v.status}
 	}
 	return driver.Target{Method: "_OTHER", Status: v.status}

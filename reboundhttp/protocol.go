@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 )
 
-// protocols guesses whether a request will go over HTTP/2, from what lately went to its host. A wrong
-// guess is safe: it can only cost a resend that net/http would have made.
+// protocols guesses whether a request will go over HTTP/2, from what lately went to its host. After a wrong
+// guess the sendTrace still stops any resend of a write, so it can only cost one that net/http would have made.
 type protocols struct {
 	clearHTTP2 bool               // the base is set to speak HTTP/2 without TLS
 	recent     [128]atomic.Uint64 // a host's hash, with 1 as its last bit for HTTP/2

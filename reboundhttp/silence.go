@@ -30,12 +30,26 @@ type retirement struct {
 	once sync.Once
 }
 
-// retire returns once the connection, on which a request has timed out, is out of use.
-func (r *retirer) retire(base http.RoundTripper, req *http.Request, conn net.Conn) {
+// retire takes a connection out of use, after a request on it has timed out. It waits for that unless the call is over.
+func (r *retirer) retire(base http.RoundTripper, req *http.Request, conn net.Conn, callIsOver bool) {
 	if conn == nil || conn.SetReadDeadline(time.Time{}) != nil { // it is closed already
 		return
 	}
-	r.claim(conn).once.Do(func() { askToClose(base, req, conn) })
+	claimed := r.claim(conn)
+	ask := func() { askToClose(base, req, conn) }
+	if callIsOver {
+		go claimed.once.Do(ask)
+	} else {
+		claimed.once.Do(ask)
+	}
+}
+
+// unsendableEncoding, as a Transfer-Encoding, is one that HTTP/2 refuses.
+const unsendableEncoding = "rebound-retire"
+
+// retires reports whether a request is only there to retire a connection, and so is no call.
+func retires(req *http.Request) bool {
+	return req.Close && req.Header.Get("Transfer-Encoding") == unsendableEncoding
 }
 
 func (r *retirer) claim(conn net.Conn) *retirement {
@@ -62,8 +76,8 @@ func askToClose(base http.RoundTripper, req *http.Request, conn net.Conn) {
 	}})
 	unsendable := &http.Request{
 		Method: http.MethodOptions, URL: &url.URL{Scheme: req.URL.Scheme, Host: req.URL.Host, Path: "/"}, Host: req.Host, Close: true,
-		Header:        http.Header{"Transfer-Encoding": {"none"}}, // which HTTP/2 refuses
-		ContentLength: 1,                                          // with no body, which HTTP/1 refuses
+		Header:        http.Header{"Transfer-Encoding": {unsendableEncoding}},
+		ContentLength: 1, // with no body, which HTTP/1 refuses
 	}
 	if resp, err := base.RoundTrip(unsendable.WithContext(ctx)); err == nil {
 		closeBody(resp.Body)

@@ -34,6 +34,8 @@ var (
 type sendTrace struct {
 	hooks httptrace.ClientTrace
 	stop  context.CancelCauseFunc // if set, it is called to prevent a resend
+	write *write
+	outer *sendTrace // of a Transport that has this one as its base, or nil
 
 	mu   sync.Mutex
 	conn net.Conn // the latest
@@ -41,7 +43,7 @@ type sendTrace struct {
 	asked, connected atomic.Bool
 	wrote            atomic.Bool // some request's header was written
 	unanswered       atomic.Bool // the latest request is written, and has no final answer
-	overHTTP2        atomic.Bool // it has the write's method, and went over HTTP/2
+	overHTTP2        atomic.Bool // it went over HTTP/2
 	resent, stopped  atomic.Bool
 	interim          atomic.Int32
 }
@@ -51,12 +53,12 @@ func (t *sendTrace) start(ctx context.Context) context.Context {
 	return httptrace.WithClientTrace(ctx, &t.hooks)
 }
 
-// followWrite adds the hooks for a write of the given method.
-func (t *sendTrace) followWrite(method string) {
+// followWrite adds the hooks for a write. The base transport may change its method, so any request may be the write.
+func (t *sendTrace) followWrite() {
 	t.hooks.GetConn = func(string) { t.asked.Store(true) }
-	t.hooks.WroteHeaderField = func(name string, values []string) {
+	t.hooks.WroteHeaderField = func(name string, _ []string) {
 		if name == ":method" || name == "Host" {
-			t.overHTTP2.Store(name == ":method" && values[0] == method)
+			t.overHTTP2.Store(name == ":method")
 			t.wrote.Store(true)
 			t.unanswered.Store(true)
 		}
@@ -77,6 +79,13 @@ func (t *sendTrace) gotConn(info httptrace.GotConnInfo) {
 	case t.overHTTP2.Load():
 		t.stopped.Store(true)
 		t.stop(errResendStopped)
+	}
+}
+
+// excuse tells the Transports around this one that the latest request was not processed, so that they let it be resent.
+func (t *sendTrace) excuse() {
+	for ; t != nil; t = t.outer {
+		t.unanswered.Store(false)
 	}
 }
 

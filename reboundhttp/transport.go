@@ -61,6 +61,9 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		closeBody(req.Body)
 		return nil, errors.New("reboundhttp: the request has no URL")
 	}
+	if retires(req) {
+		return t.base.RoundTrip(req)
+	}
 	if req.Body == nil && req.Response == nil && status.ReadOnly(methodOf(req)) {
 		return t.call(req, req)
 	}

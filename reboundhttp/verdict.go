@@ -22,7 +22,7 @@ func (a *attempt) failed(ctx context.Context, err error, timedOut bool) *driver.
 	}
 	expired := timedOut || errors.Is(ctx.Err(), context.DeadlineExceeded)
 	if expired && !starved && a.trace != nil {
-		a.sender.silent.retire(a.sender.base, a.req, a.trace.connection())
+		a.sender.silent.retire(a.sender.base, a.req, a.trace.connection(), !timedOut)
 	}
 	kind := kindOf(err)
 	switch {

@@ -27,7 +27,7 @@ type write struct {
 	lost      atomic.Bool  // one of them had no answer at all
 }
 
-// writeKey finds the write in the context of a request that was sent, and so from its redirect.
+// writeKey finds the sendTrace, and so the write, in the context of a request that was sent, and so from its redirect.
 type writeKey struct{}
 
 // redirectedWrite returns the latest request that was no mere read, and whose redirect led to this one.
@@ -44,8 +44,8 @@ func redirectedWrite(req *http.Request) *http.Request {
 // writeOf returns the write that a request is, or whose redirect led to it.
 func writeOf(req *http.Request, keyed bool) *write {
 	if earlier := redirectedWrite(req); earlier != nil {
-		if w, ok := earlier.Context().Value(writeKey{}).(*write); ok {
-			return w
+		if trace, ok := earlier.Context().Value(writeKey{}).(*sendTrace); ok {
+			return trace.write
 		}
 	}
 	if method := methodOf(req); keyed || !status.Idempotent(method) {

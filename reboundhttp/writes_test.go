@@ -172,9 +172,9 @@ func TestHTTP2DoesNotResendAWriteBehindThePolicysBack(t *testing.T) {
 		code uint32
 		body string
 		want int32
-	}{{protocolError, "pay", 1}, {protocolError, "", 1}, {refusedStream, "pay", 3 * 8}} {
+	}{{protocolError, "pay", 1}, {protocolError, "", 1}, {refusedStream, "pay", 3 * 4}} {
 		url, base, streams := resettingHTTP2(t, c.code)
-		err := newClient(t, base, quick).do(request(t, "POST", url, strings.NewReader(c.body))).err
+		err := newClient(t, base, "TIMEOUT(1100ms) > "+quick).do(request(t, "POST", url, strings.NewReader(c.body))).err
 		if streams.Load() != c.want || reboundhttp.OutcomeUnknown(err) != (c.want == 1) {
 			t.Errorf("%+v: sent %d times: %v", c, streams.Load(), err)
 		}
@@ -298,5 +298,28 @@ func TestAWriteWhoseRedirectComesToNothingIsUnknown(t *testing.T) {
 		if got := c.do(request(t, "POST", scripted(t, script...).URL, nil)); !errors.Is(got.err, rebound.ErrOutcomeUnknown) {
 			t.Errorf("%s: %v", name, got)
 		}
+	}
+}
+
+func TestAWriteWhoseMethodTheBaseChangesIsNotResent(t *testing.T) {
+	url, base, streams := resettingHTTP2(t, 1)
+	c := newClient(t, roundTripFunc(func(req *http.Request) (*http.Response, error) {
+		req = req.Clone(req.Context())
+		req.Method = http.MethodPost
+		return base.RoundTrip(req)
+	}), quick)
+	for _, body := range []io.Reader{strings.NewReader("pay"), strings.NewReader("pay"), nil} {
+		streams.Store(0)
+		if a := c.do(request(t, http.MethodPatch, url, body)); !reboundhttp.OutcomeUnknown(a.err) || streams.Load() != 1 {
+			t.Errorf("%v after %d streams", a.err, streams.Load())
+		}
+	}
+}
+
+func TestAWriteThatIsTurnedAwayIsResentUnderTwoPolicies(t *testing.T) {
+	url, base, streams := resettingHTTP2(t, 7)
+	inner := newClient(t, base, "TIMEOUT(900ms)")
+	if newClient(t, inner.Transport, "RETRY(1)").do(request(t, http.MethodPost, url, strings.NewReader("pay"))); streams.Load() < 2 {
+		t.Errorf("%d streams", streams.Load())
 	}
 }

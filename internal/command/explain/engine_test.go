@@ -133,12 +133,12 @@ func TestAScriptedRunComesWithinOnePercentOfWhatExplainSays(t *testing.T) {
 	// A lone call cannot refill a budget, as other calls' successes would.
 	reserve := regexp.MustCompile(`(budget:[\d.]+%)(, reserve:\d+)?`)
 	waitsOut := regexp.MustCompile(`forever([^)]*budget:\d|.*CB)`)
-	shared := regexp.MustCompile(`LIMIT|BULKHEAD|HEDGE`) // the next test has these
+	alone := regexp.MustCompile(`^((TIMEOUT|DEADLINE|RETRY|CB)(\([^)]*\))?( > |$))+$`) // the next test has the steps that need other calls
 	for range 1500 {
 		line := reserve.ReplaceAllString(randomLine(rng), "$1, reserve:999999")
 		bound := bounds(t, line)
 		// How long RETRY(forever) waits out a refusal or a budget is up to other calls.
-		if math.IsInf(bound.ms, 1) || waitsOut.MatchString(line) || shared.MatchString(line) {
+		if math.IsInf(bound.ms, 1) || waitsOut.MatchString(line) || !alone.MatchString(line) {
 			continue
 		}
 		got := worst(line, bound.ms)
