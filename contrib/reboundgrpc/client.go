@@ -27,6 +27,7 @@ import (
 type ClientOption func(*client)
 
 type client struct {
+	policy     *rebound.Policy
 	engine     driver.Engine
 	idempotent []string
 }
@@ -35,7 +36,7 @@ func newClient(p *rebound.Policy, opts []ClientOption) *client {
 	if p == nil {
 		p = rebound.Default()
 	}
-	c := &client{engine: p.Engine()}
+	c := &client{policy: p, engine: p.Engine()}
 	for _, apply := range opts {
 		apply(c)
 	}
@@ -73,17 +74,21 @@ type unary struct {
 	invoke func(context.Context, ...grpc.CallOption) error
 }
 
-func (u *unary) Attempt(ctx context.Context, _ any, _ *driver.Rules) (any, *driver.Outcome) {
+func (u *unary) Attempt(ctx context.Context, _ any, rules *driver.Rules) (any, *driver.Outcome) {
+	return nil, u.attempt(ctx, rules, func() (*driver.Outcome, ending) { return u.send(ctx) })
+}
+
+func (u *unary) send(ctx context.Context) (*driver.Outcome, ending) {
 	var header, trailer metadata.MD
 	var reached peer.Peer // filled in only if the call got a stream
 	err := u.invoke(ctx, grpc.Header(&header), grpc.Trailer(&trailer), grpc.Peer(&reached))
 	if err == nil {
-		return nil, nil
+		return nil, ending{}
 	}
 	end := ending{err: err, opened: reached.Addr != nil, headers: header != nil, trailer: trailer}
 	// grpc-go resends a refused stream once, and returns a bare io.EOF if the new one ends before the request is written.
 	if err == io.EOF && end.opened && !end.heard() { //nolint:errorlint // a wrapped one is somebody else's
-		end = ending{err: status.Error(codes.Unavailable, "the stream ended before the request was sent")}
+		end = ending{err: status.Error(codes.Unavailable, endedUnsent)}
 	}
-	return nil, u.failed(ctx, end)
+	return u.failed(ctx, end), end
 }

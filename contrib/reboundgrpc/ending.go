@@ -7,6 +7,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+
+	"github.com/rebound-go/rebound/driver"
 )
 
 // outcomeKey is the trailer in which a guarded server says what became of a call that failed.
@@ -22,15 +24,39 @@ const (
 // transportCodes are those that gRPC itself gives to a call whose answer it has lost.
 var transportCodes = []codes.Code{codes.Unavailable, codes.Internal, codes.Unknown, codes.ResourceExhausted}
 
+const endedUnsent = "the stream ended before the request was sent"
+
 // Neither grpc-go nor a proxy has a type for the statuses that it makes up, so these are parts of their messages.
 var (
-	// The other side turned the stream away unread. grpc-go resends such a stream once by itself, and
-	// if it then cannot connect, it reports that beside the peer of the first stream.
-	turnedAway = []string{
+	// A connection turned the stream away unread.
+	refusedStream = []string{
 		"RST_STREAM with error code: REFUSED_STREAM",
 		"the stream is rejected because server is draining the connection",
+		endedUnsent,
+	}
+	// A connection was going away, and dropped the stream before it had written its headers. These are whole messages.
+	orphaned = []string{"the connection is draining", "transport is closing"}
+	// No server got the stream. grpc-go resends a refused one by itself, and if it then cannot
+	// connect, it reports that beside the peer of the first.
+	turnedAway = []string{
 		"transport: Error while dialing",
 		"unexpected HTTP status code received from server: 429",
+	}
+	// The server had said that it would close the connection, as MaxConnectionAge has it do, and the call outlasted that.
+	recycled = []string{"received prior goaway: code: NO_ERROR"}
+	// A message is past a limit on its size, on either side.
+	oversized = []string{
+		"message larger than max",
+		"message after decompression larger than max",
+		"grpc: message too large",
+	}
+	// The request's metadata or options are such that it cannot be sent.
+	malformed = []string{
+		"there is an empty key in the header",
+		"contains illegal characters not in",
+		"contains value with non-printable ASCII characters",
+		"header list size to send violates the maximum size",
+		"grpc: Compressor is not installed",
 	}
 	// A message could not be sent. On the client it is the request, and on the server the reply.
 	unsendable = []string{
@@ -57,12 +83,51 @@ type ending struct {
 	opened       bool // the attempt got a stream on a connection
 	manyRequests bool // it is a client stream, so a message that fails need not be the first
 	headers      bool // the server's headers arrived
+	timedOut     bool // it is a stream that TIMEOUT ended
+	mayLast      bool // it is a stream, and running out of time shows only that it is long or quiet
 	trailer      metadata.MD
 }
 
 // heard reports whether any of a gRPC answer arrived. A status that comes without headers
 // has its content-type in the trailer, so that is never empty.
 func (e ending) heard() bool { return e.headers || len(e.trailer) > 0 }
+
+// unread reports whether a connection turned the attempt away, and another may well take it.
+func (e ending) unread() bool {
+	st := status.Convert(e.err)
+	return !e.heard() && st.Code() == codes.Unavailable && (mentions(st, refusedStream) || slices.Contains(orphaned, st.Message()))
+}
+
+// unconnected reports whether the attempt found no connection, because grpc-go's latest dial had failed.
+func (e ending) unconnected() bool {
+	st := status.Convert(e.err)
+	return !e.opened && st.Code() == codes.Unavailable && strings.Contains(st.Message(), "connection error")
+}
+
+// unfit reports whether the call is one that no server, however well, could have served.
+func (e ending) unfit() bool {
+	st := status.Convert(e.err)
+	switch st.Code() {
+	case codes.ResourceExhausted:
+		return mentions(st, oversized)
+	case codes.Internal: // after the headers, only a client stream has anything left to encode
+		return !e.opened && mentions(st, malformed) || (!e.heard() || e.manyRequests && e.headers) && mentions(st, unsendable)
+	default:
+		return false
+	}
+}
+
+// judge says whether another attempt might help, and whose trouble it is.
+func (e ending) judge(transient bool) *driver.Outcome {
+	failure, st := judge(e.err, e.trailer, transient), status.Convert(e.err)
+	switch {
+	case e.unfit():
+		failure.Helps, failure.Trouble = nil, driver.Ours
+	case e.mayLast && st.Code() == codes.DeadlineExceeded, len(e.trailer) == 0 && mentions(st, recycled):
+		failure.Trouble = driver.Ours
+	}
+	return failure
+}
 
 // inDoubt reports whether the attempt left, and got no clear answer.
 func (e ending) inDoubt() bool {
@@ -72,7 +137,7 @@ func (e ending) inDoubt() bool {
 	switch {
 	case !e.opened, slices.Equal(outcomes, []string{outcomeRefused}):
 		return false
-	case !heard && mentions(st, turnedAway), !heard && !e.manyRequests && mentions(st, unsendable):
+	case e.unread(), !heard && mentions(st, turnedAway), !heard && !e.manyRequests && mentions(st, unsendable):
 		return false
 	case slices.Contains(outcomes, outcomeUnknown), cutShort(st.Code()), mentions(st, unsendable), mentions(st, answerLost):
 		return true

@@ -21,10 +21,10 @@ import (
 // A Server guards a gRPC server with LIMIT, BULKHEAD, CB and the time limits.
 //
 // LIMIT is for each client, does not wait unless it has a maxWait, and refuses with
-// RESOURCE_EXHAUSTED. BULKHEAD and CB guard the whole server, and refuse with
-// UNAVAILABLE. A refusal says when to come back, where that is known. Time limits end
-// the handler's context, and for a stream cover all of it. A call that they cut short
-// ends with DEADLINE_EXCEEDED.
+// RESOURCE_EXHAUSTED. BULKHEAD guards the whole server. CB opens for a client whose calls
+// fail, and for all if many clients' do. Both refuse with UNAVAILABLE. A refusal says when to
+// come back, where that is known. Time limits end the handler's context, and for a stream
+// cover all of it. A call that they cut short ends with DEADLINE_EXCEEDED.
 type Server struct {
 	engine driver.Engine
 	key    func(context.Context) string
@@ -33,8 +33,8 @@ type Server struct {
 // A ServerOption adjusts a Server.
 type ServerOption func(*Server)
 
-// LimitBy chooses which calls share a LIMIT: those for which key returns the same
-// string. To limit the server as a whole, return "". The default is the client's IP
+// LimitBy chooses which calls are one client, with one LIMIT and one breaker: those for which key
+// returns the same string. To limit the server as a whole, return "". The default is the client's IP
 // address, or its /64 in IPv6.
 func LimitBy(key func(context.Context) string) ServerOption {
 	return func(s *Server) {
@@ -76,34 +76,30 @@ func peerAddress(ctx context.Context) string {
 
 // Unary is a grpc.UnaryServerInterceptor.
 func (s *Server) Unary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (reply any, err error) {
-	err = s.guard(ctx, info.FullMethod, func(ctx context.Context) (err error) {
+	err = s.guard(ctx, s.clientOf(ctx), &handler{method: info.FullMethod, handle: func(ctx context.Context) (err error) {
 		reply, err = handle(ctx, req)
 		return err
-	})
+	}})
 	return reply, err
 }
 
 // Stream is a grpc.StreamServerInterceptor.
 func (s *Server) Stream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	bounded := newBoundedStream(stream)
-	whole := true
-	err := s.guard(&bounded.caller, info.FullMethod, func(ctx context.Context) error {
+	bounded := newBoundedStream(stream, info, s.clientOf(stream.Context()))
+	return s.guard(&bounded.caller, bounded.call, &handler{method: info.FullMethod, stream: bounded, handle: func(ctx context.Context) error {
 		stop := bounded.limitTo(ctx)
 		defer stop()
 		err := handle(service, bounded)
 		// A handler that stops when its context ends may return nil with replies still to send.
-		whole = !expired(ctx) || !info.IsServerStream && bounded.replied.Load()
+		if err == nil && expired(ctx) && (info.IsServerStream || !bounded.replied.Load()) {
+			return withStatus(rebound.ErrTimeout, true)
+		}
 		return err
-	})
-	if err == nil && !whole {
-		return withStatus(rebound.ErrTimeout, true)
-	}
-	return err
+	}})
 }
 
-func (s *Server) guard(ctx context.Context, method string, handle func(context.Context) error) error {
-	h := &handler{method: method, handle: handle}
-	_, interrupted, err := s.engine.Call(ctx, h, nil, driver.Mode{Server: s.clientOf(ctx)})
+func (s *Server) guard(ctx context.Context, call *driver.Server, h *handler) error {
+	_, interrupted, err := s.engine.Call(ctx, h, nil, driver.Mode{Server: call})
 	if err == nil {
 		return nil
 	}
@@ -143,7 +139,8 @@ func expired(ctx context.Context) bool {
 type handler struct {
 	method     string
 	handle     func(context.Context) error
-	failedLate bool // it returned an error after its time had run out
+	stream     *boundedStream // nil for a unary call
+	failedLate bool           // it returned an error after its time had run out
 }
 
 func (h *handler) Describe(_, _ any) driver.Target { return driver.Target{Method: h.method} }
@@ -155,8 +152,8 @@ func (h *handler) Attempt(ctx context.Context, _ any, _ *driver.Rules) (any, *dr
 	}
 	h.failedLate = expired(ctx)
 	failure := judge(err, nil, false)
-	if status.Code(err) == codes.ResourceExhausted { // one client's quota must not shut out the rest
-		failure.Trouble = driver.Throttling
+	if h.failedLate && h.stream != nil && h.stream.mayLast() {
+		failure.Trouble = driver.Ours
 	}
 	return nil, failure
 }

@@ -3,10 +3,14 @@ package reboundgrpc
 import (
 	"context"
 	"errors"
+	"io"
 	"sync/atomic"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+
+	"github.com/rebound-go/rebound/driver"
 )
 
 // A boundedStream is a server's stream under a policy's time limits.
@@ -15,14 +19,18 @@ import (
 // behind. If one is blocked when a limit strikes, the whole stream is ended, which frees it.
 type boundedStream struct {
 	grpc.ServerStream
+	info      *grpc.StreamServerInfo
+	call      *driver.Server
 	caller    callerContext
 	ctx       context.Context // the handler's
 	transfers atomic.Int32    // calls of RecvMsg and SendMsg in progress
 	replied   atomic.Bool
+	began     atomic.Bool // the handler has received or sent something
+	drained   atomic.Bool // it has received all that the client will send
 }
 
-func newBoundedStream(stream grpc.ServerStream) *boundedStream {
-	return &boundedStream{ServerStream: stream, caller: callerContext{Context: stream.Context()}}
+func newBoundedStream(stream grpc.ServerStream, info *grpc.StreamServerInfo, call *driver.Server) *boundedStream {
+	return &boundedStream{ServerStream: stream, info: info, call: call, caller: callerContext{Context: stream.Context()}}
 }
 
 // limitTo gives the stream the handler's context, and watches its deadline until stop is called.
@@ -47,9 +55,42 @@ func (s *boundedStream) endIfBlocked() {
 
 func (s *boundedStream) Context() context.Context { return s.ctx }
 
-func (s *boundedStream) RecvMsg(m any) error { return s.transfer(grpc.ServerStream.RecvMsg, m) }
+// mayLast reports whether running out of time shows only that the stream is long or quiet, or its client
+// slow. It shows more if the handler never took the stream up, or owes its one reply.
+func (s *boundedStream) mayLast() bool {
+	uploading := s.info.IsClientStream && !s.drained.Load()
+	return s.caller.timedOut.Load() || s.began.Load() && (s.info.IsServerStream || uploading)
+}
+
+// answer lets a breaker's probe pass, so that a long stream does not hold it up.
+func (s *boundedStream) answer() {
+	if s.ctx.Err() != nil {
+		return
+	}
+	s.began.Store(true)
+	if s.call.Answered != nil {
+		s.call.Answered()
+	}
+}
+
+func (s *boundedStream) SendHeader(header metadata.MD) error {
+	s.answer()
+	return s.ServerStream.SendHeader(header)
+}
+
+func (s *boundedStream) RecvMsg(m any) error {
+	err := s.transfer(grpc.ServerStream.RecvMsg, m)
+	if errors.Is(err, io.EOF) {
+		s.drained.Store(true)
+	}
+	if err == nil || errors.Is(err, io.EOF) {
+		s.began.Store(true)
+	}
+	return err
+}
 
 func (s *boundedStream) SendMsg(m any) error {
+	s.answer()
 	err := s.transfer(grpc.ServerStream.SendMsg, m)
 	if err == nil {
 		s.replied.Store(true)

@@ -22,13 +22,16 @@ import (
 const pushbackKey = "grpc-retry-pushback-ms"
 
 // serverFaults are the codes that a breaker counts as failures.
-var serverFaults = []codes.Code{codes.Unavailable, codes.DeadlineExceeded, codes.ResourceExhausted, codes.Internal, codes.Unknown, codes.DataLoss}
+var serverFaults = []codes.Code{codes.Unavailable, codes.DeadlineExceeded, codes.Internal, codes.Unknown, codes.DataLoss}
 
 // judge says what a status means. A transient one is retried even if RETRY does not list its code.
 func judge(err error, trailer metadata.MD, transient bool) *driver.Outcome {
 	st := status.Convert(err)
 	v := &driver.Outcome{Err: err, Effect: driver.NoEffect, Trouble: driver.Nobody}
-	if slices.Contains(serverFaults, st.Code()) {
+	switch {
+	case st.Code() == codes.ResourceExhausted:
+		v.Trouble = driver.Throttling
+	case slices.Contains(serverFaults, st.Code()):
 		v.Trouble = driver.Failing
 	}
 	for _, detail := range st.Details() {

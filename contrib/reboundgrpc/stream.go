@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -25,18 +27,23 @@ const replayLimit = 256 << 10
 // StreamClient returns an interceptor for streams. A stream is retried only until the
 // server's headers arrive, which is with its first reply at the latest, and only while
 // what was sent is protobuf of at most 256 KiB. TIMEOUT limits the silence until then.
-// DEADLINE and a BULKHEAD slot last for the whole stream. A nil policy means
-// rebound.Default.
+// DEADLINE and a BULKHEAD slot last for the whole stream, which is counted when it
+// ends. A nil policy means rebound.Default.
 func StreamClient(p *rebound.Policy, opts ...ClientOption) grpc.StreamClientInterceptor {
 	c := newClient(p, opts)
 	return func(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
 		s := &stream{rpc: rpc{client: c, conn: conn, method: method}, ctx: ctx, desc: desc, opened: make(chan struct{}), settled: make(chan struct{})}
-		s.open = func(ctx context.Context) (grpc.ClientStream, error) { return open(ctx, desc, conn, method, opts...) }
+		s.open = func(a *answer) (grpc.ClientStream, error) {
+			return open(a.ctx, desc, conn, method, append(slices.Clip(opts), a.onFinish())...)
+		}
 		// The attempts go on while the caller sends, so they have a goroutine.
 		go func() {
 			defer close(s.settled)
 			_, interrupted, err := c.engine.Call(ctx, s, nil, driver.Mode{OwnTimeout: true})
 			s.err = withStatus(err, interrupted)
+			if s.answer != nil {
+				s.watchForEnd()
+			}
 		}()
 		select {
 		case <-s.opened:
@@ -53,11 +60,17 @@ type stream struct {
 	rpc
 	ctx     context.Context
 	desc    *grpc.StreamDesc
-	open    func(context.Context) (grpc.ClientStream, error)
+	open    func(*answer) (grpc.ClientStream, error)
 	opened  chan struct{} // closed when an attempt first has a stream
 	settled chan struct{} // closed when there will be no more attempts
 	err     error         // set by then
+	answer  *answer       // likewise, if the server's headers arrived
 	failure *driver.Outcome
+
+	atEnd   []func(*driver.Outcome)
+	ended   sync.Once
+	sending atomic.Bool // a message is on its way into the current stream
+	closed  atomic.Bool // the caller has sent its last
 
 	mu       sync.Mutex
 	current  grpc.ClientStream
@@ -68,35 +81,50 @@ type stream struct {
 }
 
 func (s *stream) Attempt(ctx context.Context, _ any, rules *driver.Rules) (any, *driver.Outcome) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	stopClock, progress := clock(rules.Timeout, func() { cancel(rebound.ErrTimeout) })
+	failure := s.attempt(ctx, rules, func() (*driver.Outcome, ending) { return s.try(ctx, rules.Timeout) })
+	if s.answer == nil {
+		return nil, failure
+	}
+	return s.answer, nil
+}
+
+// try opens a stream, and waits for the server's headers.
+func (s *stream) try(ctx context.Context, timeout time.Duration) (*driver.Outcome, ending) {
+	a := newAnswer(ctx)
+	var stalled atomic.Bool // the server took none of a message for the whole time
+	stopClock, progress := clock(timeout, func() {
+		stalled.Store(s.sending.Load())
+		a.cancel(rebound.ErrTimeout)
+	})
 	defer stopClock()
-	current, err := s.begin(ctx, progress)
-	var trailer metadata.MD
-	if current != nil {
+	current, err := s.begin(a, progress)
+	end := ending{err: err, opened: current != nil, manyRequests: s.desc.ClientStreams}
+	if end.opened {
 		if header, _ := current.Header(); header != nil {
-			context.AfterFunc(current.Context(), func() { cancel(nil) })
-			return current, nil
+			s.answer = a
+			return nil, ending{}
 		}
 		// Without headers the stream is over, and this gives its status.
-		err, trailer = current.RecvMsg(&emptypb.Empty{}), current.Trailer()
+		end.err, end.trailer = current.RecvMsg(&emptypb.Empty{}), current.Trailer()
 	}
-	timedOut := errors.Is(context.Cause(ctx), rebound.ErrTimeout) && status.Code(err) == codes.Canceled
-	cancel(nil)
-	if errors.Is(err, io.EOF) {
-		return nil, nil
+	end.timedOut = errors.Is(context.Cause(a.ctx), rebound.ErrTimeout) && status.Code(end.err) == codes.Canceled
+	end.mayLast = end.opened && s.mayLast() && !stalled.Load()
+	a.cancel(nil)
+	if errors.Is(end.err, io.EOF) {
+		return nil, ending{}
 	}
-	if timedOut {
-		err = status.Error(codes.DeadlineExceeded, "the server was silent")
+	if end.timedOut {
+		end.err = status.Error(codes.DeadlineExceeded, "the server was silent")
 	}
-	s.failure = s.failed(ctx, ending{err: err, opened: current != nil, manyRequests: s.desc.ClientStreams, trailer: trailer})
-	s.failure.TimedOut = timedOut
+	s.failure = s.failed(ctx, end)
+	s.failure.TimedOut = end.timedOut
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.partial {
 		s.failure.Helps = nil
+		return s.failure, ending{}
 	}
-	return nil, s.failure
+	return s.failure, end
 }
 
 // clock calls expired after a silence of the limit, unless that is zero.
@@ -118,12 +146,12 @@ func clock(limit time.Duration, expired func()) (stop, progress func()) {
 
 // begin opens a stream, and starts to send it all that the caller has sent so far. That can block
 // until the caller reads replies, so it goes on in the background, holding the lock to keep the order.
-func (s *stream) begin(ctx context.Context, progress func()) (next grpc.ClientStream, err error) {
+func (s *stream) begin(a *answer, progress func()) (next grpc.ClientStream, err error) {
 	s.mu.Lock()
 	if s.partial { // the caller went on sending during the wait
 		err = s.failure.Err
 	} else {
-		next, err = s.open(ctx)
+		next, err = s.open(a)
 	}
 	if err != nil {
 		s.mu.Unlock()
@@ -144,16 +172,13 @@ func (s *stream) begin(ctx context.Context, progress func()) (next grpc.ClientSt
 	return next, nil
 }
 
-func (s *stream) OnEnd(answer any, f func(*driver.Outcome)) bool {
-	context.AfterFunc(answer.(grpc.ClientStream).Context(), func() { f(nil) })
-	return true
-}
-
-// Discard has nothing to do, since a stream that has an answer is not retried.
-func (*stream) Discard(_, _ any) {}
-
 func (s *stream) SendMsg(m any) error {
-	err := s.send(func(to grpc.ClientStream) error { return to.SendMsg(m) }, func() {
+	transfer := func(to grpc.ClientStream) error {
+		s.sending.Store(true)
+		defer s.sending.Store(false)
+		return to.SendMsg(m)
+	}
+	err := s.send(transfer, func() {
 		message, ok := m.(proto.Message)
 		s.partial = !ok
 		if ok {
@@ -170,7 +195,10 @@ func (s *stream) SendMsg(m any) error {
 	return s.marked(ending{err: err, opened: true, manyRequests: s.desc.ClientStreams})
 }
 
-func (s *stream) CloseSend() error { return s.send(grpc.ClientStream.CloseSend, func() {}) }
+func (s *stream) CloseSend() error {
+	s.closed.Store(true)
+	return s.send(grpc.ClientStream.CloseSend, func() {})
+}
 
 // send does something to the current stream. While another attempt may come, it
 // first has it prepared for keeping.
@@ -203,6 +231,9 @@ func (s *stream) RecvMsg(m any) error {
 		return s.err
 	}
 	err := s.current.RecvMsg(m)
+	if err != nil || !s.desc.ServerStreams { // a lone reply is returned only with the status
+		s.end(err)
+	}
 	if err == nil || errors.Is(err, io.EOF) {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -54,7 +55,12 @@ func (r *rpc) failed(ctx context.Context, end ending) *driver.Outcome {
 	code := status.Code(end.err)
 	// Under a key, ABORTED is HTTP's 409: the attempt that is in doubt is still running.
 	stillRunning := code == codes.Aborted && r.inDoubt.Load() && hasKey(ctx)
-	failure := judge(end.err, end.trailer, stillRunning)
+	// With a connection ready, an attempt that got no stream in time was waiting behind our own, for MaxConcurrentStreams.
+	queued := code == codes.DeadlineExceeded && !end.opened && (end.timedOut || expired(ctx)) && r.conn.GetState() == connectivity.Ready
+	failure := end.judge(stillRunning || queued)
+	if queued {
+		failure.Trouble = driver.Ours
+	}
 	if !end.inDoubt() || r.isIdempotent() {
 		return failure
 	}

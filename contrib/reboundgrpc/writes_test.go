@@ -154,9 +154,18 @@ func TestAProxysOwnAnswerLeavesAWriteInDoubtUnlessItIsARefusal(t *testing.T) {
 	})
 }
 
-// refuseStreams speaks enough HTTP/2 to answer every request with REFUSED_STREAM.
+// refuseStreams answers every request with REFUSED_STREAM.
 func refuseStreams(conn net.Conn, refused *atomic.Int32) {
-	const preface, headers, reset, settings, refusedStream = 24, 1, 3, 4, 7
+	const reset, refusedStream = 3, 7
+	answerHeaders(conn, func(id []byte) []byte {
+		refused.Add(1)
+		return []byte{0, 0, 4, reset, 0, id[0], id[1], id[2], id[3], 0, 0, 0, refusedStream}
+	})
+}
+
+// answerHeaders speaks enough HTTP/2 to answer every request with one frame.
+func answerHeaders(conn net.Conn, answer func(streamID []byte) []byte) {
+	const preface, headers, settings = 24, 1, 4
 	defer conn.Close()
 	_, _ = conn.Write([]byte{0, 0, 0, settings, 0, 0, 0, 0, 0})
 	_, _ = io.CopyN(io.Discard, conn, preface)
@@ -167,8 +176,7 @@ func refuseStreams(conn net.Conn, refused *atomic.Int32) {
 		}
 		_, _ = io.CopyN(io.Discard, conn, int64(frame[0])<<16|int64(frame[1])<<8|int64(frame[2]))
 		if frame[3] == headers {
-			refused.Add(1)
-			_, _ = conn.Write([]byte{0, 0, 4, reset, 0, frame[5], frame[6], frame[7], frame[8], 0, 0, 0, refusedStream})
+			_, _ = conn.Write(answer(frame[5:]))
 		}
 	}
 }
