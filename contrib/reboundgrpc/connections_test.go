@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
@@ -190,28 +189,81 @@ func TestStreamsThatOutlastTheirConnectionsAgeOpenNoBreaker(t *testing.T) {
 	}
 }
 
-func TestAProbeFindsAServerThatIsBackBeforeTheNextDialIsDue(t *testing.T) {
-	bothKinds(t, func(t *testing.T, call caller) {
-		s := serve(t, byMethod)
-		var down atomic.Bool
-		down.Store(true)
-		p := rebound.MustParse("CB(minCalls:1, wait:10ms)")
-		conn := dialWith(t, s.Addr().String(), p,
-			grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: time.Hour, MaxDelay: time.Hour}}),
-			grpc.WithContextDialer(func(_ context.Context, addr string) (net.Conn, error) {
-				if down.Load() {
-					return nil, net.ErrClosed
-				}
-				return net.Dial("tcp", addr)
-			}))
-		if _, err := call(t.Context(), conn, method); status.Code(err) != codes.Unavailable {
-			t.Fatal(err)
+// A site is a server in virtual time, which can be stopped and started.
+type site struct {
+	listener atomic.Pointer[bufconn.Listener]
+	server   *grpc.Server
+	dials    atomic.Int32
+}
+
+func (s *site) start(opts ...grpc.ServerOption) {
+	listener := bufconn.Listen(1 << 16)
+	server := grpc.NewServer(append(opts, grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error { return echo(stream) }))...)
+	s.server = server
+	s.listener.Store(listener)
+	go func() { _ = server.Serve(listener) }()
+}
+
+func (s *site) dial(ctx context.Context, _ string) (net.Conn, error) {
+	s.dials.Add(1)
+	return s.listener.Load().DialContext(ctx)
+}
+
+// restartUnder makes 100 calls a second, while the server stops and another starts after a gap. It returns
+// how long after the stop the last call that was lost began, or 0, and how many dials there were.
+func restartUnder(t *testing.T, line string, call caller, gap time.Duration) (lastLost time.Duration, dials int) {
+	synctest.Test(t, func(t *testing.T) {
+		var s site
+		s.start()
+		conn := dialWith(t, "passthrough:///shop", rebound.MustParse(line), grpc.WithContextDialer(s.dial))
+		for range 100 {
+			must(call(t.Context(), conn, method))
 		}
-		down.Store(false)
-		eventually(t, "a call passes", func() bool {
-			_, err := call(t.Context(), conn, method)
-			return err == nil
+		s.server.GracefulStop()
+		var calls sync.WaitGroup
+		var mu sync.Mutex
+		calls.Go(func() {
+			time.Sleep(gap)
+			s.start()
 		})
+		for at := 10 * time.Millisecond; at < 2*gap+2*time.Second; at += 10 * time.Millisecond {
+			time.Sleep(10 * time.Millisecond)
+			calls.Go(func() {
+				if _, err := call(t.Context(), conn, method); err != nil {
+					mu.Lock()
+					defer mu.Unlock()
+					lastLost = max(lastLost, at)
+				}
+			})
+		}
+		calls.Wait()
+		s.server.Stop()
+		dials = int(s.dials.Load())
+	})
+	return lastLost, dials
+}
+
+func TestAQuickRestartLosesNoCall(t *testing.T) {
+	bothKinds(t, func(t *testing.T, call caller) {
+		for _, line := range []string{rebound.Default().String(), headline, "CB(50%)"} {
+			for _, gap := range []time.Duration{15 * time.Millisecond, 140 * time.Millisecond} {
+				if lastLost, _ := restartUnder(t, line, call, gap); lastLost != 0 {
+					t.Errorf("%s, with a gap of %v: a call was lost at %v", line, gap, lastLost)
+				}
+			}
+		}
+	})
+}
+
+func TestAfterAnOutageCallsFlowWithinItsLengthOrASecond(t *testing.T) {
+	bothKinds(t, func(t *testing.T, call caller) {
+		for _, gap := range []time.Duration{600 * time.Millisecond, 1200 * time.Millisecond, 2800 * time.Millisecond, 5 * time.Second} {
+			lastLost, dials := restartUnder(t, headline, call, gap)
+			t.Logf("a gap of %v: the last call was lost at %v, after %d dials", gap, lastLost, dials)
+			if lastLost > gap+max(gap, time.Second) || dials > 20 {
+				t.Fail()
+			}
+		}
 	})
 }
 
@@ -231,16 +283,14 @@ func (c *muteConn) Write(p []byte) (int, error) {
 // The settings are those of docs/grpc.md.
 func TestKeepaliveReplacesAConnectionThatHasGoneSilent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		listener := bufconn.Listen(1 << 16)
-		server := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error { return echo(stream) }),
-			grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}))
-		go func() { _ = server.Serve(listener) }()
-		defer server.Stop()
+		var s site
+		s.start(grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}))
+		defer s.server.Stop()
 		var conns []*muteConn
 		conn := dialWith(t, "passthrough:///shop", rebound.MustParse(headline),
 			grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 3 * time.Second, PermitWithoutStream: true}),
 			grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
-				conns = append(conns, &muteConn{Conn: must(listener.DialContext(ctx))})
+				conns = append(conns, &muteConn{Conn: must(s.dial(ctx, ""))})
 				return conns[len(conns)-1], nil
 			}))
 		must(unary(t.Context(), conn, method))

@@ -24,7 +24,10 @@ const (
 // transportCodes are those that gRPC itself gives to a call whose answer it has lost.
 var transportCodes = []codes.Code{codes.Unavailable, codes.Internal, codes.Unknown, codes.ResourceExhausted}
 
-const endedUnsent = "the stream ended before the request was sent"
+const (
+	endedUnsent = "the stream ended before the request was sent"
+	dialFailed  = "transport: Error while dialing" // grpc-go's words
+)
 
 // Neither grpc-go nor a proxy has a type for the statuses that it makes up, so these are parts of their messages.
 var (
@@ -39,7 +42,7 @@ var (
 	// No server got the stream. grpc-go resends a refused one by itself, and if it then cannot
 	// connect, it reports that beside the peer of the first.
 	turnedAway = []string{
-		"transport: Error while dialing",
+		dialFailed,
 		"unexpected HTTP status code received from server: 429",
 	}
 	// The server had said that it would close the connection, as MaxConnectionAge has it do, and the call outlasted that.
@@ -101,7 +104,8 @@ func (e ending) unread() bool {
 // unconnected reports whether the attempt found no connection, because grpc-go's latest dial had failed.
 func (e ending) unconnected() bool {
 	st := status.Convert(e.err)
-	return !e.opened && st.Code() == codes.Unavailable && strings.Contains(st.Message(), "connection error")
+	return !e.heard() && st.Code() == codes.Unavailable &&
+		(strings.Contains(st.Message(), dialFailed) || !e.opened && strings.Contains(st.Message(), "connection error"))
 }
 
 // unfit reports whether the call is one that no server, however well, could have served.
