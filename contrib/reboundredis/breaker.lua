@@ -2,7 +2,8 @@
 -- KEYS[3] scores each key by when it last opened or closed. Times are microseconds.
 --
 -- A record has its spell, which is that score, the time at which it stops being open (0 when it is
--- closed), and its probes: for each id, when its lease ends, or 0 once it has passed.
+-- closed), and its probes: for each id, when its lease ends, or 0 once it has passed. It may have a wait,
+-- which is what a failed probe doubles. Without one, that is the time from its spell until it stops being open.
 --
 -- Each operation is five arguments: a verb, a key, an id and two numbers. Its reply is the epoch, which
 -- changes when the server loses its data, whether a claim was granted, and then for each breaker that it
@@ -26,9 +27,11 @@ end
 
 local function save(key, r) call('HSET', records, key, cmsgpack.pack(r)) end
 
-local function enter(key, openUntil)
+local function waitOf(r) return r and (r.wait or r.openUntil - r.spell) or 0 end
+
+local function enter(key, openUntil, wait)
   local latest = tonumber(call('ZRANGE', log, -1, -1, 'WITHSCORES')[2]) or 0
-  local r = {spell = max(now, latest + 1), openUntil = openUntil, probes = {}}
+  local r = {spell = max(now, latest + 1), openUntil = openUntil, wait = wait, probes = {}}
   call('ZADD', log, r.spell, key)
   save(key, r)
   life = max(life, openUntil - now + keep)
@@ -70,7 +73,9 @@ for at = 1, #ARGV, 5 do
       describe(reply, changed, load(changed))
     end
   elseif verb == 'trip' then -- for the time a more, having opened the time b ago; a closing since then stands
-    if not r or r.openUntil <= now and (r.openUntil > 0 or r.spell <= now - b) then r = enter(key, now + a) end
+    if not r or r.openUntil <= now and (r.openUntil > 0 or r.spell <= now - b) then
+      r = enter(key, now + a, max(a + b, waitOf(r)))
+    end
   elseif verb == 'reset' then
     if not r or r.openUntil > 0 then r = enter(key, 0) end
   elseif verb == 'recovered' then -- by a replica's own probes, while it was cut off
@@ -90,7 +95,8 @@ for at = 1, #ARGV, 5 do
     end
   elseif r and r.probes[id] then -- a probe's result, where a must pass; a failure opens it for twice as long, from a to b
     if verb == 'failure' then
-      r = enter(key, now + math.min(math.max(2 * (r.openUntil - r.spell), a), b))
+      local wait = min(2 * max(waitOf(r), a), b)
+      r = enter(key, now + wait, wait)
     else
       r.probes[id] = verb == 'success' and 0 or nil
       if count(r) >= a then r = enter(key, 0) else save(key, r) end

@@ -38,9 +38,10 @@ type view struct {
 
 func operate(ctx context.Context, client redis.Scripter, prefix string, batch []operation) ([]report, error) {
 	var args []any
+	sent := time.Now()
 	for _, op := range batch {
 		if op.verb == "trip" {
-			op.a, op.b = micros(max(time.Until(op.expires), 0)), micros(time.Since(op.born))
+			op.a, op.b = micros(max(op.expires.Sub(sent), 0)), micros(sent.Sub(op.born))
 		}
 		args = append(args, op.verb, op.key, op.id, op.a, op.b)
 	}

@@ -22,7 +22,9 @@ type circuit struct {
 	local *breaker.Breaker
 
 	following sync.Mutex
-	followed  atomic.Int64 // the latest spell that the local breaker has taken over
+	followed  atomic.Int64  // the latest spell that the local breaker has taken over
+	admitted  atomic.Uint64 // the ID of the latest call that was no probe
+	earlier   atomic.Uint64 // the calls up to this ID began before that spell was taken over
 }
 
 func (w *watcher) Join(key string, local *breaker.Breaker) driver.Circuit {
@@ -55,6 +57,9 @@ func (c *circuit) Allow(ctx context.Context, cfg breaker.Config) (a driver.Admis
 	a.Changes[0] = c.follow(now)
 	a.Down, a.Notice = c.trouble(), c.health.takeNotice()
 	if a.Permit, a.Changes[1] = c.local.Allow(now); !a.IsProbe() {
+		if a.OK() {
+			c.admitted.Store(a.ID)
+		}
 		return a
 	}
 	id := c.id + strconv.FormatInt(c.lastProbe.Add(1), 36)
@@ -82,10 +87,15 @@ func (c *circuit) Allow(ctx context.Context, cfg breaker.Config) (a driver.Admis
 
 // follow has the local breaker take over the fleet's state, if that is news.
 func (c *circuit) follow(now time.Time) breaker.Change {
-	if spell := c.viewOf(c.key).spell; spell == 0 || spell == c.followed.Load() {
+	if !c.hasNews() {
 		return breaker.Change{}
 	}
 	return c.adopt(now, false)
+}
+
+func (c *circuit) hasNews() bool {
+	spell := c.viewOf(c.key).spell
+	return spell != 0 && spell != c.followed.Load()
 }
 
 // adopt is follow with the lock. If the server has just refused a probe, its state holds even if it is not news.
@@ -94,17 +104,23 @@ func (c *circuit) adopt(now time.Time, refused bool) (change breaker.Change) {
 	defer c.following.Unlock()
 	if v := c.viewOf(c.key); v.spell != 0 && (refused || v.spell != c.followed.Load()) {
 		change = c.local.Follow(now, v.until)
+		c.earlier.Store(c.admitted.Load())
 		c.followed.Store(v.spell)
 	}
 	return change
 }
 
 func (c *circuit) Record(a driver.Admission, cfg breaker.Config, outcome breaker.Outcome, took time.Duration) breaker.Change {
-	now := time.Now()
-	change := c.local.Record(now, a.Permit, outcome, took)
 	if outcome == breaker.Success && cfg.SlowCall > 0 && took > cfg.SlowCall {
 		outcome = breaker.Failure
 	}
+	// A result from an earlier spell is dropped, even if the local breaker was closed all along. Otherwise
+	// each replica in turn would open the fleet's again, for calls that hung in the same blip.
+	if !a.IsProbe() && (a.ID <= c.earlier.Load() || outcome == breaker.Failure && c.hasNews()) {
+		return breaker.Change{}
+	}
+	now := time.Now()
+	change := c.local.Record(now, a.Permit, outcome, took)
 	if a.Probe != "" {
 		verb := [...]string{breaker.Success: "success", breaker.Failure: "failure", breaker.Neither: "neither"}[outcome]
 		result := operation{verb: verb, key: c.key, id: a.Probe, a: int64(cfg.HalfOpen), expires: now.Add(minLease)}

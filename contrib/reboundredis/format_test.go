@@ -4,12 +4,14 @@ package reboundredis
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"testing"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rebound-go/rebound"
 	"github.com/rebound-go/rebound/breaker"
 	"github.com/rebound-go/rebound/ratelimit"
 )
@@ -60,13 +62,32 @@ func TestAnEarlierReleasesLimitsCountAndItRunsAlongside(t *testing.T) {
 	}
 }
 
+// earlierRelease carries out one operation on the breakers named x with that release's script.
+func earlierRelease(t *testing.T, client redis.UniversalClient, operation ...any) []any {
+	keys := []string{"rebound:v1:{breaker:x}:records", "rebound:v1:{breaker:x}:changes"}
+	source := string(must(os.ReadFile("testdata/v1/breaker.lua")))
+	return must(client.Eval(t.Context(), source, keys, operation...).Slice())[0].([]any)
+}
+
+func TestEitherReleaseProbesABreakerThatTheOtherOpened(t *testing.T) {
+	t.Parallel()
+	client := connect(t, start(t, false))
+	earlierRelease(t, client, "trip", hashOf("/"), "", micros(200*time.Millisecond), 0)
+	r := newReplica(client, "CB(wait:100ms, maxWait:1h, shared:x)", patient)
+	eventually(t, "a probe fails", func() bool { return !errors.Is(r.Run(t.Context(), fail), rebound.ErrOpen) })
+	awaitWait(t, client, 400*time.Millisecond)
+	eventually(t, "the earlier release gets a probe", func() bool {
+		return earlierRelease(t, client, "claim", hashOf("/"), "old", 1, micros(time.Hour))[1] == int64(1)
+	})
+	earlierRelease(t, client, "success", hashOf("/"), "old", 1, 0)
+	allBecome(t, []*replica{r}, breaker.Closed)
+}
+
 func TestBreakersAreSharedWithAnEarlierRelease(t *testing.T) {
 	t.Parallel()
 	client := connect(t, start(t, false))
 	earlier := func(verb, key string) []any {
-		keys := []string{"rebound:v1:{breaker:x}:records", "rebound:v1:{breaker:x}:changes"}
-		source := string(must(os.ReadFile("testdata/v1/breaker.lua")))
-		return must(client.Eval(t.Context(), source, keys, verb, hashOf(key), "", micros(time.Hour), 10).Slice())[0].([]any)
+		return earlierRelease(t, client, verb, hashOf(key), "", micros(time.Hour), 10)
 	}
 	earlier("trip", "/old/")
 	r := newReplica(client, "CB(minCalls:1, wait:1h, shared:x)", patient)

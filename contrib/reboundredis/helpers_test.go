@@ -5,6 +5,7 @@ package reboundredis
 import (
 	"context"
 	"errors"
+	"flag"
 	"net"
 	"os"
 	"strings"
@@ -25,6 +26,7 @@ func TestMain(m *testing.M) {
 		press(os.Args[2], os.Args[3])
 		return
 	}
+	must(0, flag.Set("test.parallel", "8")) // they spend their time waiting; the command line still overrides this
 	os.Exit(m.Run())
 }
 

@@ -18,6 +18,7 @@ import (
 )
 
 func TestTheFleetRidesOutEachFault(t *testing.T) {
+	t.Parallel()
 	restart := func(s *redistest.Server) { must(0, s.Restart()) }
 	flush := func(s *redistest.Server) { must(connect(t, s).ScriptFlush(t.Context()).Result()) }
 	for name, fault := range map[string]struct {
