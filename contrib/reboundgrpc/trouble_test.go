@@ -225,7 +225,7 @@ func TestADeadOrHungServiceOpensTheBreaker(t *testing.T) {
 	dead := must(net.Listen("tcp", "127.0.0.1:0"))
 	_ = dead.Close()
 	frozen := must(net.Listen("tcp", "127.0.0.1:0")) // the kernel accepts, and nothing answers
-	defer frozen.Close()
+	t.Cleanup(func() { _ = frozen.Close() })
 	hung := serve(t, hang, grpc.InitialWindowSize(1<<16))
 	watching := func(method string) func(*grpc.ClientConn) {
 		return func(conn *grpc.ClientConn) { _ = follow(t.Context(), conn, watch, method) }
