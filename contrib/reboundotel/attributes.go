@@ -3,7 +3,9 @@ package reboundotel
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strconv"
+	"strings"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
@@ -18,13 +20,18 @@ const (
 	errorKey  = attribute.Key("error.type")
 )
 
+var underscores = strings.NewReplacer("-", "_", " ", "_")
+
+// snake spells a name as the semantic conventions do, with underscores between its words.
+func snake(name fmt.Stringer) string { return underscores.Replace(name.String()) }
+
 func labelsOf(e *rebound.Event) []attribute.KeyValue {
 	labels := append(make([]attribute.KeyValue, 0, 6), policyKey.String(e.Policy))
 	if e.Err != nil {
 		labels = append(labels, errorKey.String(errorType(e)))
 	}
 	if e.Reason != 0 {
-		labels = append(labels, reasonKey.String(e.Reason.String()))
+		labels = append(labels, reasonKey.String(snake(e.Reason)))
 	}
 	return labels
 }
@@ -66,7 +73,7 @@ func addSpanEvent(ctx context.Context, e *rebound.Event, attrs []attribute.KeyVa
 		attrs = append(attrs, attribute.Float64("rebound.delay", e.Delay.Seconds()))
 	}
 	if e.Kind == rebound.EventBreakerChange {
-		attrs = append(attrs, stateKey.String(e.To.String()))
+		attrs = append(attrs, stateKey.String(snake(e.To)))
 	}
-	span.AddEvent("rebound."+e.Kind.String(), trace.WithAttributes(attrs...))
+	span.AddEvent("rebound."+snake(e.Kind), trace.WithAttributes(attrs...))
 }

@@ -77,7 +77,7 @@ func (t *Telemetry) WatchBreakers(p *rebound.Policy) (metric.Registration, error
 			counts[b.State]++
 		}
 		for state, n := range counts {
-			o.ObserveInt64(t.breakers, n, metric.WithAttributes(policyKey.String(p.Name()), stateKey.String(breaker.State(state).String())))
+			o.ObserveInt64(t.breakers, n, metric.WithAttributes(policyKey.String(p.Name()), stateKey.String(snake(breaker.State(state)))))
 		}
 		return nil
 	}, t.breakers)

@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/sdk/metric"
@@ -88,7 +91,7 @@ func TestMetricsAndSpanEventsTellWhatHappened(t *testing.T) {
 		for _, e := range spans.Ended()[0].Events() {
 			events = append(events, spell(e.Name, e.Attributes...))
 		}
-		if got := strings.Join(events, "; "); got != "retry _OTHER 1 1 shop; breaker-change open shop; give-up _OTHER 2 shop attempts; refusal breaker_open 1 shop" {
+		if got := strings.Join(events, "; "); got != "retry _OTHER 1 1 shop; breaker_change open shop; give_up _OTHER 2 shop attempts; refusal breaker_open 1 shop" {
 			t.Error(got)
 		}
 	})
@@ -112,4 +115,42 @@ func TestAStatusIsTheErrorType(t *testing.T) {
 	if got := collect(); got["retries 503 shop"] != 1 || got["calls shop"] != 1 {
 		t.Error(got)
 	}
+}
+
+// The pattern is the rule that "Naming", in the semantic conventions, gives for their own tooling.
+func TestNamesAndValuesAreInSnakeCase(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, collect := observed(t, "RETRY(2, maxWait:1s) > CB(minCalls:1, wait:1s)")
+		spans := tracetest.NewSpanRecorder()
+		ctx, span := trace.NewTracerProvider(trace.WithSpanProcessor(spans)).Tracer("").Start(t.Context(), "order")
+		_ = p.Run(ctx, func(context.Context) error { return rebound.RetryAfter(context.DeadlineExceeded, time.Hour) })
+		time.Sleep(time.Minute)
+		var words []string
+		_ = p.Run(ctx, func(context.Context) error {
+			for series := range collect() {
+				words = append(words, strings.Fields(series)...)
+			}
+			return nil
+		})
+		span.End()
+		for _, e := range spans.Ended()[0].Events() {
+			words = append(words, e.Name)
+			for _, label := range e.Attributes {
+				words = append(words, string(label.Key))
+				if label.Value.Type() == attribute.STRING {
+					words = append(words, label.Value.AsString())
+				}
+			}
+		}
+		for _, word := range words {
+			if !regexp.MustCompile(`^[a-z][a-z0-9]*([._][a-z0-9]+)*$`).MatchString(word) {
+				t.Errorf("%q", word)
+			}
+		}
+		for _, want := range []string{"rebound.give_up", "rebound.breaker_change", "half_open", "wait_too_long"} {
+			if !slices.Contains(words, want) {
+				t.Errorf("no %s in %q", want, words)
+			}
+		}
+	})
 }
