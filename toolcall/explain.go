@@ -54,3 +54,12 @@ func comeBack(wait time.Duration) string {
 	}
 	return "Try again in " + words.Count(float64((wait+time.Second-1)/time.Second), "second", "seconds") + ", or go on without it."
 }
+
+// clip keeps a message short enough for a model to read.
+func clip(text string) string {
+	const most = 2000
+	if len(text) > most {
+		return strings.ToValidUTF8(text[:most], "") + "…"
+	}
+	return strings.TrimRight(text, ". \n")
+}

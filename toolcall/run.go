@@ -1,6 +1,7 @@
 package toolcall
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -18,8 +19,11 @@ const (
 	lateLookupTime = 250 * time.Millisecond
 )
 
-// errTool stands for a tool's own text, which can hold anything, and so is kept out of events.
-var errTool = errors.New("the tool reported an error")
+var (
+	// errTool stands for a tool's own text, which can hold anything, and so is kept out of events.
+	errTool     = errors.New("the tool reported an error")
+	errTimedOut = errors.New("the attempt timed out")
+)
 
 // A run is one call, over all of its attempts.
 type run struct {
@@ -33,6 +37,7 @@ type run struct {
 	sent     int // the attempts that left
 	last     *Reply
 	lastSent *Reply
+	final    bool // the last reply is not transient
 }
 
 func (r *run) Key(any) string                  { return r.Tool }
@@ -42,12 +47,18 @@ func (r *run) inDoubt() bool { return r.lastSent != nil && r.lastSent.InDoubt }
 
 func (r *run) Attempt(ctx context.Context, _ any, rules *driver.Rules) (any, *driver.Outcome) {
 	r.limit = rules.Deadline
+	clock := startClock(ctx, rules.Timeout)
+	defer clock.stop()
+	return nil, r.attempt(clock)
+}
+
+func (r *run) attempt(ctx *clock) *driver.Outcome {
 	allowed, err := r.maySend(ctx)
 	switch {
 	case err != nil:
 		r.last = &Reply{Kind: NotSent, Text: err.Error()}
 	case !allowed:
-		return nil, r.withhold()
+		return r.withhold()
 	default:
 		r.last = r.Send(ctx)
 	}
@@ -57,9 +68,9 @@ func (r *run) Attempt(ctx context.Context, _ any, rules *driver.Rules) (any, *dr
 		r.lastSent = r.last
 	}
 	if r.last.Kind == Result {
-		return nil, nil
+		return nil
 	}
-	return nil, r.judge(ctx, r.last)
+	return r.judge(ctx, r.last)
 }
 
 // maySend reports whether an attempt may go. Its error says why that cannot be told.
@@ -77,30 +88,30 @@ func (r *run) maySend(ctx context.Context) (bool, error) {
 func (r *run) withhold() *driver.Outcome {
 	r.last = r.lastSent
 	r.last.InDoubt = true
-	return doubtful(errors.New("the tool no longer says that it may be repeated"), driver.Ours)
+	return &driver.Outcome{Err: rebound.Unknown(errors.New("the tool no longer says that it may be repeated")), Helps: driver.Always, Trouble: driver.Ours}
 }
 
-func (r *run) judge(ctx context.Context, reply *Reply) *driver.Outcome {
-	err := errTool
+func (r *run) judge(ctx *clock, reply *Reply) *driver.Outcome {
+	out := &driver.Outcome{Err: errTool, Effect: driver.Repeatable, Trouble: r.rules.diagnose(reply, r.Arguments)}
 	if reply.Kind >= Lost {
-		err = ctx.Err()
-		if err == nil {
-			err = errors.New(reply.Text)
-		}
+		out.Err, out.TimedOut = cmp.Or(ctx.Err(), errors.New(reply.Text)), ctx.timedOut()
 	}
-	if !r.rules.transient(reply) {
-		return &driver.Outcome{Err: err, Effect: driver.NoEffect, Trouble: driver.Nobody}
+	asked := ctx.hasAsked()
+	if asked {
+		out.Trouble = driver.Ours
 	}
+	r.final = out.Trouble != driver.Failing && out.Trouble != driver.Throttling
+	if !r.final {
+		out.Helps, out.Wait = driver.Always, waitIn(reply.head())
+	}
+	// A tool's own error is its account of what happened. A JSON-RPC error may come from any point in its work.
+	settled := reply.Kind == NotSent || reply.refused() || reply.Kind == ToolError && r.final && !asked
 	// An attempt after the first that left has just been found repeatable.
-	if reply.Kind != NotSent && r.sent == 1 && !r.repeatable() {
+	if !settled && r.sent == 1 && !r.repeatable() {
 		reply.InDoubt = true
-		return doubtful(err, driver.Failing)
+		out.Err, out.Effect = rebound.Unknown(out.Err), driver.Unknown
 	}
-	return &driver.Outcome{Err: err, Helps: driver.Always, Effect: driver.Repeatable, Trouble: driver.Failing}
-}
-
-func doubtful(err error, trouble driver.Trouble) *driver.Outcome {
-	return &driver.Outcome{Err: rebound.Unknown(err), Helps: driver.Always, Effect: driver.Unknown, Trouble: trouble}
+	return out
 }
 
 func (r *run) repeatable() bool {
@@ -109,6 +120,9 @@ func (r *run) repeatable() bool {
 	}
 	if slices.Contains(r.rules.Retry, r.Tool) {
 		return true
+	}
+	if r.Repeatable == nil {
+		return false
 	}
 	limit := lookupTime
 	if r.limit > 0 {

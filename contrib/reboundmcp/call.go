@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"net"
-	"net/http"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -16,20 +14,16 @@ import (
 	"github.com/rebound-go/rebound/toolcall"
 )
 
-const (
-	// codeConnectionClosed is the code that the rules know for a connection that closed during a call.
-	codeConnectionClosed = -32000
-	// codeTransport is the SDK's code for a network error, or an HTTP status in place of an answer.
-	codeTransport = -32005
-)
+// codeTransport is the SDK's code for a network error, or an HTTP status in place of an answer.
+const codeTransport = -32005
 
 // A call is one tool call, over all of its attempts.
 type call struct {
-	next     mcp.MethodHandler
-	method   string
-	req      mcp.Request
-	tool     string
-	closed   *closedSessions
+	next   mcp.MethodHandler
+	method string
+	req    mcp.Request
+	tool   string
+	*guard
 	lastSent *toolcall.Reply
 }
 
@@ -40,11 +34,17 @@ type returned struct {
 
 func (c *call) send(ctx context.Context) *toolcall.Reply {
 	wasClosed := c.closed.has(c.req.GetSession())
-	result, err := c.next(ctx, c.method, c.req)
+	defer c.running.add(ctx, c.req.GetSession())()
+	var wire wire
+	mayHaveAsked := c.watchUnseen(ctx)
+	result, err := c.next(wire.watch(ctx), c.method, c.req)
+	if mayHaveAsked(err) {
+		toolcall.Asking(ctx)()
+	}
 	reply := &toolcall.Reply{Value: returned{result, err}}
 	if err != nil {
 		reply.Text = err.Error()
-		reply.Kind, reply.Code = c.classify(err, wasClosed)
+		reply.Kind, reply.Code = c.classify(err, wasClosed, &wire)
 	} else if called, ok := result.(*mcp.CallToolResult); ok && called != nil && called.IsError {
 		reply.Kind, reply.Text = toolcall.ToolError, textOf(called)
 	}
@@ -69,7 +69,7 @@ func textOf(result *mcp.CallToolResult) string {
 
 // classify says how an attempt that returned an error ended. The caller gets the error of an
 // RPCError itself, so that is also the kind of those that it must act on, such as a closed session.
-func (c *call) classify(err error, wasClosed bool) (kind toolcall.Kind, code int64) {
+func (c *call) classify(err error, wasClosed bool, wire *wire) (kind toolcall.Kind, code int64) {
 	coded, isCoded := errors.AsType[*jsonrpc.Error](err)
 	session, onClient := c.req.GetSession().(*mcp.ClientSession)
 	switch {
@@ -82,13 +82,15 @@ func (c *call) classify(err error, wasClosed bool) (kind toolcall.Kind, code int
 		if wasClosed || !hasCause(err) {
 			return toolcall.RPCError, jsonrpc.CodeInvalidRequest
 		}
-		return toolcall.RPCError, codeConnectionClosed
+		return toolcall.RPCError, 0 // its text is evidence of a lost connection
 	case c.unfit(), errors.Is(err, mcp.ErrSessionMissing):
 		return toolcall.RPCError, jsonrpc.CodeInvalidRequest
 	case isCoded && coded.Code != codeTransport:
 		return toolcall.RPCError, coded.Code
-	case isCoded && turnedAway(err):
+	case isCoded && wire.turnedAway(err):
 		return toolcall.NotSent, 0
+	case isCoded && !passing(err), inRoundTrip(err):
+		return toolcall.RPCError, 0
 	}
 	return toolcall.Lost, 0
 }
@@ -105,21 +107,18 @@ func hasCause(err error) bool {
 
 // unfit reports whether a client's arguments are not JSON.
 func (c *call) unfit() bool {
-	params, ok := c.req.GetParams().(*mcp.CallToolParams)
-	if !ok {
-		return false
-	}
-	_, err := json.Marshal(params.Arguments)
+	_, err := argumentsOf(c.req)
 	return err != nil
 }
 
-// turnedAway reports whether an HTTP request found no connection, or was answered 429. The
-// SDK gives a status only as text.
-func turnedAway(err error) bool {
-	if failed, ok := errors.AsType[*net.OpError](err); ok {
-		return failed.Op == "dial"
+func argumentsOf(req mcp.Request) ([]byte, error) {
+	switch params := req.GetParams().(type) {
+	case *mcp.CallToolParams:
+		return json.Marshal(params.Arguments)
+	case *mcp.CallToolParamsRaw:
+		return params.Arguments, nil
 	}
-	return strings.HasSuffix(err.Error(), ": "+http.StatusText(http.StatusTooManyRequests))
+	return nil, nil
 }
 
 // mark returns the call's error, marked if its outcome is unknown. A server's own error
@@ -154,6 +153,7 @@ func (c *call) recheck(ctx context.Context) (bool, error) {
 func (c *call) readHint(ctx context.Context) (repeatable bool, err error) {
 	meta := maps.Clone(c.req.GetParams().GetMeta()) // it says which revision is spoken
 	delete(meta, "progressToken")
+	followed := map[string]bool{"": true} // the SDK cannot tell an empty cursor from none, nor send one
 	for cursor := ""; ctx.Err() == nil; {
 		params := &mcp.ListToolsParams{Meta: meta, Cursor: cursor}
 		var req mcp.Request
@@ -173,10 +173,11 @@ func (c *call) readHint(ctx context.Context) (repeatable bool, err error) {
 				return tool.Annotations != nil && (tool.Annotations.ReadOnlyHint || tool.Annotations.IdempotentHint), nil
 			}
 		}
-		if list.NextCursor == "" {
+		if followed[list.NextCursor] {
 			return false, nil
 		}
 		cursor = list.NextCursor
+		followed[cursor] = true
 	}
 	return false, ctx.Err()
 }

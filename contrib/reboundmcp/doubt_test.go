@@ -119,7 +119,6 @@ func TestAToolThatStopsBeingReadOnlyDuringTheWaitIsNotRepeated(t *testing.T) {
 }
 
 func TestOverHTTPAWriteIsResentOnlyIfItWasTurnedAway(t *testing.T) {
-	const drop = 0
 	for _, status := range []int{drop, http.StatusBadGateway, http.StatusTooManyRequests} {
 		var runs atomic.Int32
 		var failed atomic.Bool

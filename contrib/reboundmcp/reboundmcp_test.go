@@ -42,6 +42,12 @@ func newServer(runs *atomic.Int32) *mcp.Server {
 				return nil, nil, ctx.Err()
 			case s.How == "internal":
 				return nil, nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "oops"}
+			case s.How == "reset":
+				return nil, nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "read ECONNRESET"}
+			case s.How == "503":
+				return nil, nil, errors.New("HTTP 503")
+			case s.How == "429":
+				return nil, nil, errors.New("rate limited")
 			}
 			return nil, nil, errors.New(s.How)
 		})
@@ -59,8 +65,10 @@ func TestBothSidesFollowTheRulesUnderBothRevisions(t *testing.T) {
 	}{
 		{"read", script{2, "503"}, nil, 3, "done"},
 		{"read", script{1, "hang"}, nil, 2, "done"},
-		{"read", script{1, "internal"}, nil, 2, "done"},
-		{"read", script{9, "rate limited"}, nil, 3, `The tool "read" failed after 3 attempts: rate limited. Try again in`},
+		{"read", script{1, "reset"}, nil, 2, "done"},
+		{"read", script{1, "internal"}, nil, 1, "oops"},
+		{"read", script{1, "nothing about fetch failed"}, nil, 1, "nothing about"},
+		{"read", script{9, "429"}, nil, 3, `The tool "read" failed after 3 attempts: rate limited. Try again in`},
 		{"read", script{9, "no such order"}, nil, 1, "no such order"},
 		{"read", map[string]int{"timeout": 1}, nil, 0, "validating"},
 		{"absent", script{}, nil, 0, "unknown tool"},
@@ -83,9 +91,9 @@ func TestBothSidesFollowTheRulesUnderBothRevisions(t *testing.T) {
 					case c.opt != nil:
 						client.AddSendingMiddleware(reboundmcp.Middleware(policy, c.opt))
 					case side == "client":
-						client.AddSendingMiddleware(reboundmcp.Middleware(policy))
+						reboundmcp.GuardClient(client, policy)
 					default:
-						server.AddReceivingMiddleware(reboundmcp.Middleware(policy))
+						reboundmcp.GuardServer(server, policy)
 					}
 					near, far := mcp.NewInMemoryTransports()
 					must(server.Connect(t.Context(), far, nil))

@@ -21,7 +21,7 @@ func mcpCommand() *cobra.Command {
 		Use:   "mcp [flags] -- SERVER [ARGS...]",
 		Short: "Guard an agent's tool server",
 		Long: `Stand between an agent and a stdio MCP server. Tool calls run under the policy, with
-state for each tool, and a server that dies is started again.
+state for each tool, and a server that dies or hangs is started again.
 
 Only tools that declare themselves read-only or idempotent are repeated. Others
 still get the time limits, the breaker and the limiter.`,
@@ -35,7 +35,7 @@ still get the time limits, the breaker and the limiter.`,
 	profiles := flags.StringArray("tool-profile", nil, "give a tool its own profile from -f, as `TOOL=PROFILE`")
 	flags.StringArrayVar(&rules.Retry, "retry-tool", nil, "repeat the tool with this `NAME`, although it does not say that it may be")
 	flags.StringArrayVar(&rules.NoRetry, "no-retry-tool", nil, "never repeat the tool with this `NAME`")
-	match := addRetryMatch(cmd, "retry a tool's error if its text matches `REGEXP`, in place of the usual pattern")
+	match := addRetryMatch(cmd, "retry a tool's error if its text matches `REGEXP`, in place of the usual rule")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if len(args) == 0 {
 			return errors.New("give the server's command, as in: rebound mcp -- npx some-mcp-server")

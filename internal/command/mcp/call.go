@@ -42,6 +42,7 @@ func (p *proxy) startCall(m object) {
 		defer cancel()
 		reply, failure := p.rules.Do(ctx, toolcall.Call{
 			Tool:       c.tool,
+			Arguments:  params["arguments"],
 			Send:       func(ctx context.Context) *toolcall.Reply { return p.send(ctx, m, c, queued) },
 			Repeatable: func(ctx context.Context) bool { return p.wasRepeatable(ctx, c) },
 			Recheck:    func(ctx context.Context) (bool, error) { return p.repeatableNow(ctx, c.tool, c.meta) },
@@ -54,6 +55,8 @@ func (p *proxy) startCall(m object) {
 		case ctx.Err() != nil: // a cancelled request is not answered
 		case reply != nil:
 			p.toAgent(reply.Value.(object).with("id", m["id"]))
+		case params.child("task") != nil: // its result must be a task, which a tool error is not
+			p.fail(m["id"], failure)
 		default:
 			p.toAgent(message(members{"id": m["id"], "result": members{
 				"isError": true, "resultType": "complete", "content": []members{{"type": "text", "text": failure}},
@@ -78,9 +81,12 @@ func (p *proxy) send(ctx context.Context, m object, c *call, queued func()) *too
 	if !c.left {
 		c.hint = s.lookUp(c.tool, c.meta)
 	}
-	sent := s.post(m, c)
+	sent := s.post(m, c, func() func() { return toolcall.Asking(ctx) })
 	queued()
 	reply := sent.wait(ctx)
+	if reply.Kind == toolcall.Lost && ctx.Err() != nil {
+		go s.suspectHang(c.meta, c.hint)
+	}
 	c.left = c.left || reply.Kind != toolcall.NotSent
 	return reply
 }

@@ -110,7 +110,7 @@ func (s *session) askForPage(meta object, cursor json.RawMessage) *request {
 	if cursor != nil {
 		params["cursor"] = cursor
 	}
-	return s.post(objectOf(message(members{"method": "tools/list", "params": params})), nil)
+	return s.post(objectOf(message(members{"method": "tools/list", "params": params})), nil, nil)
 }
 
 // walkTools reads the list, from the request for its first page on.
@@ -118,7 +118,7 @@ func (s *session) walkTools(h *hints, w *walk, meta object, next *request) {
 	ctx, cancel := context.WithTimeout(s.ctx, handshakeTime)
 	defer cancel()
 	var page object
-	for pages := 1; ; pages++ {
+	for followed := map[string]bool{}; ; {
 		reply := next.wait(ctx)
 		if reply.Kind != toolcall.Result {
 			if reply.Kind >= toolcall.Lost {
@@ -133,9 +133,12 @@ func (s *session) walkTools(h *hints, w *walk, meta object, next *request) {
 		maps.Copy(w.found, found)
 		maps.Copy(h.byTool, found)
 		s.mu.Unlock()
-		if page.text("nextCursor") == "" || pages == maxPages {
+		// An empty cursor is a cursor. A server that means the end by it starts over, and gives it again.
+		cursor := page.key("nextCursor")
+		if cursor == "" || followed[cursor] || len(followed) == maxPages {
 			break
 		}
+		followed[cursor] = true
 		next = s.askForPage(meta, page["nextCursor"])
 	}
 	s.mu.Lock()

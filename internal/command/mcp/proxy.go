@@ -138,8 +138,12 @@ func (p *proxy) cancel(key string) bool {
 		c.cancel()
 		return true
 	}
-	if p.setup.forget(key); p.session != nil {
-		delete(p.session.passed, key)
+	p.setup.forget(key)
+	if s := p.session; s != nil && s.passed[key] != nil {
+		if request := s.passed[key]; request.text("method") != listen {
+			go s.suspectHang(request.child("params").child("_meta"), nil)
+		}
+		delete(s.passed, key)
 	}
 	return false
 }
@@ -150,7 +154,7 @@ func (p *proxy) answerServer(m object, line []byte) {
 	defer p.mu.Unlock()
 	if s := p.session; s != nil {
 		if asked, ok := s.asked[m.key("id")]; ok {
-			delete(s.asked, m.key("id"))
+			s.closeQuestion(m.key("id"))
 			if s.restarted {
 				line = m.with("id", asked.own)
 			}

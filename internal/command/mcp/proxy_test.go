@@ -102,17 +102,20 @@ func TestWhatIsRepeatedAndWhatTheAgentIsTold(t *testing.T) {
 		runs     int
 		want     string
 	}{
-		{"read", "503,-32603,ok", 3, "done"},
+		{"read", "503,reset,ok", 3, "done"},
 		{"read", "crash,ok", 2, "done"},
-		{"read", "rate limit", 3, `The tool \\"read\\" failed after 3 attempts: rate limit. Try again in 30 seconds.*"isError":true`},
+		{"read", "offline,ok", 2, "done"},
+		{"read", "-32603", 1, `"code":-32603`},
+		{"read", "no results for bad gateway", 1, `"text":"no results for bad gateway"`},
+		{"read", "offline", 3, `The tool \\"read\\" failed after 3 attempts: fetch failed. Try again in 30 seconds.*"isError":true`},
 		{"read", "crash", 3, `failed after 3 attempts: the server exited \(exit status 3\)`},
 		{"read", "503,no such order", 2, `"text":"no such order"`},
 		{"read", "-32602", 1, `"code":-32602`},
 		{"read", "MCP error -32602: timeout must be a number", 1, "must be a number"},
-		{"send", "503,ok", 1, `"text":"503"`},
-		{"send", "-32603,ok", 1, `"code":-32603`},
+		{"send", "503,ok", 1, `"text":"HTTP 503"`},
+		{"send", "reset,ok", 1, `"code":-32603`},
 		{"send", "crash,ok", 1, "The outcome is unknown"},
-		{"unlisted", "503,ok", 1, `"text":"503"`},
+		{"unlisted", "503,ok", 1, `"text":"HTTP 503"`},
 	} {
 		id := fmt.Sprint("900719925474099", i+10) // too long for a float
 		a.call(id, c.tool, c.do)
@@ -269,7 +272,7 @@ func TestAServerThatNeverWorkedEndsTheProxy(t *testing.T) {
 // FuzzMessages feeds lines from both sides to a proxy that has no process behind it.
 func FuzzMessages(f *testing.F) {
 	f.Add(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`, `{"jsonrpc":"2.0","id":1,"result":{"tools":[{"name":"a","annotations":{"readOnlyHint":true}}]}}`)
-	f.Add(`{"jsonrpc":"2.0","id":"a","method":"tools/call","params":{"name":"a","_meta":{"progressToken":1}}}`, `{"jsonrpc":"2.0","id":"p1","result":{"isError":true,"content":[{"text":"503"}]}}`)
+	f.Add(`{"jsonrpc":"2.0","id":"a","method":"tools/call","params":{"name":"a","_meta":{"progressToken":1}}}`, `{"jsonrpc":"2.0","id":"p1","result":{"isError":true,"content":[{"text":"HTTP 503"}]}}`)
 	f.Add(`{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"_meta":{"progressToken":1}}}`, `{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":"p1","progress":1}}`)
 	f.Add(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`, `[{"jsonrpc":"2.0","id":0,"method":"ping"}]`)
 	f.Fuzz(func(t *testing.T, fromAgent, fromServer string) {
@@ -291,4 +294,31 @@ func FuzzMessages(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestACallersMistakeOpensNoBreaker(t *testing.T) {
+	a := connect(t, thrice+" > CB(minCalls:1, wait:1h)")
+	for i, c := range [][2]string{{"-32603", "rpc error"}, {"no file timeout-503.txt", `"text":"no file timeout-503.txt"`}, {"ok", "done"}} {
+		a.call(fmt.Sprint(i), "read", c[0])
+		a.want(c[1])
+		a.wantRuns(fmt.Sprint(i), 1)
+	}
+}
+
+func TestAnEmptyCursorDoesNotEndTheListButARepeatedOneDoes(t *testing.T) {
+	a := connect(t, thrice)
+	a.configure("blank endless")
+	a.call("1", "read", "503,ok")
+	a.want("done")
+	if log := a.serverGot(""); strings.Count(log, "tools/list") != 2 {
+		t.Error(log)
+	}
+}
+
+func TestATaskCallThatFailsHereGetsAJSONRPCError(t *testing.T) {
+	a := connect(t, "CB(minCalls:1, wait:1h)")
+	for _, want := range []string{"outcome is unknown", "breaker is open"} {
+		a.send(`"id":1,"method":"tools/call","params":{"name":"send","task":{},"arguments":{"do":"crash","tag":"a"}}`)
+		a.want(`^\{"error":\{"code":-32603,.*` + want)
+	}
 }

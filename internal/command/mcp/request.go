@@ -15,14 +15,14 @@ type request struct {
 }
 
 // post queues a request under a new id. The id is its progress token too, so that
-// progress from an attempt that is over reaches nobody.
-func (s *session) post(m object, c *call) *request {
+// progress from an attempt that is over reaches nobody. The last two are nil unless it is a tool call.
+func (s *session) post(m object, c *call, asking func() (answered func())) *request {
 	id, key := s.newID()
 	if c != nil && c.token != nil {
 		params := m.child("params")
 		m["params"] = params.with("_meta", params.child("_meta").with("progressToken", id))
 	}
-	r := &request{session: s, id: id, key: key, out: &outgoing{line: m.with("id", id), toolCall: c != nil}, answer: s.expect(key, c)}
+	r := &request{session: s, id: id, key: key, out: &outgoing{line: m.with("id", id), toolCall: c != nil}, answer: s.expect(key, attempt{call: c, asking: asking})}
 	s.enqueue(r.out)
 	return r
 }

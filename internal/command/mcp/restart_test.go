@@ -88,7 +88,7 @@ func TestHintsEndWithTheServerThatGaveThem(t *testing.T) {
 	a.want("The outcome is unknown")
 	a.wantRuns("1", 1)
 	a.call("2", "read", "503")
-	a.want(`"text":"503"`)
+	a.want(`"text":"HTTP 503"`)
 	a.wantRuns("2", 1)
 }
 
@@ -113,7 +113,7 @@ func TestHintsExpireWithTheirList(t *testing.T) {
 	a.want("done")
 	a.configure("brief writes")
 	a.call("2", "read", "503")
-	a.want(`"text":"503"`)
+	a.want(`"text":"HTTP 503"`)
 	a.wantRuns("2", 1)
 }
 

@@ -74,7 +74,7 @@ func (s *session) awaitRoots(w io.Writer, history rootsHistory) bool {
 		return !history.given
 	}
 	id, key := s.newID()
-	pong := s.expect(key, nil)
+	pong := s.expect(key, attempt{})
 	defer s.unexpect(key)
 	s.enqueue(&outgoing{line: message(members{"id": id, "method": "ping"}), urgent: true})
 	s.holdQueue(w, pong, rootsReadWait)

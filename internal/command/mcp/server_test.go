@@ -16,6 +16,7 @@ import (
 
 // TestMain makes this binary a server too, when it is given a file to log what it reads.
 func TestMain(m *testing.M) {
+	hangTime = 2 * time.Second
 	if len(os.Args) == 3 && os.Args[1] == "serve" {
 		serve(os.Args[2])
 		return
@@ -28,7 +29,8 @@ func TestMain(m *testing.M) {
 //
 // Words in the file beside the log change it. With "writes", read is not read-only. With "brief",
 // lists expire at once. With "roots", it asks for them after the handshake and applies them a
-// moment after the answer, as the reference filesystem server does.
+// moment after the answer, as the reference filesystem server does. With "blank", the cursor of
+// the second page is empty, and with "endless" that page gives an empty cursor too.
 func serve(logPath string) {
 	log, _ := os.OpenFile(logPath, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
 	say := func(format string, args ...any) { fmt.Printf(`{"jsonrpc":"2.0",`+format+"}\n", args...) }
@@ -41,7 +43,7 @@ func serve(logPath string) {
 			ID     json.RawMessage
 			Method string
 			Params struct {
-				Cursor    string
+				Cursor    *string
 				Meta      struct{ ProgressToken json.RawMessage } `json:"_meta"`
 				Arguments struct{ Do, Tag string }
 			}
@@ -62,10 +64,11 @@ func serve(logPath string) {
 		case m.Method == "" && is("roots"):
 			time.AfterFunc(20*time.Millisecond, func() { hasRoots.Store(true) })
 		case m.Method == "" || m.ID == nil || m.Method == listen || m.Method == "hang":
-		case m.Method == "tools/list" && m.Params.Cursor == "":
-			say(`"id":%s,"result":{%s"tools":[{"name":"send"}],"nextCursor":"2"}`, m.ID, ttl)
+		case m.Method == "tools/list" && m.Params.Cursor == nil:
+			say(`"id":%s,"result":{%s"tools":[{"name":"send"}],"nextCursor":%q}`, m.ID, ttl, map[bool]string{false: "2"}[is("blank")])
 		case m.Method == "tools/list":
-			say(`"id":%s,"result":{%s"tools":[{"name":"read","annotations":{"readOnlyHint":%v}}]}`, m.ID, ttl, !is("writes"))
+			more := map[bool]string{true: `"nextCursor":"",`}[is("endless")]
+			say(`"id":%s,"result":{%s"tools":[{"name":"read","annotations":{"readOnlyHint":%v}}]}`, m.ID, ttl+more, !is("writes"))
 		case m.Method != "tools/call":
 			say(`"id":%s, "result": {"odd":  1.50}`, m.ID)
 		default:
@@ -82,8 +85,23 @@ func serve(logPath string) {
 			case "change":
 				_ = os.WriteFile(logPath+".conf", []byte("writes"), 0o600)
 				say(`"method":"notifications/tools/list_changed"`)
-				answer("busy, try again", true)
+				answer("busy, try again later", true)
 			case "hang":
+			case "freeze":
+				time.Sleep(time.Hour)
+			case "busy":
+				time.Sleep(2 * hangTime)
+				answer("done "+args.Tag, false)
+			case "elicit":
+				say(`"id":0,"method":"elicitation/create"`)
+				lines.Scan()
+				answer("thanks", false)
+			case "503":
+				answer("HTTP 503", true)
+			case "offline":
+				answer("fetch failed", true)
+			case "reset":
+				say(`"id":%s,"error":{"code":-32603,"message":"read ECONNRESET"}`, m.ID)
 			case "late":
 				time.Sleep(2 * time.Second)
 				say(`"method":"notifications/progress","params":{"progressToken":%s,"progress":99}`, m.Params.Meta.ProgressToken)

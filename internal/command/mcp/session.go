@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -32,7 +31,8 @@ type session struct {
 	passed  map[string]object   // the agent's requests that went straight through
 	asked   map[string]question // the server's requests, by the id that the agent sees
 	hints   *hints
-	unfit   error // why it was stopped before it was used, if it was
+	unfit   error    // why it was stopped as unfit for use, if it was
+	silence *silence // nil unless it has said nothing since a request was given up
 
 	queueing sync.Mutex
 	queue    []*outgoing // unbounded, so that a server that does not read holds nothing else up
@@ -43,12 +43,7 @@ type session struct {
 type attempt struct {
 	answer chan object
 	call   *call
-}
-
-// A question is a request of the server's, under its own id and the one the agent was shown.
-type question struct {
-	own, shown json.RawMessage
-	forRoots   bool
+	asking func() (answered func()) // see toolcall.Asking
 }
 
 // An outgoing is a line for the server. Whoever takes it first sends it, or withdraws it.

@@ -114,11 +114,12 @@ func (s *session) holdQueue(w io.Writer, event <-chan object, limit time.Duratio
 	return nil, false
 }
 
-func (s *session) expect(key string, c *call) chan object {
+func (s *session) expect(key string, a attempt) chan object {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.awaited[key], s.working = attempt{make(chan object, 1), c}, true
-	return s.awaited[key].answer
+	a.answer = make(chan object, 1)
+	s.awaited[key], s.working = a, true
+	return a.answer
 }
 
 func (s *session) unexpect(key string) {
@@ -163,6 +164,7 @@ func (s *session) route(m object, line []byte) []byte {
 	method, key := m.text("method"), m.key("id")
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.silence = nil
 	switch {
 	case s.session != s: // all that it left open has been answered
 		return nil
@@ -174,16 +176,20 @@ func (s *session) route(m object, line []byte) []byte {
 		if q.forRoots {
 			s.noteRootsAsked()
 		}
+		if method == "elicitation/create" || method == "sampling/createMessage" {
+			q.waiting = s.holdAttempts()
+		}
 		if s.restarted {
 			var id string
 			id, key = s.newID()
 			q.shown, line = encode(id), m.with("id", id)
 		}
+		s.closeQuestion(key) // a server may use an id again
 		s.asked[key] = q
 	case method == "notifications/cancelled":
 		for key, q := range s.asked {
 			if params := m.child("params"); (object{"id": q.own}).key("id") == params.key("requestId") {
-				if delete(s.asked, key); s.restarted {
+				if s.closeQuestion(key); s.restarted {
 					line = m.with("params", params.with("requestId", q.shown))
 				}
 			}

@@ -1,0 +1,97 @@
+package mcp
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// hangTime is how long a server may ignore a probe before it is taken to hang.
+var hangTime = 10 * time.Second
+
+// writePatience multiplies hangTime if a write was given up. A server that does one
+// thing at a time may still be busy with it, and stopping it could leave it half done.
+const writePatience = 6
+
+// A silence is a stretch in which the server has sent nothing, although it was probed. The
+// proxy's lock guards it.
+type silence struct {
+	earlier []string // the tool calls that were sent before the probe
+	limit   time.Duration
+}
+
+// suspectHang probes the server after a request was given up, and stops it if it stays
+// silent. hint is the tool's, or nil if the request was no tool call.
+func (s *session) suspectHang(meta object, hint lookup) {
+	quiet, isNew := s.beginSilence()
+	if isNew {
+		go s.probe(quiet, meta)
+	}
+	if hint == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(s.ctx, hangTime/10)
+	defer cancel()
+	if repeatable, _ := hint(ctx); !repeatable {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		quiet.limit = writePatience * hangTime
+	}
+}
+
+func (s *session) beginSilence() (quiet *silence, isNew bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.silence != nil {
+		return s.silence, false
+	}
+	s.silence = &silence{limit: hangTime}
+	for key, a := range s.awaited {
+		if a.call != nil {
+			s.silence.earlier = append(s.silence.earlier, key)
+		}
+	}
+	return s.silence, true
+}
+
+// probe asks for the list of tools, which unlike ping is in every revision.
+func (s *session) probe(quiet *silence, meta object) {
+	request := s.askForPage(meta, nil)
+	defer s.unexpect(request.key)
+	ticks := time.NewTicker(hangTime / 10)
+	defer ticks.Stop()
+	for since := time.Now(); ; {
+		select {
+		case <-s.gone:
+			return
+		case <-s.ctx.Done():
+			return
+		case <-ticks.C:
+		}
+		s.mu.Lock()
+		spoke := s.silence != quiet
+		if s.excused(quiet) {
+			since = time.Now()
+		}
+		hangs := !spoke && time.Since(since) >= quiet.limit
+		if hangs {
+			s.unfit = fmt.Errorf("the server was stopped after %v of silence", quiet.limit)
+			s.stop()
+		}
+		s.mu.Unlock()
+		if spoke || hangs {
+			return
+		}
+	}
+}
+
+// excused reports whether the server may be waiting for the agent, or be busy
+// with a call that is still wanted. The caller holds the lock.
+func (s *session) excused(quiet *silence) bool {
+	for _, key := range quiet.earlier {
+		if s.awaited[key].call != nil {
+			return true
+		}
+	}
+	return len(s.asked) > 0 || s.delivering.Load()
+}
