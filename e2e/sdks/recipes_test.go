@@ -24,7 +24,7 @@ import (
 
 type reply = reboundtest.Reply
 
-var reset, stall = reply{Fault: reboundtest.Reset}, reply{Fault: reboundtest.Stall}
+var reset = reply{Fault: reboundtest.Reset}
 
 // timeout stands in for a recipe's TIMEOUT.
 var timeout = "1m"
@@ -34,8 +34,14 @@ func shortTimeouts(t *testing.T) {
 	t.Cleanup(func() { timeout = "1m" })
 }
 
-// shorten gives a recipe's policy times that suit a test.
+// asWritten is set by tests whose clock is virtual.
+var asWritten bool
+
+// shorten gives a recipe's policy times that suit a test on the real clock.
 func shorten(p *rebound.Policy) {
+	if asWritten {
+		return
+	}
 	if err := p.Update(strings.NewReplacer("10m", timeout, "1m20s", timeout, "500ms", "1ms").Replace(p.String())); err != nil {
 		panic(err)
 	}
@@ -167,30 +173,6 @@ func TestNoRecipeSendsAWriteMoreOftenThanItsSDK(t *testing.T) {
 		}
 	}
 	all.Wait()
-}
-
-func TestEachRecipeRetriesAnAttemptThatTimesOut(t *testing.T) {
-	shortTimeouts(t)
-	var all sync.WaitGroup
-	for _, name := range []string{"OpenAI", "an Anthropic message", "Stripe"} {
-		all.Go(func() {
-			if sent, err := sendings(t.Context(), sdkCalls[name], false, stall, made); sent != 2 || err != nil {
-				t.Errorf("%s: sent %d times: %v", name, sent, err)
-			}
-		})
-	}
-	all.Wait()
-}
-
-func TestAnthropicsOwnTimeoutLeavesRoomForEveryAttempt(t *testing.T) {
-	server := reboundtest.NewServer(made)
-	defer server.Close()
-	if err := askAnthropic(t.Context(), server.URL, false); err != nil {
-		t.Fatal(err)
-	}
-	if seconds := server.Requests()[0].Header.Get("X-Stainless-Timeout"); seconds != "3600" {
-		t.Errorf("the SDK allows %s seconds", seconds)
-	}
 }
 
 func TestAnOuterRetryDoesNotPayUnderASecondKey(t *testing.T) {
