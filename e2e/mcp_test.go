@@ -157,3 +157,8 @@ func TestTheReferenceServerLooksTheSameThroughTheCommand(t *testing.T) {
 		}
 	}
 }
+
+func TestTheTypeScriptClientAndPublishedServersThroughTheCommand(t *testing.T) {
+	t.Parallel()
+	workspace{t, "."}.run(nil, "env", "REBOUND="+buildCommand(t), "node", "--test", "mcpagent/restart.test.mjs")
+}
