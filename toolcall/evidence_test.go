@@ -50,7 +50,7 @@ func treatment(t *testing.T, s sample) (label string) {
 }
 
 func TestTheRuleOnRealErrors(t *testing.T) {
-	for _, name := range []string{"tuned"} {
+	for _, name := range []string{"tuned", "untuned"} {
 		file, err := os.ReadFile("testdata/" + name + ".jsonl")
 		if err != nil {
 			t.Fatal(err)

@@ -11,6 +11,9 @@ import (
 	"github.com/rebound-go/rebound/toolcall"
 )
 
+// roundTripRevision is the first in which a question is a call's interim result, and never a request of its own.
+const roundTripRevision = "2026-07-28"
+
 // promptReturn is how soon the SDK's client returns once its context has ended, unless a handler holds it.
 const promptReturn = 200 * time.Millisecond
 
@@ -66,9 +69,14 @@ func (g *guard) watchQuestions(next mcp.MethodHandler) mcp.MethodHandler {
 func (g *guard) noteHandshake(req mcp.Request) {
 	session, onClient := req.GetSession().(*mcp.ClientSession)
 	params, _ := req.GetParams().(*mcp.InitializeParams)
-	if onClient && params != nil && params.Capabilities != nil && params.Capabilities.Elicitation != nil {
+	if onClient && takesQuestions(params) {
 		g.askable.add(session)
 	}
+}
+
+// takesQuestions reports whether a handshake lets the server send a question at any time.
+func takesQuestions(params *mcp.InitializeParams) bool {
+	return params != nil && params.ProtocolVersion < roundTripRevision && params.Capabilities != nil && params.Capabilities.Elicitation != nil
 }
 
 // watchUnseen is for a guard that sees no questions. It returns a function to call when the
@@ -78,14 +86,16 @@ func (c *call) watchUnseen(ctx context.Context) (mayHaveAsked func(error) bool) 
 	stop := context.AfterFunc(ctx, func() { ended <- time.Now() })
 	return func(err error) bool {
 		inTime := stop()
-		_, onClient := c.req.GetSession().(*mcp.ClientSession)
+		session, onServer := c.req.GetSession().(*mcp.ServerSession)
 		switch {
-		case err == nil || c.seesQuestions:
+		case c.seesQuestions:
 			return false
-		case inRoundTrip(err):
+		case err != nil && inRoundTrip(err):
 			return true
-		case inTime && ctx.Err() == nil || !onClient:
+		case inTime && ctx.Err() == nil:
 			return false
+		case onServer:
+			return takesQuestions(session.InitializeParams())
 		}
 		return c.askable.has(c.req.GetSession()) || !inTime && time.Since(<-ended) > promptReturn
 	}

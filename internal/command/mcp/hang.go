@@ -9,9 +9,9 @@ import (
 // hangTime is how long a server may ignore a probe before it is taken to hang.
 var hangTime = 10 * time.Second
 
-// writePatience multiplies hangTime if a write was given up. A server that does one
-// thing at a time may still be busy with it, and stopping it could leave it half done.
-const writePatience = 6
+// patience multiplies hangTime for a server that has yet to speak, and so may be starting. It does so too if a write was
+// given up: a server that does one thing at a time may still be busy with it, and stopping it could leave it half done.
+const patience = 6
 
 // A silence is a stretch in which the server has sent nothing, although it was probed. The
 // proxy's lock guards it.
@@ -35,7 +35,7 @@ func (s *session) suspectHang(meta object, hint lookup) {
 	if repeatable, _ := hint(ctx); !repeatable {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		quiet.limit = writePatience * hangTime
+		quiet.limit = patience * hangTime
 	}
 }
 
@@ -46,6 +46,9 @@ func (s *session) beginSilence() (quiet *silence, isNew bool) {
 		return s.silence, false
 	}
 	s.silence = &silence{limit: hangTime}
+	if !s.spoke {
+		s.silence.limit *= patience
+	}
 	for key, a := range s.awaited {
 		if a.call != nil {
 			s.silence.earlier = append(s.silence.earlier, key)
@@ -69,23 +72,23 @@ func (s *session) probe(quiet *silence, meta object) {
 		case <-ticks.C:
 		}
 		s.mu.Lock()
-		spoke := s.silence != quiet
+		broken := s.silence != quiet
 		if s.excused(quiet) {
 			since = time.Now()
 		}
-		hangs := !spoke && time.Since(since) >= quiet.limit
+		hangs := !broken && time.Since(since) >= quiet.limit
 		if hangs {
 			s.unfit = fmt.Errorf("the server was stopped after %v of silence", quiet.limit)
 			s.stop()
 		}
 		s.mu.Unlock()
-		if spoke || hangs {
+		if broken || hangs {
 			return
 		}
 	}
 }
 
-// excused reports whether the server may be waiting for the agent, or be busy
+// excused reports whether the server is being set up, may be waiting for the agent, or may be busy
 // with a call that is still wanted. The caller holds the lock.
 func (s *session) excused(quiet *silence) bool {
 	for _, key := range quiet.earlier {
@@ -93,5 +96,5 @@ func (s *session) excused(quiet *silence) bool {
 			return true
 		}
 	}
-	return len(s.asked) > 0 || s.delivering.Load()
+	return !s.ready.Load() || len(s.asked) > 0 || s.delivering.Load()
 }

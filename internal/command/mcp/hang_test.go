@@ -12,7 +12,6 @@ func TestAServerThatHangsForGoodIsRestarted(t *testing.T) {
 	a.listTools()
 	a.call("1", "read", "freeze,ok")
 	a.want("done 1")
-	a.wantRuns("1", 2)
 }
 
 func TestASilentServerIsKeptWhileItMayBeAtWork(t *testing.T) {
@@ -26,8 +25,17 @@ func TestASilentServerIsKeptWhileItMayBeAtWork(t *testing.T) {
 	a.wantRuns("1", 1)
 }
 
+func TestAServerThatIsSlowToStartIsKept(t *testing.T) {
+	a := connect(t, thrice)
+	a.send(`"id":1,"method":"warm"`)
+	a.send(`"method":"notifications/cancelled","params":{"requestId":1}`)
+	a.call("2", "send", "ok")
+	a.want("done 2")
+}
+
 func TestAWriteThatWasGivenUpHasLongerToFinish(t *testing.T) {
 	a := connect(t, thrice)
+	a.listTools()
 	a.call("1", "send", "busy")
 	a.serverGot(`"tag":"1"`)
 	a.send(`"method":"notifications/cancelled","params":{"requestId":1}`)

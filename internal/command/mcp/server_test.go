@@ -63,6 +63,8 @@ func serve(logPath string) {
 			time.AfterFunc(50*time.Millisecond, func() { say(`"id":0,"method":"roots/list"`) })
 		case m.Method == "" && is("roots"):
 			time.AfterFunc(20*time.Millisecond, func() { hasRoots.Store(true) })
+		case m.Method == "warm":
+			time.Sleep(2 * hangTime)
 		case m.Method == "" || m.ID == nil || m.Method == listen || m.Method == "hang":
 		case m.Method == "tools/list" && m.Params.Cursor == nil:
 			say(`"id":%s,"result":{%s"tools":[{"name":"send"}],"nextCursor":%q}`, m.ID, ttl, map[bool]string{false: "2"}[is("blank")])

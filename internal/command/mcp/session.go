@@ -19,6 +19,7 @@ type session struct {
 	*proxy
 	restarted  bool
 	delivering atomic.Bool // a message of its is on the way to the agent
+	ready      atomic.Bool // its set-up has been restored
 	called     atomic.Bool // it has been sent a tool call
 	roots      rootsExchange
 	gone       chan struct{} // closed once all that it wrote has been read
@@ -32,6 +33,7 @@ type session struct {
 	asked   map[string]question // the server's requests, by the id that the agent sees
 	hints   *hints
 	unfit   error    // why it was stopped as unfit for use, if it was
+	spoke   bool     // it has sent a message
 	silence *silence // nil unless it has said nothing since a request was given up
 
 	queueing sync.Mutex

@@ -31,6 +31,7 @@ func (s *session) write(w io.WriteCloser, restore []step, roots rootsHistory) {
 		s.stop()
 		return
 	}
+	s.ready.Store(true)
 	for s.flush(w, false) {
 		select {
 		case <-s.wake:
@@ -164,7 +165,7 @@ func (s *session) route(m object, line []byte) []byte {
 	method, key := m.text("method"), m.key("id")
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.silence = nil
+	s.spoke, s.silence = true, nil
 	switch {
 	case s.session != s: // all that it left open has been answered
 		return nil
