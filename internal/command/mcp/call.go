@@ -74,7 +74,7 @@ func (p *proxy) startCall(m object) {
 
 // send makes one attempt.
 func (p *proxy) send(ctx context.Context, m object, c *call, queued func()) *toolcall.Reply {
-	s, err := p.server()
+	s, err := p.responsiveServer(ctx)
 	if err != nil {
 		return &toolcall.Reply{Kind: toolcall.NotSent, Text: err.Error()}
 	}
@@ -85,7 +85,7 @@ func (p *proxy) send(ctx context.Context, m object, c *call, queued func()) *too
 	queued()
 	reply := sent.wait(ctx)
 	if reply.Kind == toolcall.Lost && ctx.Err() != nil {
-		go s.suspectHang(c.meta, c.hint)
+		s.suspectHang(c.meta, c.hint)
 	}
 	c.left = c.left || reply.Kind != toolcall.NotSent
 	return reply

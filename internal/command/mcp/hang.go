@@ -18,6 +18,7 @@ const patience = 6
 type silence struct {
 	earlier []string // the tool calls that were sent before the probe
 	limit   time.Duration
+	broken  chan struct{}
 }
 
 // suspectHang probes the server after a request was given up, and stops it if it stays
@@ -27,9 +28,12 @@ func (s *session) suspectHang(meta object, hint lookup) {
 	if isNew {
 		go s.probe(quiet, meta)
 	}
-	if hint == nil {
-		return
+	if hint != nil {
+		go s.allowForWrite(quiet, hint)
 	}
+}
+
+func (s *session) allowForWrite(quiet *silence, hint lookup) {
 	ctx, cancel := context.WithTimeout(s.ctx, hangTime/10)
 	defer cancel()
 	if repeatable, _ := hint(ctx); !repeatable {
@@ -45,7 +49,7 @@ func (s *session) beginSilence() (quiet *silence, isNew bool) {
 	if s.silence != nil {
 		return s.silence, false
 	}
-	s.silence = &silence{limit: hangTime}
+	s.silence = &silence{limit: hangTime, broken: make(chan struct{})}
 	if !s.spoke {
 		s.silence.limit *= patience
 	}
@@ -55,6 +59,38 @@ func (s *session) beginSilence() (quiet *silence, isNew bool) {
 		}
 	}
 	return s.silence, true
+}
+
+// noteMessage ends any silence. The caller holds the lock.
+func (s *session) noteMessage() {
+	if s.silence != nil {
+		close(s.silence.broken)
+	}
+	s.spoke, s.silence = true, nil
+}
+
+// responsiveServer waits until a server that may hang has spoken or been replaced. A call
+// that was sent to it meanwhile could be lost with it, and a write left in doubt.
+func (p *proxy) responsiveServer(ctx context.Context) (*session, error) {
+	for {
+		s, err := p.server()
+		if err != nil {
+			return nil, err
+		}
+		p.mu.Lock()
+		quiet := s.silence
+		p.mu.Unlock()
+		if quiet == nil {
+			return s, nil
+		}
+		select {
+		case <-quiet.broken:
+			return s, nil
+		case <-s.gone:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
 }
 
 // probe asks for the list of tools, which unlike ping is in every revision.

@@ -14,6 +14,18 @@ func TestAServerThatHangsForGoodIsRestarted(t *testing.T) {
 	a.want("done 1")
 }
 
+func TestAWriteWaitsForTheNextServerAndIsNotLostWithOneThatHangs(t *testing.T) {
+	a := connect(t, thrice)
+	a.listTools()
+	a.call("1", "read", "freeze")
+	a.serverGot("freeze")
+	a.send(`"method":"notifications/cancelled","params":{"requestId":1}`)
+	time.Sleep(hangTime)
+	a.call("2", "send", "ok")
+	a.want("done 2")
+	a.wantRuns("2", 1)
+}
+
 func TestASilentServerIsKeptWhileItMayBeAtWork(t *testing.T) {
 	a := connect(t, thrice)
 	a.listTools()

@@ -152,7 +152,7 @@ func (s *session) walkTools(h *hints, w *walk, meta object, next *request) {
 
 // repeatableNow asks the server that the next attempt would go to.
 func (p *proxy) repeatableNow(ctx context.Context, tool string, meta object) (bool, error) {
-	s, err := p.server()
+	s, err := p.responsiveServer(ctx)
 	if err != nil {
 		return false, err
 	}

@@ -165,7 +165,7 @@ func (s *session) route(m object, line []byte) []byte {
 	method, key := m.text("method"), m.key("id")
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.spoke, s.silence = true, nil
+	s.noteMessage()
 	switch {
 	case s.session != s: // all that it left open has been answered
 		return nil
