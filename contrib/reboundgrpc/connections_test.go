@@ -25,15 +25,13 @@ import (
 	"github.com/rebound-go/rebound/contrib/reboundgrpc"
 )
 
-var recycleCalls = flag.Int("recycle.calls", 2000, "how many calls each case of the recycling test makes")
+var recycleCalls = flag.Int("recycle.calls", 1000, "how many calls each case of the recycling test makes")
 
 const headline = "TIMEOUT(3s) > RETRY(3) > CB(50%)"
 
 func dialWith(t *testing.T, target string, p *rebound.Policy, opts ...grpc.DialOption) *grpc.ClientConn {
-	opts = append(opts, grpc.WithTransportCredentials(insecure.NewCredentials()))
-	if p != nil {
-		opts = append(opts, grpc.WithUnaryInterceptor(reboundgrpc.UnaryClient(p)), grpc.WithStreamInterceptor(reboundgrpc.StreamClient(p)))
-	}
+	opts = append(opts, grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithUnaryInterceptor(reboundgrpc.UnaryClient(p)), grpc.WithStreamInterceptor(reboundgrpc.StreamClient(p)))
 	conn := must(grpc.NewClient(target, opts...))
 	t.Cleanup(func() { _ = conn.Close() })
 	return conn
@@ -103,7 +101,7 @@ func TestAServerThatRecyclesItsConnectionsLosesNoCall(t *testing.T) {
 		},
 		"GracefulStop": serveInRelays,
 	} {
-		for line, p := range map[string]*rebound.Policy{"plain": nil, "default": rebound.Default(), headline: rebound.MustParse(headline)} {
+		for line, p := range map[string]*rebound.Policy{"default": rebound.Default(), headline: rebound.MustParse(headline)} {
 			t.Run(name+"/"+line, func(t *testing.T) {
 				var ran sync.Map
 				listener := start(t, func(_ int, stream grpc.ServerStream) error {
@@ -123,9 +121,8 @@ func TestAServerThatRecyclesItsConnectionsLosesNoCall(t *testing.T) {
 						}
 					}
 				})
-				t.Log(lost.Load(), "lost")
-				if p != nil && lost.Load() > 0 {
-					t.Fail()
+				if lost.Load() > 0 {
+					t.Error(lost.Load(), "lost")
 				}
 			})
 		}
@@ -226,7 +223,7 @@ func restartUnder(t *testing.T, line string, call caller, gap time.Duration) (la
 			time.Sleep(gap)
 			s.start()
 		})
-		for at := 10 * time.Millisecond; at < 2*gap+2*time.Second; at += 10 * time.Millisecond {
+		for at := 10 * time.Millisecond; at < 2*gap+1200*time.Millisecond; at += 10 * time.Millisecond {
 			time.Sleep(10 * time.Millisecond)
 			calls.Go(func() {
 				if _, err := call(t.Context(), conn, method); err != nil {

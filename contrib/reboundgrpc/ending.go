@@ -145,7 +145,7 @@ func (e ending) inDoubt() bool {
 		return false
 	case slices.Contains(outcomes, outcomeUnknown), cutShort(st.Code()), mentions(st, unsendable), mentions(st, answerLost):
 		return true
-	case slices.Contains(outcomes, outcomeFailed) && st.Code() == codes.ResourceExhausted:
+	case slices.Contains(outcomes, outcomeFailed) && st.Code() == codes.ResourceExhausted && !mentions(st, oversized):
 		return false
 	case heard && !e.headers:
 		_, forbidden := pushback(e.trailer)

@@ -197,3 +197,22 @@ func TestAWriteThatHTTP2RefusesIsResent(t *testing.T) {
 		}
 	})
 }
+
+func TestAReplyThatIsTooLargeLeavesAWriteInDoubtWhateverItsTrailerSays(t *testing.T) {
+	s := serveGuarded(t, rebound.MustParse("CB"), func(_ int, stream grpc.ServerStream) error {
+		if name, _ := grpc.MethodFromServerStream(stream); name != method {
+			return echo(stream)
+		}
+		_ = stream.SendMsg(wrapperspb.String(strings.Repeat("x", 100)))
+		return status.Error(codes.NotFound, "")
+	})
+	conn := dial(t, s, once)
+	stream := must(conn.NewStream(t.Context(), bidi, method, grpc.MaxCallRecvMsgSize(10)))
+	must(stream.Header())
+	for range 10 { // so that the trailer arrives before the reply is read
+		must(unary(t.Context(), conn, "/test.Shop/Get"))
+	}
+	if _, err := readAll(stream); status.Code(err) != codes.ResourceExhausted || !reboundgrpc.OutcomeUnknown(err) {
+		t.Error(err)
+	}
+}
