@@ -138,3 +138,18 @@ func (b *Backoffs) Table() Table {
 	}
 	return table
 }
+
+// Waits gives each wait of each strategy, a row for each retry.
+func (b *Backoffs) Waits() Table {
+	table := Table{{"Retry"}}
+	for n := range b.Strategies[0].DelaysMs {
+		table = append(table, []string{strconv.Itoa(n + 1)})
+	}
+	for _, s := range b.Strategies {
+		table[0] = append(table[0], s.Name)
+		for n, delay := range s.DelaysMs {
+			table[n+1] = append(table[n+1], spell(delay))
+		}
+	}
+	return table
+}

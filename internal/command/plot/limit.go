@@ -1,12 +1,11 @@
 package plot
 
 import (
-	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"time"
 
-	"github.com/rebound-go/rebound/internal/command/chart"
 	"github.com/rebound-go/rebound/ratelimit"
 )
 
@@ -39,6 +38,8 @@ type Algorithm struct {
 	Throttled    int       `json:"throttled"`
 	MostInWindow int       `json:"mostInWindow"`
 	Requests     []Request `json:"requests"`
+
+	busiestFromMs, busiestToMs float64 // the first stretch that held MostInWindow
 }
 
 // A Request is when one arrived, and whether it was "allowed", "delayed" or "throttled".
@@ -48,32 +49,46 @@ type Request struct {
 	DelayMs float64 `json:"delayMs,omitempty"`
 }
 
+// ticksPerTurn sets the limiters' clock, on which a window is this many ticks for each
+// request of the limit. In nanoseconds a third of a second is not whole, so traffic at
+// exactly the limit would come a little early.
+const ticksPerTurn = 1_000_000_000
+
 // Limit runs the traffic through real limiters. Only the leaky bucket, whose
 // purpose is to queue, lets a request wait. Its error is a FieldErrors.
 func Limit(fields map[string]string) (*Limits, error) {
 	f := newForm(LimitFields, fields)
-	limit, window, rate := f.count("limit", 1, 100), f.duration("window"), f.number("rate", 0, 1_000_000)
-	burst, start := f.count("burst", 0, 200), time.Duration(f.number("start", 0, 99)/100*float64(window))
+	limit, window := f.limit()
+	rate, burst, start := f.number("rate", 0, 1_000_000), f.count("burst", 0, 200), f.number("start", 0, 99)
 	if room := float64(maxRequests-burst) / (trafficWindows * window.Seconds()); f.err() == nil && rate > room {
 		f.errors["rate"] = "that is too many requests to draw; with this window, enter at most " + Figure(room*0.999)
 	}
 	if err := f.err(); err != nil {
 		return nil, err
 	}
-	arrivals := slices.Repeat([]time.Duration{start}, burst)
-	for n := 1.0; rate > 0 && start.Seconds()+n/rate < trafficWindows*window.Seconds(); n++ {
-		arrivals = append(arrivals, start+time.Duration(n*float64(time.Second)/rate))
+	ticks := float64(limit) * ticksPerTurn
+	first := math.Round(start / 100 * ticks)
+	arrivals := slices.Repeat([]time.Duration{time.Duration(first)}, burst)
+	for n := 1.0; rate > 0; n++ {
+		at := first + math.Round(n*ticks/(rate*window.Seconds()))
+		if at >= trafficWindows*ticks {
+			break
+		}
+		arrivals = append(arrivals, time.Duration(at))
 	}
+	toMs := func(d time.Duration) float64 { return math.Round(float64(d)/ticks*float64(window)) / 1e6 }
 	out := &Limits{Limit: limit, WindowMs: millis(window)}
 	for i, name := range []string{"Token bucket", "Leaky bucket", "Fixed window", "Sliding window"} {
 		a := Algorithm{Name: name, Requests: []Request{}}
-		a.run(ratelimit.Config{Algorithm: ratelimit.Algorithm(i), Limit: limit, Per: window}, arrivals)
+		a.run(ratelimit.Config{Algorithm: ratelimit.Algorithm(i), Limit: limit, Per: time.Duration(ticks)}, arrivals, toMs)
 		out.Algorithms = append(out.Algorithms, a)
 	}
 	return out, nil
 }
 
-func (a *Algorithm) run(cfg ratelimit.Config, arrivals []time.Duration) {
+func (f *form) limit() (int, time.Duration) { return f.count("limit", 1, 100), f.duration("window") }
+
+func (a *Algorithm) run(cfg ratelimit.Config, arrivals []time.Duration, toMs func(time.Duration) float64) {
 	limiter, _ := ratelimit.New(cfg)
 	zero, patience := time.Unix(0, 0).Add(cfg.Per*1000), time.Duration(0) // the start of a fixed window
 	if limiter.Take(zero, 0); cfg.Algorithm == ratelimit.LeakyBucket {
@@ -90,38 +105,15 @@ func (a *Algorithm) run(cfg ratelimit.Config, arrivals []time.Duration) {
 		default:
 			a.Allowed++
 		}
-		if a.Requests = append(a.Requests, Request{millis(at), outcome, millis(d.Delay)}); d.OK {
-			passed = append(passed, at+d.Delay)
-			first, _ := slices.BinarySearch(passed, at+d.Delay-cfg.Per+1)
-			a.MostInWindow = max(a.MostInWindow, len(passed)-first)
+		if a.Requests = append(a.Requests, Request{toMs(at), outcome, toMs(d.Delay)}); !d.OK {
+			continue
+		}
+		passed = append(passed, at+d.Delay)
+		if first, _ := slices.BinarySearch(passed, at+d.Delay-cfg.Per+1); len(passed)-first > a.MostInWindow {
+			a.MostInWindow = len(passed) - first
+			a.busiestFromMs, a.busiestToMs = toMs(passed[first]), toMs(at+d.Delay)
 		}
 	}
-}
-
-// Charts returns the timeline. A delayed request is drawn where it passes.
-func (l *Limits) Charts() []chart.Chart {
-	styles := map[string]chart.Style{"allowed": chart.Good, "delayed": chart.Warn, "throttled": chart.Bad}
-	lanes := &chart.Lanes{
-		Title: fmt.Sprintf("The same traffic, at %d per %s", l.Limit, spell(l.WindowMs)),
-		X:     chart.Axis{Label: "Time", Max: trafficWindows * l.WindowMs, Time: true},
-		Legend: []chart.Key{
-			{Name: "Allowed", Style: chart.Good}, {Name: "Delayed, shown as it passes", Style: chart.Warn}, {Name: "Throttled", Style: chart.Bad},
-		},
-	}
-	for _, a := range l.Algorithms {
-		lane := chart.Lane{Name: a.Name, Note: fmt.Sprintf("most in a window: %d", a.MostInWindow)}
-		for i, r := range a.Requests {
-			tip := fmt.Sprintf("Request %d at %s: %s", i+1, spell(r.AtMs), r.Outcome)
-			if r.DelayMs > 0 {
-				tip += " by " + spell(r.DelayMs)
-			}
-			lane.Marks = append(lane.Marks, chart.Item{From: r.AtMs + r.DelayMs, Style: styles[r.Outcome], Tip: tip})
-			lanes.X.Max = max(lanes.X.Max, r.AtMs+r.DelayMs)
-		}
-		slices.SortStableFunc(lane.Marks, func(a, b chart.Item) int { return int((a.From - b.From) * 1e6) })
-		lanes.Lanes = append(lanes.Lanes, lane)
-	}
-	return []chart.Chart{lanes}
 }
 
 // Table gives each algorithm's totals.
@@ -134,10 +126,16 @@ func (l *Limits) Table() Table {
 }
 
 // DoubleBurst returns traffic that shows a fixed window passing twice its limit:
-// one limit's worth just before a boundary, and another close behind.
-func (l *Limits) DoubleBurst() map[string]string {
-	perWindow := min(2*l.Limit+1, (maxRequests-l.Limit)/trafficWindows)
-	return map[string]string{
-		"burst": strconv.Itoa(l.Limit), "start": "90", "rate": Figure(0.998 * float64(perWindow) * 1000 / l.WindowMs),
+// one limit's worth just before a boundary, and another close behind. It reads only
+// the limit and the window. Its error is a FieldErrors.
+func DoubleBurst(fields map[string]string) (map[string]string, error) {
+	f := newForm(LimitFields, fields)
+	limit, window := f.limit()
+	if err := f.err(); err != nil {
+		return nil, err
 	}
+	perWindow := min(2*limit+1, (maxRequests-limit)/trafficWindows)
+	return map[string]string{
+		"burst": strconv.Itoa(limit), "start": "90", "rate": Figure(0.998 * float64(perWindow) / window.Seconds()),
+	}, nil
 }

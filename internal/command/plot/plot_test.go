@@ -42,11 +42,38 @@ func TestBackoffHoldsItsSeedWhileOtherFieldsChange(t *testing.T) {
 func TestTheDoubleBurstDoublesOnlyTheFixedWindow(t *testing.T) {
 	for _, limit := range []int{1, 5, 37, 100} {
 		for _, window := range []string{"1ms", "7ms", "1s", "1m", "24h"} {
-			settings := fields{"limit": fmt.Sprint(limit), "window": window, "rate": "0"}
-			maps.Copy(settings, must(Limit(settings)).DoubleBurst())
+			settings := fields{"limit": fmt.Sprint(limit), "window": window}
+			maps.Copy(settings, must(DoubleBurst(settings)))
 			a := must(Limit(settings)).Algorithms
 			if a[2].MostInWindow != 2*limit || a[3].MostInWindow != limit || a[1].MostInWindow > limit || a[0].Delayed+a[2].Delayed > 0 {
 				t.Errorf("%v: %d in a fixed window, %d in a sliding one", settings, a[2].MostInWindow, a[3].MostInWindow)
+			}
+		}
+	}
+}
+
+func TestTrafficAtExactlyTheLimitIsAllAllowed(t *testing.T) {
+	for limit := 1; limit <= 60; limit++ {
+		for window, seconds := range map[string]float64{"1s": 1, "100ms": 0.1, "10s": 10} {
+			for _, start := range []string{"0", "33.3"} {
+				settings := fields{"limit": fmt.Sprint(limit), "window": window, "rate": Figure(float64(limit) / seconds), "burst": "0", "start": start}
+				for _, a := range must(Limit(settings)).Algorithms {
+					if a.Allowed != len(a.Requests) || a.Allowed < 3*limit || a.MostInWindow != limit {
+						t.Errorf("%v: %s allowed %d of %d, and %d in a window", settings, a.Name, a.Allowed, len(a.Requests), a.MostInWindow)
+					}
+				}
+				// After a full burst the token bucket earns each token just in time, and the leaky
+				// one stays behind by whole turns.
+				settings["burst"] = fmt.Sprint(limit)
+				a := must(Limit(settings)).Algorithms
+				if a[0].Allowed != len(a[0].Requests) || a[1].Throttled > 0 {
+					t.Errorf("%v: the buckets throttled %d and %d", settings, a[0].Throttled, a[1].Throttled)
+				}
+				for _, r := range a[1].Requests {
+					if turns := r.DelayMs * float64(limit) / seconds / 1000; r.Outcome == "delayed" && turns < 0.999 {
+						t.Errorf("%v: %+v", settings, r)
+					}
+				}
 			}
 		}
 	}
