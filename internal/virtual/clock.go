@@ -18,14 +18,16 @@ var Start = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 // A Clock schedules tasks in virtual time. Use it only from its own tasks, and
 // from the goroutine that calls Run.
 type Clock struct {
-	elapsed time.Duration
-	events  eventHeap
-	made    uint64
-	running *task
-	idle    []*task // whose coroutines, with their grown stacks, can be used again
-	limit   uint64
-	atLimit func()
-	parked  map[seam.Signal]*event
+	elapsed          time.Duration
+	events           eventHeap
+	made             uint64
+	running          *task
+	idle             []*task // whose coroutines, with their grown stacks, can be used again
+	limit            uint64
+	atLimit          func()
+	tasks, mostTasks int
+	atMostTasks      func()
+	parked           map[seam.Signal]*event
 }
 
 var _ seam.Virtual = (*Clock)(nil)
@@ -63,6 +65,11 @@ func (c *Clock) Run(f func()) {
 
 // Go starts a task, which runs once the tasks that are ready have blocked.
 func (c *Clock) Go(f func()) {
+	if c.tasks++; c.atMostTasks != nil && c.tasks > c.mostTasks {
+		stop := c.atMostTasks
+		c.atMostTasks = nil
+		stop()
+	}
 	var t *task
 	if last := len(c.idle) - 1; last >= 0 {
 		t, c.idle = c.idle[last], c.idle[:last]
@@ -79,6 +86,7 @@ func (c *Clock) newTask() *task {
 		t.yield = yield
 		for more := true; more; more = yield(struct{}{}) {
 			t.job()
+			c.tasks--
 			t.job, c.idle = nil, append(c.idle, t)
 		}
 	})
@@ -98,6 +106,10 @@ func (c *Clock) Events() uint64 { return c.made }
 // Limit has f called once, when Events passes n. It is how a run that would never
 // end is stopped, even one that spins without time passing.
 func (c *Clock) Limit(n uint64, f func()) { c.limit, c.atLimit = n, f }
+
+// LimitTasks has f called once, when over n tasks have started and not ended. Each has a
+// stack, so it is how a run is stopped before it uses up memory.
+func (c *Clock) LimitTasks(n int, f func()) { c.mostTasks, c.atMostTasks = n, f }
 
 func (c *Clock) count() {
 	if c.made++; c.atLimit != nil && c.made > c.limit {

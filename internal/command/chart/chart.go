@@ -106,6 +106,7 @@ type Key struct {
 
 // A Point is a value, and what hovering over it says.
 type Point struct {
-	X, Y float64
-	Tip  string
+	X, Y     float64
+	Tip      string
+	AfterGap bool // no line joins it to the point before
 }

@@ -29,7 +29,7 @@ func TestUsersTextStaysTextAtAnyWidth(t *testing.T) {
 	const name = "<script>\"&\x1b[2J\x00\xff"
 	items := []Item{{From: 1, To: 2, Height: 3, Tip: name}}
 	charts := []Chart{
-		&Lines{Title: name, Series: []Series{{Key{name, 9}, []Point{{1, 2, name}}}, {}}, Bands: []Band{{0, 1, name}}},
+		&Lines{Title: name, Series: []Series{{Key{name, 9}, []Point{{X: 1, Y: 2, Tip: name}}}, {}}, Bands: []Band{{0, 1, name}}},
 		&Lanes{Title: name, X: Axis{Max: 2}, Legend: []Key{{name, 1}}, Lanes: []Lane{{name, name, items, items, items}, {}}},
 		&Lines{}, &Lanes{},
 	}

@@ -20,6 +20,17 @@ type Series struct {
 	Points []Point
 }
 
+// stretches splits the points at their gaps.
+func (s Series) stretches() (all [][]Point) {
+	from := 0
+	for to := 1; to <= len(s.Points); to++ {
+		if to == len(s.Points) || s.Points[to].AfterGap {
+			all, from = append(all, s.Points[from:to]), to
+		}
+	}
+	return all
+}
+
 // A Band shades a stretch of the X axis.
 type Band struct {
 	From, To float64
@@ -68,17 +79,22 @@ func (l *Lines) SVG(width int) string {
 	c.WriteString("</g>")
 	c.xAxis(x, left, top)
 	for n, s := range l.Series {
-		var path strings.Builder
 		var aside float64 // short series stand side by side at each step, so that none hides another
 		if l.X.Whole {
 			aside = (float64(n) - float64(len(l.Series)-1)/2) * min(5, c.width/float64(14*len(s.Points)))
 		}
-		for _, p := range s.Points {
-			fmt.Fprintf(&path, "%.1f,%.1f ", px(p.X)+aside, py(p.Y))
-		}
 		style := styles[s.Style.index()]
-		c.printf(`<polyline class="s%d" fill="none" stroke="%s" stroke-width="1.8" stroke-linejoin="round" stroke-dasharray="%s" points="%s"/>`,
-			s.Style.index(), style.colour, style.dashes, path.String())
+		for _, stretch := range s.stretches() {
+			var path strings.Builder
+			for _, p := range stretch {
+				fmt.Fprintf(&path, "%.1f,%.1f ", px(p.X)+aside, py(p.Y))
+			}
+			c.printf(`<polyline class="s%d" fill="none" stroke="%s" stroke-width="1.8" stroke-linejoin="round" stroke-dasharray="%s" points="%s"/>`,
+				s.Style.index(), style.colour, style.dashes, path.String())
+			if p := stretch[0]; len(stretch) == 1 && len(s.Points) > 1 { // it has no line to show it
+				c.mark(s.Style, px(p.X)+aside, py(p.Y), p.Tip)
+			}
+		}
 		// Lines that coincide still each show their shape, at different points.
 		every := max(len(s.Points)/marksPerLine, 1)
 		for i := every * n / len(l.Series); i < len(s.Points); i += every {

@@ -78,7 +78,7 @@ func TestStatusesAndStreams(t *testing.T) {
 		{"plot limit --json", 0, `"mostInWindow": 9`, ""},
 		{"plot limit --svg out.svg", 0, "Throttled", ""},
 		{"plot limit --svg absent/out.svg", 2, "", "absent"},
-		{"sim thundering-herd", 0, "jittered: recovers at 11s", ""},
+		{"sim thundering-herd", 0, "jittered: normal at 25s", ""},
 		{"sim thundering-herd -p CB -p RETRY --preset standard -f one.yaml", 0, "\nonly: ", ""},
 		{"sim thundering-herd -f two.yaml --profile b --json", 0, `"name": "b"`, ""},
 		{"sim write-contention --print", 0, "contention: {", ""},

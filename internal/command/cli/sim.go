@@ -59,13 +59,21 @@ func simCommand() *cobra.Command {
 		if finish(); err != nil {
 			return fmt.Errorf("%s: %w", args[0], err)
 		}
-		verdicts, s := "\n", styleFor(cmd.OutOrStdout())
-		for _, v := range report.Verdicts() {
-			verdicts += s.bold(printable(v.Name)) + ": " + v.Text + "\n"
-		}
-		return show(report, verdicts)
+		return show(report, verdictText(report.Verdicts(), styleFor(cmd.OutOrStdout())))
 	}
 	return cmd
+}
+
+// verdictText gives each verdict a line. An assumption follows the verdicts that rest on it.
+func verdictText(verdicts []sim.Verdict, s style) string {
+	text := "\n"
+	for i, v := range verdicts {
+		text += s.bold(printable(v.Name)) + ": " + v.Text + "\n"
+		if i == len(verdicts)-1 || verdicts[i+1].Assumption != v.Assumption {
+			text += "  " + v.Assumption + "\n"
+		}
+	}
+	return text
 }
 
 // readScenario prefers a file to a built-in scenario of the same name.

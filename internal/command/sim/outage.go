@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"errors"
+	"iter"
 	"math"
 	"strconv"
 	"time"
@@ -19,13 +20,14 @@ type outageTrial struct {
 	*trial
 	server    *server
 	result    *Outage
-	latencies []time.Duration
+	latencies []time.Duration // in the order that the calls ended
 	inFlight  int
 	arrived   bool // the last call has
 }
 
-func (t *trial) outage() *Outage {
-	p := t.begin(t.Load.Clients, t.chance(jitterStream))
+// outage runs the calls against the scenario's server.
+func (t *trial) outage(calls iter.Seq2[time.Duration, int]) *Outage {
+	p := t.begin(t.Load.Clients, t.dice(jitterStream))
 	o := &outageTrial{trial: t, server: newServer(t), result: &Outage{Name: t.policy.Name, Policy: t.policy.Steps.String()}}
 	o.result.Series = make([]Second, t.Duration/time.Second)
 	for i := range o.result.Series {
@@ -35,62 +37,42 @@ func (t *trial) outage() *Outage {
 	for i := 1; i < t.Load.Clients; i++ {
 		clients = append(clients, p.For(strconv.Itoa(i)))
 	}
-	t.clock.Run(func() { o.arrive(clients) })
+	t.clock.Run(func() {
+		t.world.Go(o.watch)
+		o.arrive(calls, clients)
+	})
+	o.result.abandoned = o.server.left
 	o.result.summarise(t, o.latencies)
 	return o.result
 }
 
 // arrive starts the calls, each at its time.
-func (o *outageTrial) arrive(clients []driver.Engine) {
-	rng, poisson := o.chance(arrivalStream), o.Load.Arrivals == "poisson"
-	times, due := timetable{Scenario: o.Scenario}, 0.0
-	for n := 0; ; n++ {
-		client := clients[n%len(clients)]
-		if poisson {
-			client, due = clients[rng.IntN(len(clients))], due+rng.ExpFloat64()
-		} else {
-			due = float64(n)
-		}
-		at := times.when(due)
-		if at >= o.Duration || o.world.Wait(o.ctx, at-o.clock.Elapsed(), nil) != nil {
-			break
-		}
-		if n%1024 == 0 {
-			o.progress(at.Seconds() / o.Duration.Seconds())
-		}
-		if o.inFlight == maxInFlight {
-			o.stop("over 100,000 calls were in flight")
+func (o *outageTrial) arrive(calls iter.Seq2[time.Duration, int], clients []driver.Engine) {
+	for at, client := range calls {
+		if o.world.Wait(o.ctx, at-o.clock.Elapsed(), nil) != nil {
 			break
 		}
 		o.inFlight++
-		o.world.Go(func() { o.call(client) })
+		o.world.Go(func() { o.call(clients[client]) })
 	}
+	_ = o.world.Wait(o.ctx, o.Duration-o.clock.Elapsed(), nil)
 	if o.arrived = true; o.inFlight > 0 {
-		_ = o.world.Wait(o.ctx, o.Duration+drainTime-o.clock.Elapsed(), nil)
+		_ = o.world.Wait(o.ctx, drainTime, nil)
 	}
 	o.ctx.End()
 }
 
-// A timetable turns a count of calls into a time, through any changes of the rate.
-// It measures from the latest change, so that an even rate does not drift.
-type timetable struct {
-	*Scenario
-	since  time.Duration
-	before float64 // the calls that were due by then
-}
-
-// when returns the time by which a number of calls are due. The number never falls.
-func (t *timetable) when(calls float64) time.Duration {
-	for {
-		factor, until := t.factor("surge", t.since)
-		until = min(until, t.Duration)
-		rate := t.Load.Rate.perSecond() * factor
-		if seconds := (calls - t.before) / rate; seconds < (until - t.since).Seconds() {
-			return t.since + time.Duration(math.Round(seconds*1e9))
+// watch notes the backlog as each second ends.
+func (o *outageTrial) watch() {
+	for i := range o.result.Series {
+		if o.world.Wait(o.ctx, time.Duration(i+1)*time.Second-1-o.clock.Elapsed(), nil) != nil {
+			return
 		}
-		if t.before, t.since = t.before+rate*(until-t.since).Seconds(), until; until == t.Duration {
-			return until
-		}
+		second := &o.result.Series[i]
+		second.queued = o.server.waiting
+		second.held = max(o.inFlight-o.server.callers, 0)
+		o.result.seconds = i + 1
+		o.progress(float64(i+1) / float64(len(o.result.Series)))
 	}
 }
 
@@ -103,13 +85,21 @@ func (o *outageTrial) second() *Second {
 }
 
 func (o *outageTrial) call(client driver.Engine) {
-	began := o.clock.Elapsed()
+	began, ctx := o.clock.Elapsed(), o.ctx
+	if o.Load.Patience > 0 {
+		ctx = o.clock.WithDeadline(ctx, o.clock.Now().Add(o.Load.Patience))
+		defer ctx.End()
+	}
 	o.result.Calls++
 	o.second().Offered++
-	if _, _, err := client.Call(o.ctx, o, nil, driver.Mode{}); err == nil {
+	_, _, err := client.Call(ctx, o, nil, driver.Mode{})
+	if second, took := o.second(), o.clock.Elapsed()-began; err != nil {
+		second.failed++
+	} else {
 		o.result.Succeeded++
-		o.second().Goodput++
-		o.latencies = append(o.latencies, o.clock.Elapsed()-began)
+		second.Goodput++
+		second.slowness += math.Log1p(took.Seconds() * 1000)
+		o.latencies = append(o.latencies, took)
 	}
 	if o.inFlight--; o.inFlight == 0 && o.arrived {
 		o.ctx.End()
@@ -124,6 +114,8 @@ func (o *outageTrial) Attempt(ctx context.Context, _ any, _ *driver.Rules) (any,
 	o.second().Sent++
 	code, wait, err := o.server.send(ctx)
 	switch {
+	case errors.Is(err, errRefused):
+		return nil, &driver.Outcome{Err: err, Helps: driver.Always, Effect: driver.NoEffect, Trouble: driver.Failing}
 	case err != nil:
 		return nil, driver.Failed(err)
 	case code == statusOK:

@@ -77,7 +77,8 @@ func (r reader) checkModel(s *Scenario, given map[string]*yamlfile.Node) error {
 
 func (r reader) load(n *yamlfile.Node, l *Load) error {
 	*l = Load{Arrivals: "even", Clients: 1}
-	given, err := r.mapping(n, "load", rate("rate", &l.Rate).needed("100/s"), word("arrivals", &l.Arrivals, "even|poisson"), count("clients", &l.Clients, 1, maxClients))
+	given, err := r.mapping(n, "load", rate("rate", &l.Rate).needed("100/s"), word("arrivals", &l.Arrivals, "even|poisson"),
+		count("clients", &l.Clients, 1, maxClients), duration("patience", &l.Patience, 0))
 	if err == nil && l.Rate.perSecond() > maxRate {
 		err = r.Errorf(given["rate"], "rate is past the limit of %d/s", maxRate)
 	}
@@ -107,7 +108,7 @@ func (r reader) server(n *yamlfile.Node, s *Server) error {
 
 func (r reader) fault(n *yamlfile.Node, s *Scenario) error {
 	f := Fault{Rate: 1}
-	given, err := r.mapping(n, "a fault", word("kind", &f.Kind, "stall|errors|slow|surge").needed("stall"),
+	given, err := r.mapping(n, "a fault", word("kind", &f.Kind, "stall|errors|slow|surge|down").needed("stall"),
 		duration("at", &f.At, spec.Zero).needed("30s"), duration("for", &f.For, 0).needed("10s"), share("rate", &f.Rate), number("factor", &f.Factor, 10_000))
 	switch scaled := f.Kind == "slow" || f.Kind == "surge"; {
 	case err != nil:

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/rebound-go/rebound/internal/command/chart"
@@ -16,13 +17,6 @@ type Report interface {
 	Verdicts() []Verdict
 }
 
-// A Verdict is how a policy fared, in words.
-type Verdict struct {
-	Name string `json:"name"`
-	Text string `json:"text"`
-	Good bool   `json:"good"`
-}
-
 // An OutageReport is each policy against the server.
 type OutageReport struct {
 	Policies []*Outage `json:"policies"`
@@ -32,56 +26,85 @@ type OutageReport struct {
 // chartPoints is the most points of a line. Longer runs are averaged down to it.
 const chartPoints = 600
 
-// Charts returns the load and the goodput over time, with the faults shaded.
+// Charts returns the load, the goodput and the latency over time, with the faults shaded.
 func (r *OutageReport) Charts() []chart.Chart {
-	lines := func(title string, value func(Second) int) *chart.Lines {
-		l := &chart.Lines{Title: title, X: chart.Axis{Label: "Time", Time: true}, Y: chart.Axis{Label: "Per second"}}
-		for _, f := range r.scenario.Faults {
-			l.Bands = append(l.Bands, chart.Band{From: millis(f.At), To: millis(f.end()), Name: f.Kind})
+	perSecond := chart.Axis{Label: "Per second"}
+	mean := func(count func(Second) int) reading {
+		return func(group []Second) (float64, string) {
+			mean := float64(count(total(group))) / float64(len(group))
+			return mean, plot.Figure(mean) + "/s"
 		}
-		for i, p := range r.Policies {
-			l.Series = append(l.Series, series(chart.Key{Name: p.Name, Style: chart.Style(i)}, p.Series, value))
-		}
-		return l
 	}
 	return []chart.Chart{
-		lines("Load: attempts sent", func(s Second) int { return s.Sent }),
-		lines("Goodput: calls that succeed", func(s Second) int { return s.Goodput }),
+		r.lines("Load: attempts sent", perSecond, mean(func(s Second) int { return s.Sent })),
+		r.lines("Goodput: calls that succeed", perSecond, mean(func(s Second) int { return s.Goodput })),
+		r.lines("Latency: p99 of the calls that succeed", chart.Axis{Label: "Latency", Time: true}, worstLatency),
 	}
 }
 
-func series(key chart.Key, seconds []Second, value func(Second) int) chart.Series {
-	out, size := chart.Series{Key: key}, (len(seconds)+chartPoints-1)/chartPoints
-	for from := 0; from < len(seconds); from += size {
-		group, mean := seconds[from:min(from+size, len(seconds))], 0.0
-		for _, s := range group {
-			mean += float64(value(s)) / float64(len(group))
+// A reading gives the value that stands for some seconds, and its text. With no text, there is none.
+type reading func(group []Second) (value float64, text string)
+
+func worstLatency(group []Second) (worst float64, text string) {
+	for _, s := range group {
+		if s.P99Ms != nil && *s.P99Ms >= worst {
+			worst, text = *s.P99Ms, words.Millis(*s.P99Ms)
 		}
-		out.Points = append(out.Points, chart.Point{X: float64(from) * 1000, Y: mean, Tip: fmt.Sprintf("%s at %ds: %s/s", key.Name, from, plot.Figure(mean))})
 	}
-	return out
+	return worst, text
+}
+
+func (r *OutageReport) lines(title string, y chart.Axis, read reading) *chart.Lines {
+	l := &chart.Lines{Title: title, X: chart.Axis{Label: "Time", Time: true, Max: millis(r.scenario.Duration)}, Y: y}
+	for _, f := range r.scenario.Faults {
+		l.Bands = append(l.Bands, chart.Band{From: millis(f.At), To: millis(f.end()), Name: f.Kind})
+	}
+	for i, p := range r.Policies {
+		line, gap := chart.Series{Key: chart.Key{Name: p.Name, Style: chart.Style(i)}}, false
+		for group := range slices.Chunk(p.Series[:p.seconds], (len(p.Series)+chartPoints-1)/chartPoints) {
+			value, text := read(group)
+			if text == "" {
+				gap = gap || total(group).Offered > 0
+				continue
+			}
+			at := group[0].T
+			line.Points = append(line.Points, chart.Point{X: float64(at) * 1000, Y: value, Tip: fmt.Sprintf("%s at %ds: %s", p.Name, at, text), AfterGap: gap})
+			gap = false
+		}
+		l.Series = append(l.Series, line)
+	}
+	return l
 }
 
 // Table gives each policy's totals.
 func (r *OutageReport) Table() plot.Table {
-	table := plot.Table{{"Policy", "Calls", "Succeeded", "Attempts", "p50", "p99", "Recovered"}}
+	table := plot.Table{{"Policy", "Calls", "Succeeded", "Attempts", "p50", "p99", "Normal"}}
 	for _, p := range r.Policies {
-		row := []string{p.Name, strconv.Itoa(p.Calls), percent(p.Succeeded, p.Calls), strconv.Itoa(p.Attempts), "-", "-", "never"}
+		row := []string{p.Name, strconv.Itoa(p.Calls), percent(p.Succeeded, p.Calls), strconv.Itoa(p.Attempts), "-", "-", p.normalText()}
 		if p.Succeeded > 0 {
 			row[4], row[5] = words.Millis(*p.P50Ms), words.Millis(*p.P99Ms)
-		}
-		if p.RecoveredAtS != nil {
-			row[6] = fmt.Sprintf("at %ds", *p.RecoveredAtS)
 		}
 		table = append(table, row)
 	}
 	return table
 }
 
+func (o *Outage) normalText() string {
+	switch {
+	case o.NormalAtS != nil:
+		return fmt.Sprintf("at %ds", *o.NormalAtS)
+	case o.Verdict.Kind == Never:
+		return "never"
+	case o.CutShort:
+		return "cut short"
+	}
+	return "not in this run"
+}
+
 // Verdicts says how each policy fared.
 func (r *OutageReport) Verdicts() (verdicts []Verdict) {
 	for _, p := range r.Policies {
-		verdicts = append(verdicts, Verdict{p.Name, p.Verdict, p.RecoveredAtS != nil})
+		verdicts = append(verdicts, p.Verdict)
 	}
 	return verdicts
 }
@@ -89,7 +112,6 @@ func (r *OutageReport) Verdicts() (verdicts []Verdict) {
 // A ContentionReport is each policy under contention.
 type ContentionReport struct {
 	Policies []*Contest `json:"policies"`
-	clients  int
 }
 
 // Charts returns the work and the time that each policy took.
@@ -119,7 +141,7 @@ func (r *ContentionReport) Table() plot.Table {
 // Verdicts says how each policy fared.
 func (r *ContentionReport) Verdicts() (verdicts []Verdict) {
 	for _, p := range r.Policies {
-		verdicts = append(verdicts, Verdict{p.Name, p.Verdict, !p.CutShort && p.Succeeded == float64(r.clients)})
+		verdicts = append(verdicts, p.Verdict)
 	}
 	return verdicts
 }

@@ -1,13 +1,9 @@
 package sim
 
 import (
-	"fmt"
 	"math"
 	"slices"
 	"time"
-
-	"github.com/rebound-go/rebound/internal/command/plot"
-	"github.com/rebound-go/rebound/internal/words"
 )
 
 // An Outage is how one policy fared against a server.
@@ -22,9 +18,15 @@ type Outage struct {
 	P50Ms        *float64 `json:"p50Ms"`
 	P99Ms        *float64 `json:"p99Ms"`
 	RecoveredAtS *int     `json:"recoveredAtS"`
-	Verdict      string   `json:"verdict"`
+	NormalAtS    *int     `json:"normalAtS"`
+	Verdict      Verdict  `json:"verdict"`
 	CutShort     bool     `json:"cutShort,omitempty"`
 	Series       []Second `json:"series"`
+
+	seconds   int           // of the series, that were run
+	stopped   string        // why it was cut short
+	slowest   time.Duration // of the calls that succeeded
+	abandoned int           // requests whose callers left
 }
 
 // A Second is the calls that began, the attempts that were sent, and the calls that
@@ -34,6 +36,14 @@ type Second struct {
 	Offered int `json:"offered"`
 	Sent    int `json:"sent"`
 	Goodput int `json:"goodput"`
+	// The latencies are of those successes, and nil if there were none.
+	P50Ms *float64 `json:"p50Ms"`
+	P99Ms *float64 `json:"p99Ms"`
+
+	failed   int     // calls that ended so
+	slowness float64 // the sum of the logarithms of the successes' latencies
+	// At its end: the requests in the server's queue, and the calls that are waiting in the policy.
+	queued, held int
 }
 
 // A Contest is how one policy fared under contention, as means over the runs.
@@ -43,28 +53,51 @@ type Contest struct {
 	Succeeded   float64 `json:"succeeded"`
 	Attempts    float64 `json:"attempts"`
 	CompletedMs float64 `json:"completedMs"`
-	Verdict     string  `json:"verdict"`
+	Verdict     Verdict `json:"verdict"`
 	CutShort    bool    `json:"cutShort,omitempty"`
 }
 
 func millis(d time.Duration) float64 { return float64(d.Round(time.Microsecond)) / 1e6 }
 
+// summarise takes the latencies in the order that the calls ended.
 func (o *Outage) summarise(t *trial, latencies []time.Duration) {
-	if n := len(latencies); n > 0 {
-		slices.Sort(latencies)
-		var total float64
+	rest := latencies
+	for i := range o.Series {
+		second := &o.Series[i]
+		second.P50Ms, second.P99Ms = quantiles(rest[:second.Goodput])
+		rest = rest[second.Goodput:]
+	}
+	if o.P50Ms, o.P99Ms = quantiles(latencies); o.Succeeded > 0 {
+		var sum float64
 		for _, d := range latencies {
-			total += float64(d)
+			sum += float64(d)
 		}
-		o.MeanMs, o.P50Ms, o.P99Ms = new(millis(time.Duration(total/float64(n)))), new(millis(latencies[(n-1)/2])), new(millis(latencies[(n*99-1)/100]))
+		o.MeanMs = new(millis(time.Duration(sum / float64(o.Succeeded))))
+		o.slowest = latencies[o.Succeeded-1]
 	}
-	if o.CutShort = t.cutShort != ""; o.CutShort {
-		o.Verdict = t.cutShort
-		return
+	o.stopped = t.cutShort
+	if o.CutShort = t.cutShort != ""; !o.CutShort {
+		o.RecoveredAtS = recovery(o.Series, t.random())
 	}
-	random := t.Load.Arrivals == "poisson" || t.Server.Service != "fixed" || t.Server.FailureRate > 0
-	o.RecoveredAtS = recovery(o.Series, random)
-	o.Verdict = o.verdict(t.Scenario)
+}
+
+// quantiles sorts the latencies.
+func quantiles(latencies []time.Duration) (p50, p99 *float64) {
+	n := len(latencies)
+	if n == 0 {
+		return nil, nil
+	}
+	slices.Sort(latencies)
+	return new(millis(latencies[(n-1)/2])), new(millis(latencies[(n*99-1)/100]))
+}
+
+// lost is the share of the calls that did not succeed.
+func (o *Outage) lost() float64 { return float64(o.Calls-o.Succeeded) / float64(max(o.Calls, 1)) }
+
+// tail returns the last tenth of the seconds that follow a time within the run.
+func (o *Outage) tail(after time.Duration) []Second {
+	rest := o.Series[after/time.Second:]
+	return rest[len(rest)*9/10:]
 }
 
 // recovered is the share of the load that goodput must hold.
@@ -104,56 +137,9 @@ func recovery(series []Second, random bool) *int {
 	return &at
 }
 
-func (o *Outage) verdict(s *Scenario) string {
-	first, last := s.Duration, time.Duration(0)
-	for _, f := range s.Faults {
-		first, last = min(first, f.At), max(last, f.end())
-	}
-	if o.RecoveredAtS == nil {
-		return o.failure(s)
-	}
-	share := fmt.Sprintf("%s of calls succeed, at %.2f attempts each", percent(o.Succeeded, o.Calls), float64(o.Attempts)/float64(o.Calls))
-	switch at := time.Duration(*o.RecoveredAtS) * time.Second; {
-	case s.Faults == nil:
-		return "keeps up: " + share
-	case at <= first:
-		return "rides it out: " + share
-	case at <= last+time.Second:
-		return fmt.Sprintf("recovers at %ds, by the time that the faults are over: %s", *o.RecoveredAtS, share)
-	default:
-		return fmt.Sprintf("recovers at %ds, %.0fs after the faults are over: %s", *o.RecoveredAtS, (at - last).Seconds(), share)
-	}
-}
-
-// failure describes the last tenth of a run that did not recover.
-func (o *Outage) failure(s *Scenario) string {
-	var offered, sent, good float64
-	tail := o.Series[len(o.Series)*9/10:]
-	for _, second := range tail {
-		offered, sent, good = offered+float64(second.Offered), sent+float64(second.Sent), good+float64(second.Goodput)
-	}
-	perSecond := func(n float64) string { return plot.Figure(math.Round(n/float64(len(tail))*10)/10) + "/s" }
-	outcome := "never recovers"
-	if s.Faults == nil {
-		outcome = "never keeps up"
-	}
-	if capacity := s.Server.Capacity.perSecond(); sent/float64(len(tail)) > capacity {
-		return fmt.Sprintf("%s: load stays at %s against a capacity of %s/s", outcome, perSecond(sent), plot.Figure(capacity))
-	}
-	return fmt.Sprintf("%s: at the end, goodput is %s of a load of %s", outcome, perSecond(good), perSecond(offered))
-}
-
-// percent rounds down, so that only all of them are 100%.
-func percent(part, whole int) string { return plot.Figure(float64(1000*part/max(whole, 1))/10) + "%" }
-
 func (c *Contest) summarise(t *trial, runs int) {
 	mean := func(total float64) float64 { return math.Round(total/float64(runs)*100) / 100 }
 	c.Succeeded, c.Attempts, c.CompletedMs = mean(c.Succeeded), mean(c.Attempts), mean(c.CompletedMs)
-	clients := float64(t.Contention.Clients)
-	c.Verdict = fmt.Sprintf("every client is done in %s, at %.1f writes each", words.Millis(c.CompletedMs), c.Attempts/clients)
-	if c.CutShort = t.cutShort != ""; c.CutShort {
-		c.Verdict = t.cutShort
-	} else if c.Succeeded < clients {
-		c.Verdict = fmt.Sprintf("%s of the %.0f clients give up without their update", plot.Figure(clients-c.Succeeded), clients)
-	}
+	c.CutShort = t.cutShort != ""
+	c.Verdict = c.verdict(t)
 }

@@ -17,7 +17,7 @@ import (
 const (
 	MaxCalls    = 20_000_000 // over all policies
 	maxPolicies = 16
-	// maxInFlight bounds memory, since each call in flight has a stack.
+	// maxInFlight bounds memory, since each call or hedge in flight has a stack.
 	maxInFlight = 100_000
 	// eventsPerCall, times the limit on calls, is the work after which a run is cut
 	// short: a policy can make any number of attempts.
@@ -45,7 +45,7 @@ func Run(s *Scenario, opts Options) (Report, error) {
 	}
 	outage, contest := &OutageReport{scenario: s}, &ContentionReport{}
 	for i, policy := range s.Policies {
-		t := &trial{Scenario: s, policy: policy, work: uint64(opts.MaxCalls) * eventsPerCall / uint64(len(s.Policies))}
+		t := trial{Scenario: s, policy: policy, work: uint64(opts.MaxCalls) * eventsPerCall / uint64(len(s.Policies))}
 		t.progress = func(done float64) {
 			if opts.Progress != nil {
 				opts.Progress((float64(i) + done) / float64(len(s.Policies)))
@@ -54,11 +54,10 @@ func Run(s *Scenario, opts Options) (Report, error) {
 		if s.Contention != nil {
 			contest.Policies = append(contest.Policies, t.contend())
 		} else {
-			outage.Policies = append(outage.Policies, t.outage())
+			outage.Policies = append(outage.Policies, t.judge())
 		}
 	}
 	if s.Contention != nil {
-		contest.clients = s.Contention.Clients
 		return contest, nil
 	}
 	return outage, nil
@@ -107,15 +106,12 @@ type trial struct {
 	cutShort string       // why, if it was
 }
 
-// The streams of chance. Each part has its own, so that every policy meets the
-// same arrivals.
-const (
-	arrivalStream = iota
-	serverStream
-	jitterStream
-)
-
-func (t *trial) chance(stream uint64) *rand.Rand { return rand.New(rand.NewPCG(t.Seed, stream)) }
+// part returns a trial like t, whose progress counts as a share of t's.
+func (t trial) part(from, to float64) trial {
+	whole := t.progress
+	t.progress = func(done float64) { whole(from + done*(to-from)) }
+	return t
+}
 
 // begin makes a clock, and the policy on it with fresh state.
 func (t *trial) begin(clients int, jitter *rand.Rand) *engine.Policy {
@@ -125,6 +121,7 @@ func (t *trial) begin(clients int, jitter *rand.Rand) *engine.Policy {
 	t.world = p.World()
 	t.ctx = t.world.WithCancel(context.Background())
 	t.clock.Limit(t.work, func() { t.stop("the policy made more work than the simulator allows") })
+	t.clock.LimitTasks(maxInFlight, func() { t.stop("over 100,000 calls and hedges were in flight") })
 	return p
 }
 

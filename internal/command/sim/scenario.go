@@ -42,6 +42,7 @@ type Load struct {
 	Rate     Rate
 	Arrivals string // even or poisson
 	Clients  int
+	Patience time.Duration // after which a caller leaves; none does if it is zero
 }
 
 // Server is one queue, served in order by workers who share its capacity.
@@ -59,13 +60,28 @@ type Server struct {
 
 // A Fault is something wrong for a while.
 type Fault struct {
-	Kind    string // stall, errors, slow or surge
+	Kind    string // stall, down, errors, slow or surge
 	At, For time.Duration
 	Rate    float64 // of errors
 	Factor  float64 // of slow and surge
 }
 
 func (f *Fault) end() time.Duration { return f.At + f.For }
+
+func (f *Fault) holds(at time.Duration) bool { return at >= f.At && at < f.end() }
+
+// faultsEnd returns when the last fault is over.
+func (s *Scenario) faultsEnd() (end time.Duration) {
+	for _, f := range s.Faults {
+		end = max(end, f.end())
+	}
+	return end
+}
+
+// random reports whether the load or the server has chance in it, faults apart.
+func (s *Scenario) random() bool {
+	return s.Load.Arrivals == "poisson" || s.Server.Service != "fixed" || s.Server.FailureRate > 0
+}
 
 // Contention is clients that each update one row once, by reading its version and
 // then writing.

@@ -1,7 +1,9 @@
 package sim
 
 import (
+	"container/list"
 	"context"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"time"
@@ -13,24 +15,33 @@ import (
 
 const statusOK, statusUnavailable = 200, 503
 
+var errRefused = errors.New("the server refused the connection")
+
 // A server is the model of one in a trial.
 type server struct {
 	*trial
-	rng     *rand.Rand
-	limiter *ratelimit.Limiter // nil without a limit
-	queue   []*request
-	waiting int // those of the queue that take up room
-	busy    int
+	rng, abandonedRng *rand.Rand
+	limiter           *ratelimit.Limiter // nil without a limit
+
+	// Requests whose callers have left are only counted, so that a queue of any length takes little memory.
+	queue     list.List // of *request
+	abandoned int       // those at the back, behind every request in the queue
+	waiting   int       // both kinds
+	busy      int
+	callers   int // who are waiting for an answer
+	left      int // callers who have gone without one
 }
 
 type request struct {
-	answered seam.Signal // nil once the caller has left
-	status   int
-	started  bool
+	answered       seam.Signal // nil once the caller has left
+	work, luck     float64     // its service time over the mean, and its draw against the rate of failure
+	abandonedAhead int         // between it and the request before it in the queue
+	status         int
+	started        bool
 }
 
 func newServer(t *trial) *server {
-	s := &server{trial: t, rng: t.chance(serverStream)}
+	s := &server{trial: t, rng: t.dice(serverStream), abandonedRng: t.dice(abandonedStream)}
 	if limit := t.Server.Limit; limit.Count > 0 {
 		s.limiter, _ = ratelimit.New(ratelimit.Config{Limit: limit.Count, Per: limit.Per})
 	}
@@ -44,6 +55,9 @@ func newServer(t *trial) *server {
 
 // send returns the answer to a request, and the wait that it asks for.
 func (s *server) send(ctx context.Context) (code int, wait time.Duration, err error) {
+	if s.timeLeft("down") > 0 {
+		return 0, 0, errRefused
+	}
 	if s.limiter != nil {
 		if d := s.limiter.Take(s.clock.Now(), 1); !d.OK && s.Server.RetryAfter {
 			return status.TooManyRequests, (d.RetryAfter + time.Second - 1).Truncate(time.Second), nil
@@ -51,47 +65,84 @@ func (s *server) send(ctx context.Context) (code int, wait time.Duration, err er
 			return status.TooManyRequests, 0, nil
 		}
 	}
-	free := s.busy < s.Server.Workers && s.stalledFor() == 0 && s.waiting == 0
+	free := s.busy < s.Server.Workers && s.timeLeft("stall") == 0 && s.waiting == 0
 	if !free && s.Server.Queue >= 0 && s.waiting >= s.Server.Queue {
 		return statusUnavailable, 0, nil
 	}
-	r := &request{answered: seam.NewSignal()}
-	s.queue, s.waiting = append(s.queue, r), s.waiting+1
+	code, err = s.await(ctx)
+	return code, 0, err
+}
+
+// await queues a request, and waits for its answer.
+func (s *server) await(ctx context.Context) (code int, err error) {
+	r := &request{answered: seam.NewSignal(), work: s.drawWork(s.rng), luck: s.rng.Float64(), abandonedAhead: s.abandoned}
+	place := s.queue.PushBack(r)
+	s.abandoned = 0
+	s.waiting++
+	s.callers++
 	s.dispatch()
 	err = s.world.Wait(ctx, seam.Forever, r.answered)
+	s.callers--
 	if r.answered = nil; r.status != 0 {
-		return r.status, 0, nil
+		return r.status, nil
 	}
-	if s.Server.DropAbandoned && !r.started {
+	s.left++
+	if !r.started {
+		s.abandon(place)
+	}
+	return 0, err
+}
+
+// abandon takes out a request whose caller has left. Unless the server drops it, its work stays in its place.
+func (s *server) abandon(place *list.Element) {
+	behind := &s.abandoned
+	if next := place.Next(); next != nil {
+		behind = &next.Value.(*request).abandonedAhead
+	}
+	r := s.queue.Remove(place).(*request)
+	if s.Server.DropAbandoned {
 		s.waiting--
+	} else {
+		*behind += r.abandonedAhead + 1
 	}
-	return 0, 0, err
 }
 
 // dispatch gives queued requests to free workers.
 func (s *server) dispatch() {
-	for len(s.queue) > 0 && s.busy < s.Server.Workers && s.stalledFor() == 0 && s.ctx.Err() == nil {
-		r := s.queue[0]
-		if s.queue[0], s.queue = nil, s.queue[1:]; r.answered == nil && s.Server.DropAbandoned {
-			continue
-		}
-		r.started, s.waiting, s.busy = true, s.waiting-1, s.busy+1
-		s.clock.After(s.serviceTime(), func() { s.finish(r) })
+	for s.waiting > 0 && s.busy < s.Server.Workers && s.timeLeft("stall") == 0 && s.ctx.Err() == nil {
+		r := s.next()
+		r.started = true
+		s.waiting--
+		s.busy++
+		s.clock.After(s.serviceTime(r), func() { s.finish(r) })
 	}
 }
 
+// next takes the request that has waited longest.
+func (s *server) next() *request {
+	ahead, front := &s.abandoned, s.queue.Front()
+	if front != nil {
+		ahead = &front.Value.(*request).abandonedAhead
+	}
+	if *ahead == 0 {
+		return s.queue.Remove(front).(*request)
+	}
+	*ahead--
+	return &request{work: s.drawWork(s.abandonedRng)}
+}
+
 func (s *server) finish(r *request) {
-	if left := s.stalledFor(); left > 0 {
+	if left := s.timeLeft("stall"); left > 0 {
 		s.clock.After(left, func() { s.finish(r) })
 		return
 	}
 	failure, now := s.Server.FailureRate, s.clock.Elapsed()
 	for i := range s.Faults {
-		if f := &s.Faults[i]; f.Kind == "errors" && now >= f.At && now < f.end() {
+		if f := &s.Faults[i]; f.Kind == "errors" && f.holds(now) {
 			failure = 1 - (1-failure)*(1-f.Rate)
 		}
 	}
-	if r.status = statusOK; failure > 0 && s.rng.Float64() < failure {
+	if r.status = statusOK; r.luck < failure {
 		r.status = statusUnavailable
 	}
 	if s.busy--; r.answered != nil {
@@ -100,24 +151,30 @@ func (s *server) finish(r *request) {
 	s.dispatch()
 }
 
-func (s *server) stalledFor() time.Duration {
+// timeLeft returns how much longer a fault of the kind holds, or 0 if none does.
+func (s *server) timeLeft(kind string) time.Duration {
 	now := s.clock.Elapsed()
 	for i := range s.Faults {
-		if f := &s.Faults[i]; now >= f.At && now < f.end() && f.Kind == "stall" {
+		if f := &s.Faults[i]; f.holds(now) && f.Kind == kind {
 			return f.end() - now
 		}
 	}
 	return 0
 }
 
-// serviceTime has the mean at which the workers together reach the capacity.
-func (s *server) serviceTime() time.Duration {
-	factor, _ := s.factor("slow", s.clock.Elapsed())
+// drawWork returns a service time whose mean is 1.
+func (s *server) drawWork(rng *rand.Rand) float64 {
 	switch sigma := s.Server.Sigma; s.Server.Service {
 	case "exponential":
-		factor *= s.rng.ExpFloat64()
+		return rng.ExpFloat64()
 	case "lognormal":
-		factor *= math.Exp(sigma*s.rng.NormFloat64() - sigma*sigma/2)
+		return math.Exp(sigma*rng.NormFloat64() - sigma*sigma/2)
 	}
-	return time.Duration(min(factor*float64(s.Server.Workers)/s.Server.Capacity.perSecond()*1e9, float64(2*maxDuration)))
+	return 1
+}
+
+// serviceTime has the mean at which the workers together reach the capacity.
+func (s *server) serviceTime(r *request) time.Duration {
+	factor, _ := s.factor("slow", s.clock.Elapsed())
+	return time.Duration(min(factor*r.work*float64(s.Server.Workers)/s.Server.Capacity.perSecond()*1e9, float64(2*maxDuration)))
 }

@@ -43,7 +43,7 @@ func TestTheRetryStormMatchesAnIndependentModel(t *testing.T) {
 			t.Fatalf("%+v", s)
 		}
 	}
-	if naive.Calls != 168_000 || naive.RecoveredAtS != nil || naive.Verdict != "never recovers: load stays at 560/s against a capacity of 300/s" {
+	if naive.Calls != 168_000 || naive.RecoveredAtS != nil || naive.Verdict.Text != "never recovers: load stays at 560/s against a capacity of 300/s" {
 		t.Error(naive.Calls, naive.Verdict)
 	}
 	near(t, "budgeted", float64(*got[1].RecoveredAtS), 168, 0.05)
@@ -77,32 +77,34 @@ func TestQueuesHaveTheirTextbookMeanLatency(t *testing.T) {
 	} {
 		got := outages("duration: 20m\nload: {rate: 50/s, arrivals: poisson}\nserver: {capacity: 100/s, service: " + service + "}\npolicies: {a: RETRY(1)}")[0]
 		if near(t, service, *got.MeanMs, want, 0.03); *got.RecoveredAtS != 0 {
-			t.Errorf("%s: noise was taken for an outage: %s", service, got.Verdict)
+			t.Errorf("%s: noise was taken for an outage: %s", service, got.Verdict.Text)
 		}
 	}
 }
 
 func TestEachPartOfTheModel(t *testing.T) {
 	for _, c := range [][4]string{ // server, fault, policy; then sent/goodput in each second, and the verdict's start
-		{"", "{kind: stall, at: 1s, for: 2s}", "RETRY(1)", "10/10 10/0 10/0 10/30 10/10 recovers at 3s"},
-		{"queue: 5", "{kind: stall, at: 1s, for: 2s}", "RETRY(1)", "10/10 10/0 10/0 10/15 10/10 recovers at 3s"},
-		{"queue: 5, dropAbandoned: true", "{kind: stall, at: 1s, for: 2s}", "TIMEOUT(250ms)", "10/10 10/0 10/0 10/12 10/10 recovers at 3s"},
-		{"", "{kind: errors, at: 1s, for: 1s}", "RETRY(2)", "10/10 10/0 20/20 10/10 10/10 recovers at 2s"},
-		{"", "{kind: errors, at: 1s, for: 1s}", "RETRY(status:429)", "10/10 10/0 10/10 10/10 10/10 recovers at 2s"},
-		{"", "{kind: errors, at: 1s, for: 1s}", "CB(minCalls:15, window:15, wait:1h)", "10/10 8/0 0/0 0/0 0/0 never recovers: at the end"},
-		{"", "{kind: slow, at: 1s, for: 1s, factor: 20}", "RETRY(1)", "10/10 10/4 10/16 10/10 10/10 recovers at 2s"},
+		{"", "{kind: stall, at: 1s, for: 2s}", "RETRY(1)", "10/10 10/0 10/0 10/30 10/10 normal at 4s"},
+		{"queue: 5", "{kind: stall, at: 1s, for: 2s}", "RETRY(1)", "10/10 10/0 10/0 10/15 10/10 normal at 4s"},
+		{"queue: 5, dropAbandoned: true", "{kind: stall, at: 1s, for: 2s}", "TIMEOUT(250ms)", "10/10 10/0 10/0 10/12 10/10 normal at 4s"},
+		{"", "{kind: errors, at: 1s, for: 1s}", "RETRY(2)", "10/10 10/0 20/20 10/10 10/10 normal at 3s"},
+		{"", "{kind: errors, at: 1s, for: 1s}", "RETRY(status:429)", "10/10 10/0 10/10 10/10 10/10 normal at 2s"},
+		{"", "{kind: errors, at: 1s, for: 1s}", "CB(minCalls:15, window:15, wait:1h)", "10/10 8/0 0/0 0/0 0/0 not normal within this run: a longer one is normal at 3602s"},
+		{"", "{kind: slow, at: 1s, for: 1s, factor: 20}", "RETRY(1)", "10/10 10/4 10/16 10/10 10/10 normal at 3s"},
 		{"", "{kind: surge, at: 1s, for: 2s, factor: 3}", "RETRY(1)", "10/10 30/30 30/30 10/10 10/10 rides it out"},
-		{"limit: 5/s", "", "RETRY(1)", "10/9 10/5 10/5 10/5 10/5 never keeps up"},
+		{"", "{kind: down, at: 1s, for: 2s}", "RETRY(1)", "10/10 10/0 10/0 10/10 10/10 normal at 3s"},
+		{"", "{kind: down, at: 1s, for: 1s}", "RETRY(2, status:429)", "10/10 10/0 20/20 10/10 10/10 normal at 3s"},
+		{"limit: 5/s", "", "RETRY(1)", "10/9 10/5 10/5 10/5 10/5 loses calls with no fault"},
 		{"limit: 5/s", "", "LIMIT(5/s)", "9/9 5/5 5/5 5/5 5/5 never keeps up"},
-		{"limit: 1/min, retryAfter: true", "", "RETRY(waitDuration:0, maxWait:30s)", "10/1 10/0 10/0 10/0 10/0 never"},
+		{"limit: 1/min, retryAfter: true", "", "RETRY(waitDuration:0, maxWait:30s)", "10/1 10/0 10/0 10/0 10/0 loses calls"},
 		{"", "", "HEDGE(5ms, budget:none)", "20/10 20/10 20/10 20/10 20/10 keeps up: 100% of calls succeed, at 2.00"},
 	} {
 		o, got := outages(fmt.Sprintf("duration: 5s\nload: {rate: 10/s}\nserver: {capacity: 100/s, %s}\nfaults: [%s]\npolicies:\n  a: %s", c[0], c[1], c[2]))[0], ""
 		for _, s := range o.Series {
 			got += fmt.Sprintf("%d/%d ", s.Sent, s.Goodput)
 		}
-		if !strings.HasPrefix(got+o.Verdict, c[3]) {
-			t.Errorf("%q: %s", c, got+o.Verdict)
+		if !strings.HasPrefix(got+o.Verdict.Text, c[3]) {
+			t.Errorf("%q: %s", c, got+o.Verdict.Text)
 		}
 	}
 }
@@ -121,10 +123,10 @@ func TestRecoveryTellsALastingShortfallFromNoise(t *testing.T) {
 		"faults: [{kind: errors, at: 20s, for: 30s}]\npolicies: {a: RETRY(1)}\nseed: %d"
 	for seed := range 4 {
 		if got := outages(fmt.Sprintf(text, "1%", seed))[0]; got.RecoveredAtS == nil || *got.RecoveredAtS < 49 || *got.RecoveredAtS > 51 {
-			t.Errorf("seed %d: %s", seed, got.Verdict)
+			t.Errorf("seed %d: %s", seed, got.Verdict.Text)
 		}
 		if got := outages(fmt.Sprintf(text, "10%", seed))[0]; got.RecoveredAtS != nil {
-			t.Errorf("seed %d: %s", seed, got.Verdict)
+			t.Errorf("seed %d: %s", seed, got.Verdict.Text)
 		}
 	}
 }
