@@ -3,105 +3,49 @@ package studio
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/rebound-go/rebound/internal/command/chart"
-	"github.com/rebound-go/rebound/internal/command/check"
-	"github.com/rebound-go/rebound/internal/command/explain"
+	"github.com/rebound-go/rebound/internal/builtin"
 	"github.com/rebound-go/rebound/internal/command/gen"
 	"github.com/rebound-go/rebound/internal/spec"
-	"github.com/rebound-go/rebound/internal/words"
 )
 
 type builderResult struct {
-	Form map[string]string `json:"form"`
-	// Policies are the builder's, and then the pinned one if there is one.
-	Policies []summary `json:"policies"`
-	Code     string    `json:"code"`
-	Command  string    `json:"command"` // that prints the same code
-	Remarks  []string  `json:"remarks"`
+	reading
+	// Covered are the boxes whose status is also among the other statuses.
+	Covered []string `json:"covered"`
+	// Policies are the builder's, and then the pinned one if it is valid.
+	Policies      []summary `json:"policies"`
+	PinnedProblem string    `json:"pinnedProblem"`
+	Code          string    `json:"code"`
+	Command       string    `json:"command"` // that prints the same code
+	Remarks       []string  `json:"remarks"`
 }
 
-type summary struct {
-	Line     string          `json:"line"`
-	Attempts string          `json:"attempts"`
-	Waiting  string          `json:"waiting"`
-	Longest  string          `json:"longest"`
-	Timeline string          `json:"timeline"`
-	Findings []check.Finding `json:"findings"`
-}
-
+// builder answers for the valid part of the draft, and also returns the problems of the rest.
 func (r *request) builder() (any, error) {
-	steps, err := parseField("line", r.Line)
-	if err == nil {
-		steps, err = applyForm(steps, r.Fields)
-	}
-	if err != nil {
-		return nil, err
-	}
-	policies := []spec.Policy{steps}
-	if r.Pinned != "" {
-		pinned, err := parseField("pinned", r.Pinned)
-		if err != nil {
-			return nil, err
-		}
+	standard, _ := builtin.Preset("standard")
+	read, problems := r.read("line", standard.String(), layPolicy)
+	steps, _ := parseLine(read.Value)
+	read.Form = formOf(steps)
+	// A line does not tell which of its statuses were ticked and which were typed.
+	base, _ := parseLine(read.Base)
+	typed := formOf(base)
+	maps.Copy(typed, read.Accepted)
+	read.Form["boxes"], read.Form["statuses"] = typed["boxes"], typed["statuses"]
+	result, policies := &builderResult{reading: read, Covered: coveredBoxes(read.Form["statuses"]), Remarks: []string{}}, []spec.Policy{steps}
+	if pinned, err := parseLine(r.Pinned); err == nil {
 		policies = append(policies, pinned)
+	} else if r.Pinned != "" {
+		result.PinnedProblem = err.Error()
 	}
-	result := &builderResult{Form: formOf(steps), Policies: summarise(policies, r.Width), Remarks: []string{}}
-	return result, result.generate(steps, cmp.Or(r.Target, "axios"), r.TypeScript)
-}
-
-// shownWaits is the most rows that a timeline has.
-const shownWaits = 10
-
-// summarise draws the policies' timelines to one scale.
-func summarise(policies []spec.Policy, width int) []summary {
-	summaries, timelines, end := make([]summary, len(policies)), make([]*chart.Lanes, len(policies)), 0.0
-	for i, steps := range policies {
-		report := explain.Policy(steps)
-		s := summary{Line: report.Policy, Attempts: "no limit", Waiting: "none", Longest: "no limit"}
-		s.Findings = append([]check.Finding{}, check.Policy(steps)...)
-		if report.MaxAttempts != nil {
-			s.Attempts = strconv.FormatFloat(*report.MaxAttempts, 'g', 8, 64)
-		}
-		if report.WorstCaseMs != nil {
-			s.Longest = words.Millis(*report.WorstCaseMs)
-		}
-		if n := len(report.Waits); report.MoreWaits {
-			s.Waiting = "over " + words.Millis(report.Waits[n-1].TotalMinMs)
-		} else if n > 0 {
-			s.Waiting = words.Range(report.Waits[n-1].TotalMinMs, report.Waits[n-1].TotalMaxMs)
-		}
-		summaries[i], timelines[i] = s, timeline(report)
-		end = max(end, timelines[i].X.Max)
+	result.Policies = summarise(policies, r.Width)
+	if err := result.generate(steps, cmp.Or(r.Target, "axios"), r.TypeScript); err != nil {
+		result.Remarks = []string{err.Error()}
 	}
-	for i, t := range timelines {
-		if t.X.Max = end; t.Lanes != nil {
-			summaries[i].Timeline = t.SVG(width)
-		}
-	}
-	return summaries
-}
-
-func timeline(report *explain.Report) *chart.Lanes {
-	t := &chart.Lanes{Title: "Wait before each retry", X: chart.Axis{Label: "Time spent waiting", Time: true}, Slim: true}
-	if len(report.Waits) > shownWaits {
-		t.Title = fmt.Sprintf("The first %d waits", shownWaits)
-	}
-	for i, wait := range report.Waits[:min(len(report.Waits), shownWaits)] {
-		from := t.X.Max
-		tip := fmt.Sprintf("Retry %d waits %s; %s in all", i+1, words.Range(wait.MinMs, wait.MaxMs), words.Range(wait.TotalMinMs, wait.TotalMaxMs))
-		sure := min(from+wait.MinMs, wait.TotalMaxMs)
-		lane := chart.Lane{Name: fmt.Sprint("Retry ", i+1), Spans: []chart.Item{{From: from, To: sure, Tip: tip}}}
-		if wait.MaxMs > wait.MinMs {
-			lane.Spans = append(lane.Spans, chart.Item{From: sure, To: wait.TotalMaxMs, Pale: true, Tip: tip})
-			t.X.Label = "Time spent waiting; pale is jitter"
-		}
-		t.Lanes, t.X.Max = append(t.Lanes, lane), wait.TotalMaxMs
-	}
-	return t
+	return result, problems
 }
 
 func (b *builderResult) generate(steps spec.Policy, target string, typeScript bool) error {

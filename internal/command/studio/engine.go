@@ -4,6 +4,7 @@
 package studio
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 
@@ -19,37 +20,34 @@ const MaxRequest = 128 << 10
 type request struct {
 	View  string `json:"view"`
 	Width int    `json:"width"` // of a chart, in pixels
-	Line  string `json:"line"`  // the builder's policy
-	// Fields are the view's controls. In the builder they are changes to Line.
-	Fields map[string]string `json:"fields"`
+	draft        // views that have no text give only its Fields
 
+	Policy     string `json:"policy"` // the builder's, for the other views
 	Pinned     string `json:"pinned"`
 	Target     string `json:"target"`
 	TypeScript bool   `json:"typescript"`
 }
 
-// A response has either Errors, by the name of the field, or a Result.
+// A response has Errors, by the name of the field, or a Result. With both, the result
+// is for the part of the request that is valid.
 type response struct {
 	Errors plot.FieldErrors `json:"errors,omitempty"`
 	Result any              `json:"result,omitempty"`
 }
 
-// Handle answers one request.
-func Handle(text []byte) []byte {
-	result, err := answer(text)
-	out := response{Result: result}
-	if err != nil {
-		fields, ok := errors.AsType[plot.FieldErrors](err)
-		if !ok {
-			fields = plot.FieldErrors{"request": err.Error()}
-		}
-		out = response{Errors: fields}
+// Handle answers one request. A simulation tells progress how much of it is done, from
+// 0 to 1, and does not begin once the context has ended.
+func Handle(ctx context.Context, text []byte, progress func(done float64)) []byte {
+	result, err := answer(ctx, text, progress)
+	fields, ok := errors.AsType[plot.FieldErrors](err)
+	if err != nil && !ok {
+		fields = plot.FieldErrors{"request": err.Error()}
 	}
-	encoded, _ := json.Marshal(out)
+	encoded, _ := json.Marshal(response{fields, result})
 	return encoded
 }
 
-func answer(text []byte) (any, error) {
+func answer(ctx context.Context, text []byte, progress func(float64)) (any, error) {
 	var r request
 	if len(text) > MaxRequest {
 		return nil, errors.New("the request is longer than the limit of 128 KiB")
@@ -66,8 +64,12 @@ func answer(text []byte) (any, error) {
 		return r.backoff()
 	case "limits":
 		return r.limits()
+	case "doubleBurst":
+		return r.doubleBurst()
+	case "scenario":
+		return r.scenario()
 	case "sim":
-		return r.simulate()
+		return r.simulate(ctx, progress)
 	}
 	return nil, errors.New("unknown view " + spec.Quote(r.View))
 }
@@ -106,7 +108,7 @@ func (r *request) backoff() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return map[string]any{"charts": r.draw(b.Charts()), "table": b.Table()}, nil
+	return map[string]any{"charts": r.draw(b.Charts()), "tables": []plot.Table{b.Table(), b.Waits()}}, nil
 }
 
 func (r *request) limits() (any, error) {
@@ -114,7 +116,7 @@ func (r *request) limits() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	steps, err := parseField("line", r.Line)
+	steps, err := parseLine(r.Policy)
 	if err != nil {
 		return nil, err
 	}
@@ -122,5 +124,13 @@ func (r *request) limits() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return map[string]any{"charts": r.draw(l.Charts()), "table": l.Table(), "fleet": fleet, "doubleBurst": l.DoubleBurst()}, nil
+	return map[string]any{"charts": r.draw(l.Charts()), "tables": []plot.Table{l.Table()}, "fleet": fleet}, nil
+}
+
+func (r *request) doubleBurst() (any, error) {
+	traffic, err := plot.DoubleBurst(r.Fields)
+	if err != nil {
+		return nil, err
+	}
+	return traffic, nil
 }

@@ -1,12 +1,17 @@
 package studio
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"go/format"
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"github.com/rebound-go/rebound"
 	"github.com/rebound-go/rebound/internal/builtin"
 	"github.com/rebound-go/rebound/internal/builtin/randomline"
 	"github.com/rebound-go/rebound/internal/profile"
@@ -14,18 +19,22 @@ import (
 
 type fields = map[string]string
 
-func build(t *testing.T, r request) (result builderResult, errs fields) {
+func ask[T any](t *testing.T, r request) (result T, errs fields) {
 	t.Helper()
-	r.View = "builder"
 	text, _ := json.Marshal(r)
 	out := struct {
-		Result *builderResult
+		Result *T
 		Errors *fields
 	}{&result, &errs}
-	if err := json.Unmarshal(Handle(text), &out); err != nil {
+	if err := json.Unmarshal(Handle(t.Context(), text, func(float64) {}), &out); err != nil {
 		t.Fatal(r, err)
 	}
 	return result, errs
+}
+
+func build(t *testing.T, line string, changes fields) (builderResult, fields) {
+	t.Helper()
+	return ask[builderResult](t, request{View: "builder", draft: draft{Text: line, Fields: changes}})
 }
 
 func TestTheFormChangesOnlyWhatWasEdited(t *testing.T) {
@@ -42,16 +51,21 @@ func TestTheFormChangesOnlyWhatWasEdited(t *testing.T) {
 		{rich, fields{"writes": "listed"}, rich},
 		{rich, fields{"breaker": "20"}, strings.Replace(rich, "60%", "20%", 1)},
 		{rich, fields{"breaker": "", "limit": "5/s"}, strings.TrimPrefix(rich, "CB(60%, wait:5s) > ") + " > LIMIT(5/s)"},
-		{"RETRY", fields{"delay": "1", "unit": "min", "cap": "5min", "multiplier": "1.5"}, "RETRY(waitDuration:1m, backoff:1.5, maxWait:5m)"},
+		{"RETRY", fields{"delay": "1 min", "cap": "5min", "multiplier": "1.5"}, "RETRY(waitDuration:1m, backoff:1.5, maxWait:5m)"},
 		{"RETRY(backoff:2)", fields{"jitter": "decorrelated"}, "RETRY(jitter:decorrelated)"},
 		{"RETRY(backoff:2, jitter:full, methods:POST)", fields{"multiplier": "1", "jitter": "none", "writes": "safe"}, "RETRY"},
-		{"RETRY", fields{"statuses": "503 425, 5xx"}, "RETRY(status:425|503|5xx)"},
-		{"RETRY", fields{"statuses": ""}, "RETRY(status:none)"},
+		{"RETRY", fields{"boxes": "503", "statuses": "425, 5xx 503"}, "RETRY(status:425|503|5xx)"},
+		{"RETRY", fields{"boxes": "", "statuses": "none"}, "RETRY(status:none)"},
 		{"RETRY", fields{"timeout": "1s", "deadline": "9s", "breaker": "50%"}, "DEADLINE(9s) > TIMEOUT(1s) > RETRY > CB(50%)"},
+		{"RETRY(budget:5%, reserve:9) > CB > TIMEOUT(1s)", fields{"budget": "none", "breaker": "None", "timeout": "none", "limit": "none"}, "RETRY"},
+		{"CB", fields{"breaker": "20%"}, "CB(20%)"},
+		{"CB", fields{"open": "1s"}, "CB(wait:1s)"},
+		{"CB(wait:5s)", fields{"open": "", "maxOpen": "1m"}, "CB(maxWait:1m)"},
+		{"RETRY", fields{"breaker": "", "open": "5s"}, "RETRY"},
 		{"CB", fields{"retries": "2"}, "RETRY(retries:2) > CB"},
 		{"CB", fields{"breaker": ""}, "RETRY(retries:0)"},
 	} {
-		if got, errs := build(t, request{Line: c.line, Fields: c.changes}); errs != nil || got.Policies[0].Line != c.want {
+		if got, errs := build(t, c.line, c.changes); errs != nil || got.Policies[0].Line != c.want {
 			t.Errorf("%s with %v: %v %v, want %s", c.line, c.changes, got.Policies, errs, c.want)
 		}
 	}
@@ -60,9 +74,9 @@ func TestTheFormChangesOnlyWhatWasEdited(t *testing.T) {
 func TestAnUntouchedFormLeavesAnyPolicyAsItWas(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
 	for range 150 {
-		first, _ := build(t, request{Line: randomline.Line(rng)})
+		first, _ := build(t, randomline.Line(rng), nil)
 		line := first.Policies[0].Line
-		if second, errs := build(t, request{Line: line, Fields: first.Form}); errs != nil || second.Policies[0].Line != line {
+		if second, errs := build(t, line, first.Form); errs != nil || second.Policies[0].Line != line {
 			t.Fatalf("%s: %v %v", line, second.Policies, errs)
 		}
 	}
@@ -75,43 +89,81 @@ func TestMistakesAreReportedAtTheirField(t *testing.T) {
 			if c.name == "writes" || optional && value == "" {
 				continue
 			}
-			if _, errs := build(t, request{Line: "RETRY", Fields: fields{c.name: value}}); len(errs) != 1 || errs[c.name] == "" {
+			if _, errs := build(t, "RETRY > CB", fields{c.name: value + map[string]string{"delay": " s"}[c.name]}); len(errs) != 1 || errs[c.name] == "" {
 				t.Errorf("%s %q: %v", c.name, value, errs)
 			}
 		}
 	}
-	if _, errs := build(t, request{Line: "RETRY", Fields: fields{"delay": "1m", "unit": "s"}}); errs["delay"] == "" {
+	if _, errs := build(t, "RETRY", fields{"delay": "1m s"}); errs["delay"] == "" {
 		t.Error(errs)
 	}
-	if _, errs := build(t, request{Line: "RETRY(maxWait:5s)", Fields: fields{"delay": "9"}}); !strings.Contains(errs["delay"], "shorter than") {
+	if _, errs := build(t, "RETRY(maxWait:5s)", fields{"delay": "9 s"}); !strings.HasPrefix(errs["delay"], "Max delay cap (5s) is shorter than Initial delay;") {
 		t.Error(errs)
 	}
-	if _, errs := build(t, request{Line: "RETRY", Fields: fields{"delay": "5", "unit": "min", "cap": "1m"}}); !strings.Contains(errs["cap"], "shorter than") {
+	if _, errs := build(t, "RETRY", fields{"delay": "5 min", "cap": "2m"}); !strings.Contains(errs["delay"], "shorter than") {
 		t.Error(errs)
+	}
+	if _, errs := build(t, "CB(wait:1m)", fields{"maxOpen": "5s"}); !strings.HasPrefix(errs["maxOpen"], "Longest open time (5s) is shorter than Open time;") {
+		t.Error(errs)
+	}
+}
+
+func TestTheValidPartOfADraftIsTaken(t *testing.T) {
+	for _, c := range []struct {
+		draft
+		want, wrong string
+	}{
+		{draft{Text: "TIMEOUT(3s) > RETRY", Fields: fields{"timeout": "x", "retries": "5"}}, "TIMEOUT(3s) > RETRY(retries:5)", "timeout"},
+		{draft{Text: "RETRY", Fields: fields{"timeout": "x"}, Settled: fields{"timeout": "2s"}}, "TIMEOUT(2s) > RETRY", "timeout"},
+		{draft{Text: "RETRY > CBB", Base: "RETRY > CB", Fields: fields{"breaker": "9%"}}, "RETRY > CB(9%)", "line"},
+		{draft{Text: "RETRY(waitDuration:9s, maxWait:9s)", Fields: fields{"cap": "2s", "delay": "1 s", "limit": "x"}}, "RETRY(waitDuration:1s, maxWait:2s)", "limit"},
+	} {
+		if got, errs := ask[builderResult](t, request{View: "builder", draft: c.draft}); got.Value != c.want || len(errs) != 1 || errs[c.wrong] == "" {
+			t.Errorf("%+v: %s %v", c.draft, got.Value, errs)
+		}
+	}
+}
+
+func TestTheLongestTimeUnderRetryAfterIsWhatACallTakes(t *testing.T) {
+	for _, line := range []string{"TIMEOUT(1s) > RETRY(4, backoff:2, maxWait:10s)", "TIMEOUT(2s) > RETRY(2, maxWait:5s, jitter:full) > CB"} {
+		got, _ := build(t, line, nil)
+		steps, _ := parseLine(line)
+		timeout, _ := steps.AttemptLimits()
+		synctest.Test(t, func(t *testing.T) {
+			began := time.Now()
+			_, _ = rebound.Do(t.Context(), rebound.MustParse(line), func(context.Context) (int, error) {
+				time.Sleep(timeout - 1)
+				return 0, rebound.RetryAfter(errors.New("busy"), builtin.RetryOf(retryOf(steps)).Schedule.Max)
+			})
+			if took := time.Since(began).Round(time.Millisecond).String(); took != got.Policies[0].LongestAsked {
+				t.Errorf("%s took %s, and the page says %q", line, took, got.Policies[0].LongestAsked)
+			}
+		})
 	}
 }
 
 func TestTheGoAndYAMLTabsAreValid(t *testing.T) {
 	const line = "TIMEOUT(1s) > RETRY(3, status:502|503)"
-	code, _ := build(t, request{Line: line, Target: "rebound"})
+	code, _ := ask[builderResult](t, request{View: "builder", draft: draft{Text: line}, Target: "rebound"})
 	if formatted, err := format.Source([]byte(code.Code)); err != nil || string(formatted) != code.Code {
 		t.Error(err, code.Code)
 	}
-	file, _ := build(t, request{Line: line, Target: "yaml"})
+	file, _ := ask[builderResult](t, request{View: "builder", draft: draft{Text: line}, Target: "yaml"})
 	if set, err := profile.Parse("f", []byte(file.Code)); err != nil || set.Profiles[0].Steps.String() != line {
 		t.Error(err, file.Code)
 	}
 }
 
 func FuzzHandle(f *testing.F) {
-	f.Add(`{"view":"builder","line":"CB > RETRY(3)","pinned":"CB","target":"envoy","fields":{"delay":"2","unit":"s","breaker":""}}`)
+	f.Add(`{"view":"builder","text":"CB > RETRY(3)","pinned":"CB","target":"envoy","fields":{"delay":"2 s","breaker":""}}`)
 	f.Add(`{"view":"backoff","width":500,"fields":{"base":"1ms","factor":"10"}}`)
-	f.Add(`{"view":"limits","line":"RETRY","fields":{"limit":"1","rate":"0","burst":"0"}}`)
+	f.Add(`{"view":"limits","policy":"RETRY","fields":{"limit":"1","rate":"0","burst":"0"}}`)
 	f.Add(`{"view":"start"}`)
-	f.Add(`{"view":"sim","line":"CB","fields":{"scenario":"contention: {clients: 2, runs: 1}"}}`)
+	f.Add(`{"view":"sim","policy":"CB","text":"contention: {clients: 2, runs: 1}"}`)
+	f.Add(`{"view":"scenario","fields":{"fault":"slow","for":"2m","load":"7"}}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		var out response
-		if answer := Handle([]byte(text)); json.Unmarshal(answer, &out) != nil || (out.Errors == nil) == (out.Result == nil) {
+		if answer := Handle(t.Context(), []byte(text), func(float64) {}); json.Unmarshal(answer, &out) != nil || out.Errors == nil && out.Result == nil {
 			t.Errorf("%s", answer)
 		}
 	})

@@ -3,6 +3,7 @@ package studio
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,34 +17,46 @@ import (
 )
 
 // A control is a field of the builder's form, and the key that it stands for in the
-// first step of its kind. Emptying the budget removes it, and emptying a control of
-// a step other than RETRY removes that step.
+// first step of its kind.
 type control struct {
-	name string
-	kind *spec.Kind
-	key  string
+	name, label string
+	kind        *spec.Kind
+	key         string
+	empty       emptying
 }
+
+// emptying is what it means to leave a control empty, or to write none in it.
+type emptying int
+
+const (
+	isValue emptying = iota // for the key to accept or refuse
+	removesKey
+	removesStep
+)
 
 var controls = []control{
-	{"retries", builtin.Retry, "retries"},
-	{"delay", builtin.Retry, "waitDuration"},
-	{"multiplier", builtin.Retry, "backoff"},
-	{"jitter", builtin.Retry, "jitter"},
-	{"cap", builtin.Retry, "maxWait"},
-	{"statuses", builtin.Retry, "status"},
-	{"writes", builtin.Retry, "methods"},
-	{"budget", builtin.Retry, "budget"},
-	{"timeout", builtin.Timeout, "duration"},
-	{"deadline", builtin.Deadline, "duration"},
-	{"breaker", builtin.CB, "failureRate"},
-	{"limit", builtin.Limit, "rate"},
+	{"retries", "Max retries", builtin.Retry, "retries", isValue},
+	{"delay", "Initial delay", builtin.Retry, "waitDuration", isValue},
+	{"multiplier", "Multiplier", builtin.Retry, "backoff", isValue},
+	{"jitter", "Jitter", builtin.Retry, "jitter", isValue},
+	{"cap", "Max delay cap", builtin.Retry, "maxWait", isValue},
+	{"statuses", "Other statuses", builtin.Retry, "status", isValue},
+	{"writes", "Writes", builtin.Retry, "methods", removesKey},
+	{"budget", "Retry budget", builtin.Retry, "budget", removesKey},
+	{"timeout", "Timeout", builtin.Timeout, "duration", removesStep},
+	{"deadline", "Deadline", builtin.Deadline, "duration", removesStep},
+	{"breaker", "Circuit breaker", builtin.CB, "failureRate", removesStep},
+	{"open", "Open time", builtin.CB, "wait", removesKey},
+	{"maxOpen", "Longest open time", builtin.CB, "maxWait", removesKey},
+	{"limit", "Rate limit", builtin.Limit, "rate", removesStep},
 }
 
-func parseField(field, line string) (spec.Policy, error) {
+// parseLine's error names the column.
+func parseLine(line string) (spec.Policy, error) {
 	steps, err := builtin.Parse(line)
 	if err != nil {
 		_, column := spec.Position(line, err.At)
-		return nil, plot.FieldErrors{field: fmt.Sprintf("column %d: %s", column, err.Message)}
+		return nil, fmt.Errorf("column %d: %s", column, err.Message)
 	}
 	return steps, nil
 }
@@ -65,45 +78,66 @@ func retryOf(steps spec.Policy) *spec.Step {
 func formOf(steps spec.Policy) map[string]string {
 	form := map[string]string{}
 	for _, c := range controls {
-		if form[c.name] = ""; indexOf(steps, c.kind) >= 0 {
-			form[c.name] = steps[indexOf(steps, c.kind)].Value(c.key).String()
+		form[c.name] = ""
+		// A breaker's wait that is left out is not the same as its default written down, which would not grow.
+		if at := indexOf(steps, c.kind); at >= 0 && (c.empty != removesKey || steps[at].Given(c.key) != nil) {
+			form[c.name] = steps[at].Value(c.key).String()
 		}
 	}
+	form["opening"] = opening(steps)
 	step := retryOf(steps)
 	retry := builtin.RetryOf(step)
 	either := func(test bool, yes, no string) string { return map[bool]string{true: yes, false: no}[test] }
 	form["retries"] = either(retry.Attempts == builtin.Forever, "forever", strconv.Itoa(retry.Attempts-1))
-	form["delay"], form["unit"] = strconv.FormatFloat(float64(retry.FirstWait())/1e6, 'f', -1, 64), "ms"
+	form["delay"] = strconv.FormatFloat(float64(retry.FirstWait())/1e6, 'f', -1, 64) + " ms"
 	for _, unit := range []time.Duration{time.Second, time.Minute} {
 		if wait := retry.FirstWait(); wait > 0 && wait%unit == 0 {
-			form["delay"], form["unit"] = strconv.FormatInt(int64(wait/unit), 10), either(unit == time.Second, "s", "min")
+			form["delay"] = strconv.FormatInt(int64(wait/unit), 10) + either(unit == time.Second, " s", " min")
 		}
 	}
 	form["multiplier"] = strings.Replace(step.Value("backoff").String(), "fixed", "1", 1)
 	form["jitter"] = either(step.Value("jitter").String() == "0", "none", step.Value("jitter").String())
-	form["cap"], form["statuses"] = words.Duration(retry.Schedule.Max), strings.Join(retry.Status, " ")
+	form["cap"] = words.Duration(retry.Schedule.Max)
+	form["boxes"], form["statuses"] = splitStatuses(retry.Status)
 	both := slices.Contains(retry.Methods, "POST") && slices.Contains(retry.Methods, "PATCH")
 	form["writes"] = either(both, "always", either(len(retry.Methods) > 0, "listed", "safe"))
 	form["budget"] = either(retry.Budget > 0, step.Value("budget").String(), "")
 	return form
 }
 
+// opening says how long the policy's breaker stays open.
+func opening(steps spec.Policy) string {
+	at := indexOf(steps, builtin.CB)
+	if at < 0 {
+		return ""
+	}
+	b := builtin.BreakerOf(steps[at])
+	if b.MaxWait > b.Wait {
+		return fmt.Sprintf("It stays open for %s, and twice as long after each failed probe, up to %s.", words.Duration(b.Wait), words.Duration(b.MaxWait))
+	}
+	return fmt.Sprintf("It stays open for %s each time.", words.Duration(b.Wait))
+}
+
 // change returns a control's new value as a policy spells it, and whether it changed.
 func (c control) change(steps spec.Policy, was, now map[string]string) (text string, changed bool) {
 	text, given := now[c.name]
-	text = strings.TrimSpace(text)
+	if text = strings.TrimSpace(text); c.empty != isValue && strings.EqualFold(text, "none") {
+		text = ""
+	}
 	switch changed = given && text != was[c.name]; c.name {
 	case "delay":
-		unit := cmp.Or(now["unit"], was["unit"])
-		if changed = changed || given && unit != was["unit"]; text != "" {
+		number, unit := splitDelay(now["delay"])
+		if text = number; number != "" {
 			text += unit
 		}
 	case "cap": // the default that it showed may have risen with the delay
 		_, delayed := control{name: "delay"}.change(steps, was, now)
 		changed = changed || given && delayed
 	case "statuses":
-		items := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || r == ',' || r == '|' })
-		text = cmp.Or(strings.Join(items, "|"), "none")
+		form := maps.Clone(was)
+		maps.Copy(form, now)
+		text = joinStatuses(form["boxes"], form["statuses"])
+		changed = text != joinStatuses(was["boxes"], was["statuses"])
 	case "writes":
 		methods := slices.DeleteFunc(slices.Clone(builtin.RetryOf(retryOf(steps)).Methods), func(m string) bool { return m == "POST" || m == "PATCH" })
 		if text != "always" {
@@ -114,11 +148,21 @@ func (c control) change(steps spec.Policy, was, now map[string]string) (text str
 	return text, changed
 }
 
-// applyForm returns the policy with the form's changes. All else stays as it was.
-func applyForm(steps spec.Policy, now map[string]string) (spec.Policy, error) {
-	was, problems, steps := formOf(steps), plot.FieldErrors{}, slices.Clone(steps)
-	if strings.ContainsFunc(now["delay"], unicode.IsLetter) { // 1m and the unit s would make 1ms
-		return nil, plot.FieldErrors{"delay": "enter a number alone, and choose its unit beside it"}
+// splitDelay parts the initial delay, which is a number, a space and a unit.
+func splitDelay(text string) (number, unit string) {
+	at := strings.LastIndex(text, " ")
+	return strings.TrimSpace(text[:max(at, 0)]), text[at+1:]
+}
+
+// layPolicy returns the line with the form's changes. All else stays as it was.
+func layPolicy(line string, now map[string]string) (string, plot.FieldErrors) {
+	steps, err := parseLine(line)
+	if err != nil {
+		return "", plot.FieldErrors{"line": err.Error()}
+	}
+	was, problems := formOf(steps), plot.FieldErrors{}
+	if number, _ := splitDelay(now["delay"]); strings.ContainsFunc(number, unicode.IsLetter) { // 1m and the unit s would make 1ms
+		return "", plot.FieldErrors{"delay": "enter a number alone, and choose its unit beside it"}
 	}
 	for _, kind := range []*spec.Kind{builtin.Retry, builtin.Timeout, builtin.Deadline, builtin.CB, builtin.Limit} {
 		e := editor{kind: kind, values: map[string]string{}, problems: problems}
@@ -142,6 +186,7 @@ func applyForm(steps spec.Policy, now map[string]string) (spec.Policy, error) {
 		}
 		switch {
 		case e.blamed == "":
+		case at < 0 && kind == builtin.CB && e.values["failureRate"] == "": // its waits alone make no breaker
 		case e.removed:
 			steps = slices.Delete(steps, at, at+1)
 		case at >= 0:
@@ -153,12 +198,15 @@ func applyForm(steps spec.Policy, now map[string]string) (spec.Policy, error) {
 		}
 	}
 	if len(problems) > 0 {
-		return nil, problems
+		return "", problems
 	}
 	if len(steps) == 0 {
 		steps = spec.Policy{retryOf(nil)}
 	}
-	return parseField("line", steps.String()) // for the limits on a line's size
+	if _, err = parseLine(steps.String()); err != nil { // for the limits on a line's size
+		return "", plot.FieldErrors{"line": err.Error()}
+	}
+	return steps.String(), nil
 }
 
 func insert(steps spec.Policy, step *spec.Step) spec.Policy {
@@ -167,62 +215,4 @@ func insert(steps spec.Policy, step *spec.Step) spec.Policy {
 		at++
 	}
 	return slices.Insert(steps, at, step)
-}
-
-// An editor is the keys of one step, as they are being changed.
-type editor struct {
-	kind     *spec.Kind
-	values   map[string]string
-	blamed   string // the control that changed last
-	removed  bool
-	problems plot.FieldErrors
-}
-
-func (e *editor) set(c control, text string) {
-	e.blamed, e.values[c.key] = c.name, text
-	switch {
-	case c.name == "retries":
-		delete(e.values, "maxAttempts")
-	case text == "" && c.kind != builtin.Retry:
-		e.removed = true
-	case text == "" && c.name == "budget":
-		delete(e.values, "reserve")
-		delete(e.values, c.key)
-	case text == "" && c.name == "writes", text == "1" && c.name == "multiplier", text == "none" && c.name == "jitter":
-		delete(e.values, c.key)
-	}
-}
-
-// step returns nil if the keys are not valid, and records why at their controls.
-func (e *editor) step() *spec.Step {
-	if strings.EqualFold(e.values["jitter"], "decorrelated") {
-		delete(e.values, "backoff") // the form switches it off
-	}
-	step, valid := &spec.Step{Kind: e.kind}, true
-	report := func(name string, err *spec.Error) {
-		_, message, _ := strings.Cut(strings.TrimPrefix(err.Message, e.kind.String()+"'s "), " ")
-		if err.Conflict != "" {
-			message = strings.TrimPrefix(err.Message, e.kind.String()+"'s ")
-		}
-		e.problems[name], valid = strings.Replace(message, "has no value; write, say,", "enter a value, such as", 1), false
-	}
-	for _, key := range e.kind.Names() {
-		text, given := e.values[key]
-		at := slices.IndexFunc(controls, func(c control) bool { return c.kind == e.kind && c.key == key })
-		if !given {
-			continue
-		}
-		if err := step.Set(key, text, at, at); err != nil {
-			report(controls[at].name, err)
-		}
-	}
-	if valid {
-		if err := step.Finish(); err != nil {
-			report(e.blamed, err)
-		}
-	}
-	if !valid {
-		return nil
-	}
-	return step
 }

@@ -1,7 +1,9 @@
 package studio
 
 import (
-	"strings"
+	"context"
+	"errors"
+	"slices"
 	"sync/atomic"
 
 	"github.com/rebound-go/rebound/internal/command/plot"
@@ -14,46 +16,55 @@ const maxCalls = sim.MaxCalls / 10
 // lastRun lets the page ask for a report at another width without waiting again.
 var lastRun atomic.Pointer[run]
 
+// turns bounds the runs at one time. A run that has begun goes on to its end even when
+// its caller has left, so without this they would pile up as a user types.
+var turns = make(chan struct{}, 2)
+
 type run struct {
-	inputs [3]string
+	inputs
 	report sim.Report
 }
 
-func (r *request) simulate() (any, error) {
-	current := &run{inputs: [3]string{r.Fields["scenario"], r.Line, r.Pinned}}
+type inputs struct{ scenario, policy, pinned string }
+
+func (r *request) simulate(ctx context.Context, progress func(float64)) (any, error) {
+	current := &run{inputs: inputs{r.Text, r.Policy, r.Pinned}}
 	if last := lastRun.Load(); last != nil && last.inputs == current.inputs {
 		current = last
-	} else if err := current.start(); err != nil {
+	} else if err := current.start(ctx, progress); err != nil {
 		return nil, err
 	}
 	lastRun.Store(current)
-	return map[string]any{"charts": r.draw(current.report.Charts()), "table": current.report.Table(), "verdicts": current.report.Verdicts()}, nil
+	report := current.report
+	return map[string]any{"charts": r.draw(report.Charts()), "tables": []plot.Table{report.Table()}, "verdicts": report.Verdicts()}, nil
 }
 
-func (r *run) start() error {
-	scenario, err := sim.Parse("", []byte(r.inputs[0]))
+func (r *run) start(ctx context.Context, progress func(float64)) error {
+	scenario, err := sim.Parse("", []byte(r.scenario))
 	if err != nil {
-		return plot.FieldErrors{"scenario": strings.TrimPrefix(strings.Replace(err.Error(), ":", "line ", 1), "line  ")}
+		return err
 	}
-	for i, field := range []string{"line", "pinned"} {
-		if line := r.inputs[i+1]; line != "" {
-			steps, err := parseField(field, line)
-			if err != nil {
-				return err
-			}
-			scenario.Policies = append(scenario.Policies, sim.Policy{Name: []string{"builder", "pinned"}[i], Steps: steps})
+	own, err := parseLine(r.policy)
+	if err != nil {
+		return errors.New("the builder's policy is not valid: " + err.Error())
+	}
+	first := []sim.Policy{{Name: "Your policy", Steps: own}}
+	if pinned, err := parseLine(r.pinned); err == nil {
+		first = append(first, sim.Policy{Name: "Pinned", Steps: pinned})
+	}
+	scenario.Policies = slices.Concat(first, scenario.Policies)
+	select {
+	case turns <- struct{}{}:
+		defer func() { <-turns }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	told := -1
+	r.report, err = sim.Run(scenario, sim.Options{MaxCalls: maxCalls, Progress: func(done float64) {
+		if percent := int(100 * done); percent > told {
+			told = percent
+			progress(done)
 		}
-	}
-	if r.report, err = sim.Run(scenario, sim.Options{MaxCalls: maxCalls}); err != nil {
-		return plot.FieldErrors{"scenario": err.Error()}
-	}
-	return nil
-}
-
-func builtInScenarios() (list [][2]string) {
-	for _, name := range sim.Names {
-		text, _ := sim.BuiltIn(name)
-		list = append(list, [2]string{name, string(text)})
-	}
-	return list
+	}})
+	return errors.Join(err, ctx.Err())
 }

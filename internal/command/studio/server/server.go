@@ -2,6 +2,7 @@
 package server
 
 import (
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -48,15 +49,22 @@ func isAddress(hostPort string) bool {
 }
 
 func engine(w http.ResponseWriter, r *http.Request) {
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(10 * time.Second))
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(time.Now().Add(10 * time.Second))
 	request, err := io.ReadAll(io.LimitReader(r.Body, studio.MaxRequest+1))
 	if err != nil {
 		http.Error(w, "the request did not arrive whole", http.StatusBadRequest)
 		return
 	}
-	w.Header().Set("Content-Type", "application/json")
+	// The deadline is for the request alone: left in place, it would end the context of a long run.
+	_ = control.SetReadDeadline(time.Time{})
+	// Each line is JSON. The last is the answer, and any before it are the share of a run that is done.
+	w.Header().Set("Content-Type", "application/x-ndjson")
 	if len(request) > studio.MaxRequest {
 		w.WriteHeader(http.StatusRequestEntityTooLarge)
 	}
-	_, _ = w.Write(studio.Handle(request))
+	_, _ = w.Write(studio.Handle(r.Context(), request, func(done float64) {
+		_, _ = fmt.Fprintf(w, "%.2f\n", done)
+		_ = control.Flush()
+	}))
 }

@@ -4,6 +4,7 @@
 package main
 
 import (
+	"context"
 	"syscall/js"
 
 	"github.com/rebound-go/rebound/internal/command/studio"
@@ -11,7 +12,8 @@ import (
 
 func main() {
 	js.Global().Set("handle", js.FuncOf(func(_ js.Value, args []js.Value) any {
-		return string(studio.Handle([]byte(args[0].String())))
+		// Nothing can reach a worker that is busy, so the page stops a run by ending the worker.
+		return string(studio.Handle(context.Background(), []byte(args[0].String()), func(done float64) { args[1].Invoke(done) }))
 	}))
 	select {}
 }

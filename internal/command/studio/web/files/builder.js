@@ -1,149 +1,136 @@
-import { element, find, findAll, markTabs, showChart, wireCopy, wireTabs } from "./dom.js";
+import { element, find, findAll, markTabs, setValue, wireCopy, wireTabs } from "./dom.js";
+import { wireDraft } from "./draft.js";
 import { highlight } from "./highlight.js";
-import { save, state } from "./state.js";
+import { act, amend, state } from "./state.js";
+import { card, damagedCard } from "./summary.js";
 import { chartWidth, drawing } from "./view.js";
 
-/**
- * @typedef {{ code: string, severity: string, reason: string, fix: string }} Finding
- * @typedef {{ line: string, attempts: string, waiting: string, longest: string, timeline: string, findings: Finding[] }} Summary
- */
-
 const root = find("#builder");
-const line = find("#line");
-const inputs = findAll("form [name]:not([name=status])", root);
 const boxes = findAll("[name=status]", root);
 const tabs = findAll("[data-target]", root);
+const [delay, unit] = [find("[name=delay]", root), find("[name=unit]", root)];
+const plainInputs = findAll("form [name]", root).filter((input) => ![...boxes, delay, unit].includes(input));
 
-/** @param {Set<string>} names */
-function readForm(names) {
-  const form = Object.fromEntries(inputs.map((input) => [input.name, input.value]));
-  const ticked = boxes.filter((box) => box.checked).map((box) => box.value);
-  form.statuses = [...ticked, form.statuses].join(" ").trim();
-  return Object.fromEntries([...names].map((name) => [name, form[name]]));
+/** The boxes that the user ticked. Others look ticked, and are locked, while Other statuses covers them. */
+let ticked = new Set();
+
+/**
+ * @param {HTMLInputElement} input
+ * @returns {Record<string, string>}
+ */
+function fieldOf(input) {
+  if (input === delay || input === unit) return { delay: `${delay.value} ${unit.value}` };
+  if (!boxes.includes(input)) return { [input.name]: input.value };
+  const chosen = boxes.filter((box) => (box.disabled ? ticked.has(box.value) : box.checked));
+  return { boxes: chosen.map((box) => box.value).join(" ") };
 }
 
 /**
  * @param {Record<string, string>} form
- * @param {Set<string>} edited the fields to leave as they were typed
+ * @param {string[]} covered
  */
-function fillForm(form, edited) {
-  for (const input of inputs) if (!edited.has(input.name)) input.value = form[input.name];
-  if (!edited.has("writes")) find("[value=listed]").hidden = form.writes !== "listed";
-  if (!edited.has("statuses")) {
-    const others = new Set(form.statuses.split(" "));
-    for (const box of boxes) box.checked = others.delete(box.value);
-    find("#builder-statuses").value = [...others].join(", ");
+function fillForm(form, covered) {
+  for (const input of plainInputs) setValue(input, form[input.name]);
+  const space = form.delay.lastIndexOf(" ");
+  setValue(delay, form.delay.slice(0, space));
+  setValue(unit, form.delay.slice(space + 1));
+  ticked = new Set(form.boxes.split(" "));
+  for (const box of boxes) {
+    box.disabled = covered.includes(box.value);
+    box.checked = box.disabled || ticked.has(box.value);
   }
-  if (!edited.size && findAll("#more input").some((input) => input.value)) find("#more").setAttribute("open", "");
+  find("#covered").hidden = !covered.length;
+  find("[value=listed]").hidden = form.writes !== "listed";
+  find("#builder-multiplier").disabled = form.jitter === "decorrelated";
+  for (const field of findAll(".of-breaker")) field.hidden = !form.opening;
+  find("#opening").textContent = form.opening;
 }
 
 /**
- * @param {Summary} policy
- * @param {string} [heading] is given when there are two
+ * @param {any} result
+ * @param {boolean} valid
  */
-function card(policy, heading) {
-  const figures = { "Most attempts": policy.attempts, "Total wait": policy.waiting, "Longest time": policy.longest };
-  const findings = policy.findings.map(({ code, severity, reason, fix }) =>
-    element(
-      "div",
-      { class: "finding", "data-severity": severity },
-      element("p", {}, element("b", {}, `${severity}: `), `${reason}.`),
-      element("p", { class: "hint" }, `Fix: ${fix}. [${code}]`),
-    ),
-  );
-  return element(
-    "section",
-    { class: "card policy" },
-    heading ? element("div", {}, element("h2", {}, heading), element("code", {}, policy.line)) : element("div", {}),
-    element(
-      "dl",
-      {},
-      ...Object.entries(figures).map(([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value))),
-    ),
-    showChart(element("div", { class: "chart" }), policy.timeline),
-    element(
-      "div",
-      {},
-      ...(findings.length ? findings : [element("div", { class: "finding", "data-severity": "none" }, "No problems found.")]),
-    ),
-  );
+function showPolicies({ policies: [own, pinned], pinnedProblem }, valid) {
+  const pinnedLine = state.saved("pinned") ?? "";
+  const beside = pinnedProblem ? [damagedCard(pinnedLine, pinnedProblem)] : pinned ? [card(pinned, "Pinned")] : [];
+  const heading = valid ? beside.length > 0 && "This policy" : "The last valid policy";
+  find("#policies").replaceChildren(card(own, heading || undefined), ...beside);
+  find("#pin").textContent = pinnedLine ? "Unpin" : "Pin to compare";
 }
 
-/** @param {import("./view.js").Page} page */
-export function builder(page) {
-  // The policy is a line, with the fields that were edited since laid over it. So a field
-  // that is empty for a moment takes nothing from that line for good.
-  let base = "";
-  const edited = new Set();
-  /** @param {string} text */
-  function startFrom(text) {
-    base = text;
-    edited.clear();
-    if (line.value !== text) line.value = text;
-  }
+const target = () => tabs.find((tab) => tab.dataset.target === state.saved("tab"))?.dataset.target ?? "axios";
 
-  const target = () => tabs.find((tab) => tab.dataset.target === state.get("tab"))?.dataset.target ?? "axios";
+/**
+ * The tab is marked here, with its code, so that the two cannot differ.
+ * @param {{ code: string, command: string, remarks: string[] }} result
+ */
+function showCode({ code, command, remarks }) {
+  markTabs(tabs, (tab) => tab.dataset.target === target());
+  find("#code").setAttribute("aria-labelledby", `tab-${target()}`);
+  find("#typed").hidden = !["axios", "fetch", "js"].includes(target());
+  find("#typescript").checked = Boolean(state.saved("typescript"));
+  find("#code").replaceChildren(...highlight(code));
+  find("#command").textContent = command;
+  find("#remarks").replaceChildren(...remarks.map((text) => element("li", {}, text)));
+}
 
-  function request() {
-    markTabs(tabs, (tab) => tab.dataset.target === target());
-    find("#code").setAttribute("aria-labelledby", `tab-${target()}`);
-    find("#typed").hidden = !["axios", "fetch", "js"].includes(target());
-    find("#pin").textContent = state.has("pinned") ? "Unpin" : "Pin to compare";
-    return {
+/**
+ * @param {import("./engine.js").Engine} engine
+ * @param {Record<string, string>} presets
+ */
+export function builder(engine, presets) {
+  const draft = wireDraft(root, find("#line"), "policy", presets.standard, fieldOf);
+  let pinnedIsDamaged = false;
+  let hadMore = false;
+
+  const ask = () =>
+    engine({
       view: "builder",
-      line: base,
-      fields: readForm(edited),
-      pinned: state.get("pinned") ?? "",
+      ...draft.request(),
+      pinned: state.saved("pinned") ?? "",
       target: target(),
-      typescript: state.has("typescript"),
-      width: chartWidth(root, state.has("pinned") ? 2 : 1),
-    };
-  }
-
-  const draw = drawing(root, page.engine, request, (result) => {
-    /** @type {Summary[]} */
-    const [own, pinned] = result.policies;
-    save({ policy: own.line });
-    if (edited.size) line.value = own.line;
-    fillForm(result.form, edited);
-    find("#builder-multiplier").disabled = result.form.jitter === "decorrelated";
-    for (const button of findAll("[data-preset]"))
-      button.ariaPressed = String(page.presets[button.dataset.preset ?? ""] === own.line);
-    find("#policies").replaceChildren(...(pinned ? [card(own, "This policy"), card(pinned, "Pinned")] : [card(own)]));
-    find("#code").replaceChildren(...highlight(result.code));
-    find("#command").textContent = result.command;
-    find("#remarks").replaceChildren(...result.remarks.map((/** @type {string} */ text) => element("li", {}, text)));
-  });
-
-  /** @param {Record<string, string>} changes */
-  function change(changes) {
-    save(changes);
-    draw();
-  }
-
-  root.addEventListener("input", ({ target }) => {
-    if (target === find("#typescript")) return change({ typescript: find("#typescript").checked ? "1" : "" });
-    const { name } = /** @type {HTMLInputElement} */ (target);
-    if (target === line) startFrom(line.value);
-    else if (name === "delay" || name === "unit") edited.add("delay").add("unit");
-    else edited.add(name === "status" ? "statuses" : name);
-    draw();
-  });
-  for (const button of findAll("[data-preset]")) {
-    button.addEventListener("click", () => {
-      startFrom(page.presets[button.dataset.preset ?? ""]);
-      draw();
+      typescript: Boolean(state.saved("typescript")),
+      width: chartWidth(root, state.saved("pinned") ? 2 : 1),
     });
-  }
-  find("#pin").addEventListener("click", () => change({ pinned: state.has("pinned") ? "" : page.line() }));
-  wireTabs(tabs, (tab) => change({ tab: tab.dataset.target ?? "" }));
-  wireCopy(find("#copy-code"), () => find("#code").textContent ?? "");
 
-  return {
-    draw,
-    load() {
-      startFrom(page.line());
-      find("#typescript").checked = state.has("typescript");
-    },
-  };
+  const view = drawing(root, ask, (result, valid) => {
+    find("#copy-code").disabled = !valid || !result.code;
+    find("#no-copy").hidden = valid;
+    for (const button of findAll("[data-preset]"))
+      button.ariaPressed = String(valid && presets[button.dataset.preset ?? ""] === result.value);
+    if (!result) return;
+    fillForm(draft.accept(result), result.covered);
+    const hasMore = findAll("#more input").some((input) => input.value);
+    if (hasMore && !hadMore) find("#more").setAttribute("open", "");
+    hadMore = hasMore;
+    pinnedIsDamaged = Boolean(result.pinnedProblem);
+    showPolicies(result, valid);
+    showCode(result);
+  });
+
+  /** @param {Record<string, string>} saved which code is shown: no step for Back to undo */
+  function look(saved) {
+    amend({ saved });
+    view.draw();
+  }
+
+  for (const button of findAll("[data-preset]"))
+    button.addEventListener("click", () => draft.replace(presets[button.dataset.preset ?? ""]));
+  find("#pin").addEventListener("click", async () => {
+    await view.idle();
+    act({ saved: { pinned: state.saved("pinned") ? "" : draft.value() } });
+  });
+  find("#typescript").addEventListener("input", () => look({ typescript: find("#typescript").checked ? "1" : "" }));
+  wireTabs(tabs, (tab) => look({ tab: tab.dataset.target ?? "" }));
+  wireCopy(find("#copy-code"), async () => ((await view.idle()) ? find("#code").textContent : ""));
+
+  /** @returns {Promise<import("./view.js").Policies>} */
+  async function policies() {
+    const caveats = [];
+    if (!(await view.idle())) caveats.push("Something in the builder is not valid, so this is its last valid policy.");
+    if (pinnedIsDamaged) caveats.push("The pinned policy is not valid, and is left out.");
+    return { policy: draft.value(), pinned: (!pinnedIsDamaged && state.saved("pinned")) || "", caveat: caveats.join(" ") };
+  }
+
+  return { ...view, policies };
 }

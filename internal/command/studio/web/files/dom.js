@@ -25,6 +25,15 @@ export function element(tag, attributes, ...children) {
 }
 
 /**
+ * Leaves alone a field that has the value, so that its caret stays where it is.
+ * @param {HTMLInputElement} input
+ * @param {string} value
+ */
+export function setValue(input, value) {
+  if (input.value !== value) input.value = value;
+}
+
+/**
  * Moves each title to data-tip, so that the page's own tooltip is the only one.
  * @param {Element} holder
  * @param {string} svg
@@ -45,7 +54,12 @@ export function showChart(holder, svg) {
 export function showTable(holder, [heading, ...rows]) {
   const head = element("tr", {}, ...heading.map((text) => element("th", { scope: "col" }, text)));
   const body = rows.map(([name, ...cells]) =>
-    element("tr", {}, element("th", { scope: "row" }, name), ...cells.map((text) => element("td", {}, text))),
+    element(
+      "tr",
+      {},
+      element("th", { scope: "row", "data-label": heading[0] }, name),
+      ...cells.map((text, i) => element("td", { "data-label": heading[i + 1] }, text)),
+    ),
   );
   holder.replaceChildren(element("table", {}, element("thead", {}, head), element("tbody", {}, ...body)));
 }
@@ -81,14 +95,16 @@ export function markTabs(tabs, isChosen) {
 
 /**
  * @param {HTMLElement} button
- * @param {() => string} text
+ * @param {() => Promise<string | null>} text gives nothing if there is nothing fit to copy
  */
 export function wireCopy(button, text) {
   const label = button.textContent;
   button.ariaLive = "polite";
   button.addEventListener("click", async () => {
+    const copied = await text();
+    if (!copied) return;
     try {
-      await navigator.clipboard.writeText(text());
+      await navigator.clipboard.writeText(copied);
       button.textContent = "Copied";
     } catch {
       button.textContent = "Blocked: copy by hand";

@@ -3,45 +3,37 @@ import { find, findAll, markTabs, wireCopy, wireTabs, wireTooltip } from "./dom.
 import { connect } from "./engine.js";
 import { backoff, limits } from "./figures.js";
 import { simulator } from "./simulator.js";
-import { followLinks, link, save, state } from "./state.js";
+import { act, follow, link, state } from "./state.js";
 
 async function start() {
-  const engines = [connect(), connect()];
-  const [engine, spare] = engines;
-  const [{ result }] = await Promise.all(engines.map((ask) => ask({ view: "start" })));
-  const { presets, defaults, scenarios } = result;
-  const page = { engine, presets, defaults, line: () => state.get("policy") ?? presets.standard };
+  const [engine, spare] = await connect();
+  const { presets, defaults, scenarios } = (await engine({ view: "start" })).result;
+  const first = builder(engine, presets);
+  const page = { engine, defaults, policies: first.policies };
   /** @type {Record<string, import("./view.js").View>} */
-  const views = { builder: builder(page), backoff: backoff(page), limits: limits(page), sim: simulator(page, spare, scenarios) };
+  const views = { builder: first, backoff: backoff(page), limits: limits(page), sim: simulator(page, spare, scenarios) };
   const tabs = findAll("[data-view]");
+  const current = () => Object.keys(views).find((view) => view === state.saved("view")) ?? "builder";
 
-  function show() {
-    const name = Object.keys(views).find((view) => view === state.get("view")) ?? "builder";
-    markTabs(tabs, (tab) => tab.dataset.view === name);
-    for (const view of findAll(".view")) view.hidden = view.id !== name;
-    find("#trouble").textContent = "";
-    views[name].draw();
+  /** @param {boolean} jumped whether the whole state is new */
+  function draw(jumped) {
+    markTabs(tabs, (tab) => tab.dataset.view === current());
+    for (const view of findAll(".view")) view.hidden = view.id !== current();
+    if (jumped && current() !== "builder") first.draw(); // the others use its policy
+    views[current()].draw();
   }
 
-  function load() {
-    for (const view of Object.values(views)) view.load();
-    show();
-  }
-
-  wireTabs(tabs, (tab) => {
-    save({ view: tab.dataset.view ?? "" });
-    show();
-  });
-  wireCopy(find("#copy-link"), link);
+  wireTabs(tabs, ({ dataset: { view = "" } }) => view !== current() && act({ saved: { view } }));
+  wireCopy(find("#copy-link"), () => views[current()].idle().then(link));
   wireTooltip();
-  followLinks(load);
   addEventListener("submit", (event) => event.preventDefault());
   let width = innerWidth;
   addEventListener("resize", () => {
-    if (innerWidth !== width) show();
+    if (innerWidth !== width) draw(false);
     width = innerWidth;
   });
-  load();
+  find("#trouble").textContent = "";
+  follow(draw);
 }
 
 start().catch((error) => {

@@ -1,60 +1,52 @@
-import { element, find } from "./dom.js";
-import { showFigure } from "./figures.js";
-import { save, state } from "./state.js";
-import { chartWidth, drawing } from "./view.js";
+import { element, find, findAll, setValue } from "./dom.js";
+import { wireDraft } from "./draft.js";
+import { runner } from "./run.js";
+import { drawing } from "./view.js";
+
+const root = find("#sim");
+const picker = find("#sim-pick");
+const inputs = findAll("#question [name]");
+
+/**
+ * Another kind of fault starts from its usual strength.
+ * @type {(input: HTMLInputElement) => Record<string, string>}
+ */
+const fieldOf = ({ name, value }) => (name === "fault" ? { fault: value, share: "", scale: "3" } : { [name]: value });
+
+/** @param {Record<string, string>} form */
+function fillForm(form) {
+  for (const input of inputs) setValue(input, form[input.name]);
+  const hasServer = Boolean(form.capacity) || find("#sim-capacity").ariaInvalid === "true";
+  find("#question").hidden = !hasServer;
+  find("#no-server").hidden = hasServer;
+  for (const field of findAll("[data-faults]")) field.hidden = !field.dataset.faults?.split(" ").includes(form.fault);
+  find("#sim-fault-hint").textContent = form.fault === "none" ? "" : `It starts at ${form.at}. ${form.more ?? ""}`;
+}
 
 /**
  * @param {import("./view.js").Page} page
- * @param {import("./engine.js").Engine} engine of its own, so that a run holds up no other view
+ * @param {import("./engine.js").Engine} engine for the runs
  * @param {[name: string, text: string][]} scenarios
  */
 export function simulator(page, engine, scenarios) {
-  const root = find("#sim");
-  const picker = find("#sim-pick");
-  const editor = find("#sim-scenario");
+  // The link holds the text and not the name, so that it outlasts a change to a built-in scenario.
+  const draft = wireDraft(root, find("#sim-scenario"), "sim.scenario", scenarios[0][1], fieldOf);
+  const want = runner(engine);
+  /** @type {import("./view.js").Policies} */
+  let policies;
+
+  async function ask() {
+    policies = await page.policies();
+    return page.engine({ view: "scenario", ...draft.request() });
+  }
+
   picker.prepend(...scenarios.map(([name]) => element("option", {}, name)));
+  picker.addEventListener("change", () => draft.replace(new Map(scenarios).get(picker.value) ?? draft.value()));
 
-  function request() {
-    // The link holds the text and not the name, so that it outlasts a change to a built-in scenario.
-    const scenario = state.get("sim.scenario") ?? scenarios[0][1];
-    const pinned = state.get("pinned") ?? "";
-    find("#sim-policies").textContent = `builder: ${page.line()}${pinned && `\npinned: ${pinned}`}`;
-    return { view: "sim", fields: { scenario }, line: page.line(), pinned, width: chartWidth(root) };
-  }
-
-  const draw = drawing(root, engine, request, (result) => {
-    showFigure(root, result);
-    save({ "sim.scenario": state.get("sim.scenario") ?? scenarios[0][1] });
-    /** @type {{ name: string, text: string, good: boolean }[]} */
-    const verdicts = result.verdicts;
-    find("#verdicts").replaceChildren(
-      ...verdicts.map(({ name, text, good }) =>
-        element("p", { class: good ? "verdict good" : "verdict" }, element("b", {}, name), `: ${text}.`),
-      ),
-    );
+  return drawing(root, ask, (result, valid) => {
+    if (result) fillForm(draft.accept(result));
+    picker.value = (valid && scenarios.find(([, text]) => text === result.value)?.[0]) || "";
+    find("#sim-caveat").textContent = policies.caveat;
+    want(valid ? { text: result.value, policy: policies.policy, pinned: policies.pinned } : undefined);
   });
-
-  function run() {
-    save({ "sim.scenario": editor.value || " " });
-    draw();
-  }
-
-  function matchPicker() {
-    picker.value = scenarios.find(([, text]) => text === editor.value)?.[0] ?? "";
-  }
-
-  picker.addEventListener("change", () => {
-    editor.value = scenarios.find(([name]) => name === picker.value)?.[1] ?? editor.value;
-    run();
-  });
-  editor.addEventListener("input", matchPicker);
-  find("#sim-run").addEventListener("click", run);
-
-  return {
-    draw,
-    load() {
-      editor.value = state.get("sim.scenario") ?? scenarios[0][1];
-      matchPicker();
-    },
-  };
 }

@@ -1,19 +1,26 @@
-// Runs the engine off the page's thread. Only the static site has the two files that it loads.
+// Runs the engine off the page's thread. The page puts Go's loader before this script. Its first
+// message is the compiled engine, and the rest are requests.
 const scope = /** @type {any} */ (self);
 
-const ready = (async () => {
-  scope.importScripts("wasm_exec.js");
+/** @param {WebAssembly.Module} module */
+async function startEngine(module) {
   const go = new scope.Go();
-  const bytes = await (await fetch("engine.wasm")).arrayBuffer();
-  const { instance } = await WebAssembly.instantiate(bytes, go.importObject);
-  go.run(instance);
-})();
+  go.run(await WebAssembly.instantiate(module, go.importObject));
+}
 
-/** @param {MessageEvent<string>} event */
+/** @type {Promise<void> | undefined} */
+let ready;
+
+/** @param {MessageEvent} event */
 scope.onmessage = async ({ data }) => {
+  if (!ready) {
+    ready = startEngine(data);
+    return;
+  }
   try {
     await ready;
-    scope.postMessage({ answer: scope.handle(data) });
+    const answer = scope.handle(data, (/** @type {number} */ done) => scope.postMessage({ done }));
+    scope.postMessage(answer ? { answer } : { error: "the engine ended" });
   } catch (error) {
     scope.postMessage({ error: String(error) });
   }
