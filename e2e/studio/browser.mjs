@@ -22,4 +22,5 @@ export async function launch() {
 }
 
 /** Waits until the visible view has drawn its latest change. */
-export const settled = (page) => page.waitForSelector(".view[aria-busy=false]:not([hidden])");
+export const settled = (page) =>
+  page.waitForSelector(".view[aria-busy=false]:not([hidden], :has([aria-busy=true]))", { timeout: 120_000 });

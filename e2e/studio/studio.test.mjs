@@ -1,55 +1,11 @@
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { after, test } from "node:test";
 import axe from "axe-core";
-import { launch, settled } from "./browser.mjs";
-
-const { browser, builds, stop } = await launch();
-after(stop);
-
-const rebound = (...args) => execFileSync(process.env.REBOUND, args, { encoding: "utf8", stdio: "pipe" });
-const views = ["builder", "backoff", "limits", "sim"];
-const small =
-  "duration: 20s\nload: {rate: 10/s}\nserver: {capacity: 50/s}\nfaults: [{kind: errors, at: 5s, for: 3s}]\npolicies: {once: RETRY(1)}";
-
-/** Runs a test on both builds. The static one has its network cut once it has loaded. */
-function onBoth(name, body) {
-  for (const [build, url] of Object.entries(builds)) {
-    test(`${build}: ${name}`, async (t) => {
-      const problems = [];
-      async function open(hash = "", options = {}) {
-        const context = await browser.newContext({ permissions: ["clipboard-read", "clipboard-write"], ...options });
-        t.after(() => context.close());
-        const page = await context.newPage();
-        page.on("pageerror", (error) => problems.push(error));
-        page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
-        await page.goto(`${url}${hash || "#"}${hash.includes("sim.") ? "" : `&sim.scenario=${encodeURIComponent(small)}`}`);
-        await settled(page);
-        if (build === "static") {
-          context.on("request", (request) => problems.push(request.url()));
-          await context.setOffline(true);
-        }
-        const thenSettle =
-          (method) =>
-          async (...args) => {
-            await page[method](...args);
-            await settled(page);
-          };
-        return {
-          page,
-          fill: thenSettle("fill"),
-          click: thenSettle("click"),
-          select: thenSettle("selectOption"),
-          line: () => page.inputValue("#line"),
-          text: (selector) => page.textContent(selector),
-          clipboard: () => page.evaluate(() => navigator.clipboard.readText()),
-        };
-      }
-      await body(open);
-      assert.deepEqual(problems, []);
-    });
-  }
-}
+import { settled } from "./browser.mjs";
+import { onBoth, rebound, views } from "./harness.mjs";
+// One process runs them all, so that they share a browser.
+import "./links.mjs";
+import "./simulator.mjs";
+import "./state.mjs";
 
 onBoth("each preset fills the line and the form", async (open) => {
   const { page, click, line } = await open();
@@ -77,7 +33,7 @@ onBoth("each field changes the line, which keeps what the form cannot show", asy
   const { page, fill, click, select, line, text } = await open();
   await fill("#line", "retry(2, resetAfter:1h, status:503|529) > BULKHEAD(7)");
   assert.equal(await page.inputValue("#builder-statuses"), "529");
-  await click("summary");
+  await click("#more summary");
   const fields = { retries: "4", delay: "250", multiplier: "3", cap: "10min", jitter: "20%", statuses: "425" };
   Object.assign(fields, { timeout: "2s", deadline: "1h", budget: "10%", breaker: "60%", limit: "5/s" });
   for (const [name, value] of Object.entries(fields)) await fill(`#builder-${name}`, value);
@@ -93,7 +49,7 @@ onBoth("each field changes the line, which keeps what the form cannot show", asy
 });
 
 onBoth("retyping a field loses nothing, and the other fields follow", async (open) => {
-  const { page, fill, click, line, text } = await open();
+  const { page, fill, click, line } = await open();
   const policy = "CB(60%, wait:5s) > RETRY(4, budget:5%, reserve:9, methods:PATCH) > LIMIT(5/s) > LIMIT(99/min)";
   await fill("#line", policy);
   assert.equal(await page.inputValue("[name=writes]"), "listed");
@@ -105,11 +61,6 @@ onBoth("retyping a field loses nothing, and the other fields follow", async (ope
   assert.equal(await line(), policy.replace("60%", "20%").replace("5%", "7%").replace("5/s", "6/s"));
   await fill("#builder-delay", "300");
   assert.equal(await page.inputValue("#builder-cap"), "5m");
-
-  await fill("#line", "RETRY(4) > CBB");
-  await fill("#builder-retries", "2");
-  assert.equal(await line(), "RETRY(4) > CBB");
-  assert.match(await text("#line-error"), /column 12/);
 });
 
 onBoth("each tab shows, and copies, what rebound gen prints", async (open) => {
@@ -131,6 +82,75 @@ onBoth("each tab shows, and copies, what rebound gen prints", async (open) => {
   await click("#tab-fetch");
   await click("#typescript");
   assert.equal(await text("#code"), rebound("gen", "fetch", "-p", policy, "--lossy", "--typescript"));
+});
+
+onBoth("the longest time is given with and without Retry-After", async (open) => {
+  const { fill, text } = await open();
+  await fill("#line", "TIMEOUT(1s) > RETRY(4, backoff:2, maxWait:10s)");
+  assert.match(await text(".policy dl"), /Longest time11s if the server asks for no waitWith Retry-After34s/);
+  await fill("#line", "TIMEOUT(1s)");
+  assert.match(await text(".policy dl"), /Longest time1s$/);
+});
+
+onBoth("the boxes agree with the line, and none is accepted where it is shown", async (open) => {
+  const { page, fill, click, line, text } = await open();
+  const ticked = () => page.$$eval("[name=status]:checked", (boxes) => boxes.map((box) => box.value).join(" "));
+  await click('[value="503"]');
+  await fill("#builder-statuses", "5xx");
+  assert.equal(await ticked(), "500 502 503 504");
+  assert.ok(await page.isDisabled('[value="503"]'));
+  await click('[value="429"]');
+  await fill("#builder-statuses", "");
+  assert.equal(await ticked(), "429 502 504");
+  assert.match(await line(), /status:429\|502\|504\)/);
+
+  await fill("#line", "DEADLINE(9s) > TIMEOUT(1s) > RETRY(budget:5%, status:4xx) > CB > LIMIT(5/s)");
+  assert.equal(await ticked(), "408 429");
+  for (const input of await page.locator("#builder [placeholder=none]").all()) await input.fill("none");
+  await settled(page);
+  assert.equal(await line(), "RETRY(status:4xx)");
+  assert.equal(await text("#builder .stale-note"), "");
+});
+
+onBoth("the form says how long the breaker stays open", async (open) => {
+  const { fill, click, line, text } = await open("#policy=RETRY");
+  await click("#more summary");
+  await fill("#builder-breaker", "50%");
+  assert.equal(await line(), "RETRY > CB(50%)");
+  assert.match(await text("#opening"), /for 1s, and twice as long .* up to 10s/);
+  await fill("#builder-open", "5s");
+  assert.match(await text("#opening"), /for 5s each time/);
+  await fill("#builder-maxOpen", "1m");
+  assert.equal(await line(), "RETRY > CB(50%, wait:5s, maxWait:1m)");
+});
+
+onBoth("the double burst fits any window, and is marked between the boundaries", async (open) => {
+  const { page, fill, click, text } = await open("#view=limits");
+  await fill("#limits-window", "1min");
+  await click("#double-burst");
+  assert.equal(await text("#limits .stale-note"), "");
+  assert.match(await text('#limits tr:has-text("Fixed")'), /10$/);
+  assert.equal(await page.locator("[data-tip^='A window ends']").count(), 16);
+  const stretch = await page.locator("[data-tip^='Fixed window: 10 pass']").boundingBox();
+  const boundary = await page.locator("[data-tip='A window ends at 1m']").first().boundingBox();
+  assert.ok(stretch.x < boundary.x && boundary.x < stretch.x + stretch.width);
+  assert.equal(await page.locator("[data-tip^='Sliding window: ']").count(), 0);
+});
+
+onBoth("all can be read with no mouse, on a narrow screen", async (open) => {
+  const { page, fill, click, press, text } = await open("", { viewport: { width: 375, height: 700 } });
+  assert.equal(await page.innerText(".waits"), "Waits: 1s, 2s, 4s");
+  await fill("#builder-cap", "10ms");
+  assert.match(await text("#builder-cap-error"), /^Max delay cap \(10ms\) is shorter than Initial delay/);
+  await click("[data-view=backoff]");
+  await press("#each-wait summary", "Enter");
+  assert.match(await page.innerText("#each-wait tbody tr >> nth=3"), /^4\s+1s\s+4s\s+8s\s/);
+  for (const view of ["backoff", "limits", "sim"]) {
+    await click(`[data-view=${view}]`);
+    const edges = await page.$$eval(`#${view} td`, (cells) => cells.map((cell) => cell.getBoundingClientRect().right));
+    assert.ok(Math.min(...edges) > 0 && Math.max(...edges) <= 363, view);
+  }
+  for (const column of ["p99", "Normal"]) assert.ok(await page.isVisible(`#sim td[data-label=${column}]`));
 });
 
 onBoth("a pinned policy stays beside the one that changes", async (open) => {
@@ -161,7 +181,7 @@ onBoth("the seed holds still until it is rerolled, and marks show their values",
 
 onBoth("the limiters follow their fields, the double burst and the builder", async (open) => {
   const { page, fill, click, text } = await open("#view=limits");
-  const row = async (name) => (await page.locator(`tr:has-text("${name}") td`).allTextContents()).join(" ");
+  const row = async (name) => (await page.locator(`#limits tr:has-text("${name}") td`).allTextContents()).join(" ");
   for (const [name, value] of Object.entries({ limit: "10", window: "2s", rate: "0", burst: "25" }))
     await fill(`#limits-${name}`, value);
   assert.deepEqual([await row("Token"), await row("Leaky")], ["10 0 15 10", "1 10 14 10"]);
@@ -176,31 +196,6 @@ onBoth("the limiters follow their fields, the double burst and the builder", asy
   await fill("#limits-clients", "6");
   await fill("#limits-calls", "1");
   assert.match(await text("#fleet"), /^No/);
-});
-
-onBoth("the simulator runs an edited scenario beside the builder's policy", async (open) => {
-  const { page, fill, click, text } = await open("#view=sim");
-  assert.match(await text("#verdicts"), /^once: recovers at 8s.*85% of calls.*builder: .*100% of calls/);
-  assert.equal(await page.locator("#sim [data-tip=errors]").count(), 2);
-  await fill("#sim-scenario", small.replace("3s", "3"));
-  await click("#sim-run");
-  assert.match(await text("#sim-scenario-error"), /line 4:\d+: for "3" has no unit/);
-  assert.ok(await page.isVisible("#sim .stale-note"));
-  await fill("#sim-scenario", small.replace("once", '"<i id=injected>"'));
-  await click("#sim-run");
-  assert.match(await text("#sim svg >> nth=0"), /<i id=injected>/);
-  assert.equal(await page.locator("#injected").count(), 0);
-});
-
-onBoth("the other views work while a built-in scenario runs", async (open) => {
-  const { page, fill, click, line, text } = await open("#view=sim");
-  await page.selectOption("#sim-pick", "retry-storm");
-  assert.ok(await page.isVisible(".running"));
-  await click("[data-view=builder]");
-  await fill("#builder-retries", "1");
-  assert.match(await line(), /retries:1/);
-  await page.waitForSelector("#sim[aria-busy=false]", { state: "attached", timeout: 240_000 });
-  assert.match(await text("#verdicts"), /naive: never recovers: load stays at 560\/s.*budgeted: recovers at 168s/);
 });
 
 onBoth("a link reproduces every view", async (open) => {

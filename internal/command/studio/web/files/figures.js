@@ -63,10 +63,12 @@ export function limits(page) {
     find("#fleet-policy").textContent = policy;
     find("#fleet-caveat").textContent = caveat;
   });
-  find("#double-burst").addEventListener("click", async () => {
-    const { result } = await page.engine({ view: "doubleBurst", fields: view.typed() }).catch(() => ({ result: undefined }));
-    if (result) view.set(result);
-    else view.draw(); // which says what is wrong
-  });
+  find("#double-burst").addEventListener("click", () =>
+    view.after(async () => {
+      // With no valid limit and window there is no such traffic, and the view says so.
+      const { result } = await page.engine({ view: "doubleBurst", fields: view.typed() });
+      if (result) view.set(result);
+    }),
+  );
   return view;
 }

@@ -17,6 +17,7 @@ import { element, find, findAll, showChart, showTable } from "./dom.js";
 /**
  * @typedef {object} View
  * @property {() => void} draw brings it up to date with the state
+ * @property {(task: () => Promise<void>) => void} after does a task first, and is busy meanwhile
  * @property {() => Promise<boolean>} idle waits for that, and says whether all that was typed is valid
  */
 
@@ -65,14 +66,21 @@ export const noAnswer = (error) => `The engine did not answer, so check that reb
  */
 export function drawing(root, ask, show) {
   let wanted = false;
+  /** @type {(() => Promise<void>)[]} */
+  const tasks = [];
   let done = Promise.resolve(true);
 
   async function catchUp() {
     /** @type {import("./engine.js").Answer} */
     let answer = {};
     while (wanted) {
-      wanted = false;
-      answer = await ask().catch((error) => ({ errors: { engine: noAnswer(error) } }));
+      try {
+        wanted = false;
+        for (const task of tasks.splice(0)) await task();
+        answer = await ask();
+      } catch (error) {
+        answer = { errors: { engine: noAnswer(error) } };
+      }
     }
     root.ariaBusy = "false";
     const problem = showErrors(root, answer.errors ?? {});
@@ -83,12 +91,18 @@ export function drawing(root, ask, show) {
     return !problem;
   }
 
+  function draw() {
+    wanted = true;
+    if (root.ariaBusy === "true") return;
+    root.ariaBusy = "true";
+    done = catchUp();
+  }
+
   return {
-    draw() {
-      wanted = true;
-      if (root.ariaBusy === "true") return;
-      root.ariaBusy = "true";
-      done = catchUp();
+    draw,
+    after(task) {
+      tasks.push(task);
+      draw();
     },
     idle: () => done,
   };
