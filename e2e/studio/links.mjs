@@ -41,4 +41,10 @@ onBoth("links of the first release open as they did", async (open) => {
     const expected = rows.map((row) => row.replace(/^(builder|pinned)/, (old) => renamed[old])).sort();
     assert.deepEqual(shown, { fields, ticked, tab, policies, rows: expected }, name);
   }
+
+  // That release wrote no scenario into a link that was copied during the first run.
+  await page.evaluate(() => {
+    location.hash = "view=sim";
+  });
+  await page.waitForFunction(() => document.getElementById("sim-pick").value === "retry-storm");
 });

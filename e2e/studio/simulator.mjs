@@ -51,8 +51,8 @@ onBoth("a run shows its progress, holds up no other view, and stops", async (ope
       observer.observe(bar, { attributes: true });
     });
   });
-  await page.fill("#sim-load", "5000");
-  assert.ok((await stopped) < 1);
+  await page.fill("#sim-duration", "30m");
+  assert.ok((await stopped) > 0);
   await settled(page);
   assert.deepEqual([await text("#run-status"), await text("#verdicts")], ["Stopped.", before]);
   assert.match(await text("#sim .stale-note"), /Out of date/);
@@ -61,7 +61,7 @@ onBoth("a run shows its progress, holds up no other view, and stops", async (ope
   await page.click("[data-view=builder]");
   await fill("#builder-retries", "1");
   await page.click("[data-view=sim]");
-  await fill("#sim-load", "11");
+  await fill("#sim-duration", "22s");
   assert.match(await text("#verdicts code"), /retries:1/);
   assert.equal(await text("#sim td"), "220");
   assert.ok(await page.isHidden("#sim .stale-note"));

@@ -33,9 +33,9 @@ func (t timeline) SVG(width int) string {
 			lane.Bars = append(lane.Bars, chart.Item{From: a.busiestFromMs, To: a.busiestToMs, Height: 0.3, Style: overLimit, Tip: tip})
 		}
 	}
-	lanes.X.Label = "Time; upright lines end the windows"
+	lanes.X.Label = "Time, with each window's end marked"
 	if slices.ContainsFunc(t.Algorithms, func(a Algorithm) bool { return a.MostInWindow > t.Limit }) {
-		lanes.Legend = append(lanes.Legend, chart.Key{Name: "Band: more than the limit in one window", Style: overLimit})
+		lanes.Legend = append(lanes.Legend, chart.Key{Name: "Band: a stretch over the limit", Style: overLimit})
 	}
 	return lanes.SVG(width)
 }

@@ -44,7 +44,7 @@ func (d draft) read(textName, fallback string, lay layer) (reading, plot.FieldEr
 	}
 	r.Value, _ = lay(r.Base, nil)
 	r.Accepted = map[string]string{}
-	r.accept(d.Settled, lay)
+	_ = r.accept(d.Settled, lay) // the user is told only of what is on the page
 	maps.Copy(problems, r.accept(d.Fields, lay))
 	return r, problems
 }

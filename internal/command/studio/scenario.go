@@ -17,11 +17,11 @@ import (
 )
 
 // plainScenario is what the simulator's form starts from.
-const plainScenario = `duration: 240s
+const plainScenario = `duration: 100s
 load: {rate: 100/s, patience: 10s}
-server: {capacity: 150/s, workers: 5}
+server: {capacity: 150/s}
 faults:
-  - {kind: down, at: 30s, for: 5s}
+  - {kind: down, at: 20s, for: 5s}
 `
 
 // A question is a field of the simulator's form, and the key of the file that it stands for.

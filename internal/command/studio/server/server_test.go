@@ -1,6 +1,7 @@
 package server
 
 import (
+	"io"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -27,5 +28,19 @@ func TestOnlyTheStudiosOwnPageIsAnswered(t *testing.T) {
 		if handler.ServeHTTP(w, req); w.Code != c.want {
 			t.Errorf("%s %s from %q: %d", c.method, c.url, c.origin, w.Code)
 		}
+	}
+}
+
+func TestARunsProgressComesBeforeItsAnswer(t *testing.T) {
+	server := httptest.NewServer(Handler())
+	defer server.Close()
+	response, err := server.Client().Post(server.URL+"/engine", "application/json",
+		strings.NewReader(`{"view":"sim","policy":"RETRY","text":"{duration: 4s, load: {rate: 5/s}, server: {capacity: 9/s}}"}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if body, _ := io.ReadAll(response.Body); !strings.HasPrefix(string(body), "0.25\n0.50\n0.75\n1.00\n"+`{"result":`) {
+		t.Errorf("%.100s", body)
 	}
 }

@@ -3,7 +3,7 @@ import { find, findAll, markTabs, wireCopy, wireTabs, wireTooltip } from "./dom.
 import { connect } from "./engine.js";
 import { backoff, limits } from "./figures.js";
 import { simulator } from "./simulator.js";
-import { act, follow, link, state } from "./state.js";
+import { act, amend, follow, link, state } from "./state.js";
 
 async function start() {
   const [engine, spare] = await connect();
@@ -19,6 +19,9 @@ async function start() {
   function draw(jumped) {
     markTabs(tabs, (tab) => tab.dataset.view === current());
     for (const view of findAll(".view")) view.hidden = view.id !== current();
+    // A link to the simulator that holds no scenario means the retry storm.
+    if (jumped && current() === "sim" && !state.saved("sim.scenario"))
+      amend({ saved: { "sim.scenario": new Map(scenarios).get("retry-storm") } });
     if (jumped && current() !== "builder") first.draw(); // the others use its policy
     views[current()].draw();
   }

@@ -54,6 +54,7 @@ export function runner(engine) {
     find("#run-status").textContent = halted || "Running…";
     find("#sim-run").textContent = running ? "Stop" : "Run";
     bar.hidden = !running;
+    if (!running) bar.value = 0;
     if (!wanted) return; // the view has said which field is at fault
     const behind = shown.inputs && shown.inputs !== JSON.stringify(wanted);
     markStale(root, behind ? "Out of date. These results are for an earlier scenario or policy." : "");
@@ -73,7 +74,7 @@ export function runner(engine) {
     halted = "";
     bar.value = 0;
     mark();
-    if (shown.inputs) await new Promise((resolve) => setTimeout(resolve, pause));
+    if (shown.inputs && shown.inputs !== JSON.stringify(inputs)) await new Promise((resolve) => setTimeout(resolve, pause));
     if (signal.aborted) return;
     const width = chartWidth(root);
     const progress = (/** @type {number} */ done) => bar.setAttribute("value", String(done));

@@ -28,10 +28,16 @@ function figures({ attempts, waiting, longest, longestAsked }) {
   const times = longestAsked
     ? [
         figure("Longest time", longest, "if the server asks for no wait"),
-        figure("With Retry-After", longestAsked, "if it asks for the longest allowed"),
+        figure("With Retry-After", longestAsked, "if it asks for long ones"),
       ]
     : [figure("Longest time", longest)];
-  return element("dl", {}, figure("Most attempts", attempts), figure("Total wait", waiting), ...times);
+  return element(
+    "dl",
+    longestAsked ? { class: "four" } : {},
+    figure("Most attempts", attempts),
+    figure("Total wait", waiting),
+    ...times,
+  );
 }
 
 /** @param {Finding} finding */
