@@ -26,6 +26,7 @@ type Clock struct {
 	limit            uint64
 	atLimit          func()
 	tasks, mostTasks int
+	peakTasks        int
 	atMostTasks      func()
 	parked           map[seam.Signal]*event
 }
@@ -65,7 +66,9 @@ func (c *Clock) Run(f func()) {
 
 // Go starts a task, which runs once the tasks that are ready have blocked.
 func (c *Clock) Go(f func()) {
-	if c.tasks++; c.atMostTasks != nil && c.tasks > c.mostTasks {
+	c.tasks++
+	c.peakTasks = max(c.peakTasks, c.tasks)
+	if c.atMostTasks != nil && c.tasks > c.mostTasks {
 		stop := c.atMostTasks
 		c.atMostTasks = nil
 		stop()
@@ -110,6 +113,9 @@ func (c *Clock) Limit(n uint64, f func()) { c.limit, c.atLimit = n, f }
 // LimitTasks has f called once, when over n tasks have started and not ended. Each has a
 // stack, so it is how a run is stopped before it uses up memory.
 func (c *Clock) LimitTasks(n int, f func()) { c.mostTasks, c.atMostTasks = n, f }
+
+// PeakTasks returns the most tasks that there have been at once.
+func (c *Clock) PeakTasks() int { return c.peakTasks }
 
 func (c *Clock) count() {
 	if c.made++; c.atLimit != nil && c.made > c.limit {

@@ -51,3 +51,10 @@ func TestUsersTextStaysTextAtAnyWidth(t *testing.T) {
 		}
 	}
 }
+
+func TestALineBreaksAtAGap(t *testing.T) {
+	points := []Point{{X: 0}, {X: 1}, {X: 5, AfterGap: true}, {X: 6}}
+	if svg := (&Lines{Series: []Series{{Points: points}}}).SVG(400); strings.Count(svg, "<polyline") != 2 {
+		t.Error(svg)
+	}
+}

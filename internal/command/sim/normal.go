@@ -60,12 +60,13 @@ func (c *comparison) harmedUntil() int {
 // without the faults, or nil.
 func (c *comparison) normalAt() *int {
 	at := max(c.harmedUntil(), c.settled(extraAttempts))
-	var offered int
-	for _, s := range c.run.Series[at:] {
-		offered += s.Offered
-	}
-	if offered == 0 { // no call is left to show it
+	if total(c.run.Series[at:]).Offered == 0 { // no call is left to show it
 		return nil
+	}
+	for _, f := range c.Faults {
+		if f.end() >= c.Duration && time.Duration(at)*time.Second > f.At { // it does harm, and is not over
+			return nil
+		}
 	}
 	return &at
 }
@@ -86,23 +87,32 @@ func (c *comparison) settled(m measure) (at int) {
 	for _, f := range c.Faults {
 		at = max(at, endOfExcess(excess, int(f.At/time.Second), int(f.end()/time.Second), m.rounding))
 	}
-	from, length := lastStretchOver(sums(excess), c.noise(usual, m.rounding))
+	allowed := c.noise(usual, m.rounding)
+	from, length := lastStretchOver(sums(excess), allowed)
 	if length == 0 {
 		return at
 	}
-	at = max(at, endOfExcess(excess, from, from, 0))
-	if seconds-at < length { // what is left is too short to show an excess so slight
+	end := max(at, endOfExcess(excess, from, from, 0))
+	if seconds-end < length { // what is left is too short to show an excess so slight
 		return seconds
 	}
-	return at
+	// A bad spell that passes, long after all was well again, is chance and not the faults' doing.
+	wellFrom := max(at, int(c.faultsEnd()/time.Second))
+	if wellUntil := wellFrom + int(2*c.watch()/time.Second); c.random() && wellUntil < from {
+		if _, length := lastStretchOver(sums(excess[wellFrom:wellUntil]), allowed); length == 0 {
+			return at
+		}
+	}
+	return end
 }
 
 // endOfExcess returns where an excess ends that begins in the seconds from first to last, or 0
 // if none comes to more than least. A second that is better than usual counts double against
 // it, so that noise does not carry it on.
 func endOfExcess(excess []float64, first, last int, least float64) (end int) {
+	const longestLull = 15 // seconds, after which an excess is no part of the one before
 	total, most := 0.0, least+1e-9
-	for i := first; i < len(excess); i++ {
+	for i := first; i < len(excess) && i <= max(last, end)+longestLull; i++ {
 		total += excess[i] + min(excess[i], 0)
 		if total > most {
 			end, most = i+1, total

@@ -5,10 +5,15 @@ import (
 	"errors"
 	"iter"
 	"math"
+	"math/rand/v2"
+	"runtime"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/rebound-go/rebound/driver"
+	"github.com/rebound-go/rebound/internal/builtin"
+	"github.com/rebound-go/rebound/internal/spec"
 	"github.com/rebound-go/rebound/internal/status"
 )
 
@@ -19,16 +24,22 @@ const drainTime = 10 * time.Minute
 type outageTrial struct {
 	*trial
 	server    *server
+	luck      *rand.Rand // seeds each call's own
 	result    *Outage
 	latencies []time.Duration // in the order that the calls ended
 	inFlight  int
 	arrived   bool // the last call has
+
+	mostQueued int
+	instant    time.Duration // of the latest attempt
+	atInstant  int           // the attempts made then
 }
 
 // outage runs the calls against the scenario's server.
 func (t *trial) outage(calls iter.Seq2[time.Duration, int]) *Outage {
 	p := t.begin(t.Load.Clients, t.dice(jitterStream))
-	o := &outageTrial{trial: t, server: newServer(t), result: &Outage{Name: t.policy.Name, Policy: t.policy.Steps.String()}}
+	o := &outageTrial{trial: t, server: newServer(t), luck: t.dice(serverStream), result: &Outage{Name: t.policy.Name, Policy: t.policy.Steps.String()}}
+	o.mostQueued = t.hopelessQueue()
 	o.result.Series = make([]Second, t.Duration/time.Second)
 	for i := range o.result.Series {
 		o.result.Series[i].T = i
@@ -41,6 +52,9 @@ func (t *trial) outage(calls iter.Seq2[time.Duration, int]) *Outage {
 		t.world.Go(o.watch)
 		o.arrive(calls, clients)
 	})
+	if t.clock.PeakTasks() > maxInFlight/10 {
+		runtime.GC() // or the next trial would add its stacks before these were freed
+	}
 	o.result.abandoned = o.server.left
 	o.result.summarise(t, o.latencies)
 	return o.result
@@ -72,8 +86,12 @@ func (o *outageTrial) watch() {
 		second.queued = o.server.waiting
 		second.held = max(o.inFlight-o.server.callers, 0)
 		o.result.seconds = i + 1
-		o.progress(float64(i+1) / float64(len(o.result.Series)))
+		o.showProgress()
 	}
+}
+
+func (o *outageTrial) showProgress() {
+	o.progress(min(o.clock.Elapsed().Seconds()/o.Duration.Seconds(), 1))
 }
 
 // second returns the tally of the current second. Past the end, it is thrown away.
@@ -92,7 +110,8 @@ func (o *outageTrial) call(client driver.Engine) {
 	}
 	o.result.Calls++
 	o.second().Offered++
-	_, _, err := client.Call(ctx, o, nil, driver.Mode{})
+	luck := rand.New(rand.NewPCG(o.luck.Uint64(), o.luck.Uint64()))
+	_, _, err := client.Call(ctx, o, luck, driver.Mode{})
 	if second, took := o.second(), o.clock.Elapsed()-began; err != nil {
 		second.failed++
 	} else {
@@ -106,13 +125,42 @@ func (o *outageTrial) call(client driver.Engine) {
 	}
 }
 
+// hopelessQueue is a queue that the run could never serve, under a policy whose calls never give up.
+// Any other policy is left to end by itself.
+func (t *trial) hopelessQueue() int {
+	endless := slices.ContainsFunc(t.policy.Steps, func(s *spec.Step) bool { return builtin.RetryOf(s).Attempts == builtin.Forever })
+	limited := slices.ContainsFunc(t.policy.Steps, func(s *spec.Step) bool { return s.Deadline > 0 })
+	if !endless || limited || t.Load.Patience > 0 {
+		return math.MaxInt
+	}
+	servable := t.Server.Capacity.perSecond() * (t.Duration + drainTime).Seconds()
+	return int(min(max(1e6, servable), math.MaxInt32))
+}
+
+// stopIfEndless cuts short a run whose attempts would go on for minutes, and show nothing more.
+func (o *outageTrial) stopIfEndless() {
+	if now := o.clock.Elapsed(); now != o.instant {
+		o.instant, o.atInstant = now, 0
+	}
+	if o.atInstant++; o.atInstant > maxAtOnce+100*o.clock.PeakTasks() {
+		o.stop("the policy retries without end, and without a pause")
+	}
+	if o.server.waiting > o.mostQueued {
+		o.stop("retries filled the server's queue with more than it could serve in the whole run")
+	}
+}
+
 var errStatus = errors.New("the server did not answer 200")
 
 // Attempt sends one request, and judges the answer as the HTTP client would.
-func (o *outageTrial) Attempt(ctx context.Context, _ any, _ *driver.Rules) (any, *driver.Outcome) {
+func (o *outageTrial) Attempt(ctx context.Context, luck any, _ *driver.Rules) (any, *driver.Outcome) {
 	o.result.Attempts++
 	o.second().Sent++
-	code, wait, err := o.server.send(ctx)
+	o.stopIfEndless()
+	if o.result.Attempts%1024 == 0 {
+		o.showProgress()
+	}
+	code, wait, err := o.server.send(ctx, luck.(*rand.Rand))
 	switch {
 	case errors.Is(err, errRefused):
 		return nil, &driver.Outcome{Err: err, Helps: driver.Always, Effect: driver.NoEffect, Trouble: driver.Failing}

@@ -8,6 +8,8 @@ import (
 const (
 	// leastWatch is how long a state must last before it is taken to be lasting.
 	leastWatch = 30 * time.Second
+	// fewestCalls must arrive in the last quarter of that time, to show the state at all.
+	fewestCalls = 10
 	// lookAhead is how far past the faults a run is taken again, when its own end settles nothing.
 	lookAhead = 5 * time.Minute
 	// lookAheadCalls keeps that run quick.
@@ -125,6 +127,9 @@ func (c *comparison) stuck() bool {
 	end, quarter := len(c.run.Series), int(quiet/time.Second)/4
 	earlier, last := c.run.Series[end-2*quarter:end-quarter], c.run.Series[end-quarter:]
 	before, after, calm := total(earlier), total(last), total(c.calm.Series[end-quarter:])
+	if after.Offered < fewestCalls {
+		return false
+	}
 	if after.queued > 2*calm.queued+quarter && c.demand(c.run.Series[end-2*quarter:]) < c.Server.Capacity.perSecond() {
 		return false // the server gains on its queue, if too slowly to see
 	}

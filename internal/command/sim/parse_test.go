@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rebound-go/rebound/internal/command/chart"
 	"github.com/rebound-go/rebound/internal/yamlfile"
 )
 
@@ -46,6 +47,8 @@ func TestMistakesGiveThePlaceAndTheFix(t *testing.T) {
 		`9:5: slow needs factor`:                             edit("stall", "slow"),
 		`9:19: a fault has no key "at:5s"; put a space`:      edit("at: 5s", "at:5s"),
 		"9:19: the fault starts after":                       edit("5s", "5m"),
+		`4:13: patience "10" has no unit`:                    edit("10/s\n", "10/s\n  patience: 10\n"),
+		"9:35: factor is only for slow":                      edit("stall", "down", "1s}", "1s, factor: 2}"),
 		"11:12: RETRY's maxAttempts":                         edit("(2)", "(0)"),
 		`10:1: "load" repeats`:                               edit("policies", "load"),
 		"does not apply to a scenario with contention":       edit("policies", "contention: {clients: 5}\npolicies"),
@@ -68,6 +71,7 @@ func TestEveryBuiltInScenarioHasALessonInIt(t *testing.T) {
 
 func FuzzScenario(f *testing.F) {
 	f.Add(clean)
+	f.Add(string(edit("stall", "down", "10/s\n", "1/min\n  patience: 1s\n", "1s}", "1h}")))
 	f.Add("contention: {clients: 3, runs: 2}\npolicies: {a: HEDGE(1ms) > RETRY}")
 	f.Fuzz(func(t *testing.T, text string) {
 		s, err := Parse("f", []byte(text))
@@ -76,7 +80,7 @@ func FuzzScenario(f *testing.F) {
 		} else if err != nil {
 			return
 		}
-		if report, err := Run(s, Options{MaxCalls: 2000}); err == nil && (len(report.Table()) < 2 || strings.Contains(report.Charts()[0].SVG(400), "NaN")) {
+		if report, err := Run(s, Options{MaxCalls: 2000}); err == nil && (len(report.Table()) < 2 || strings.Contains(chart.Sheet(report.Charts(), 400), "NaN")) {
 			t.Error(report.Table())
 		}
 	})

@@ -19,6 +19,10 @@ const (
 	maxPolicies = 16
 	// maxInFlight bounds memory, since each call or hedge in flight has a stack.
 	maxInFlight = 100_000
+	// maxStepsInFlight lowers that for a long policy, whose stacks are deeper.
+	maxStepsInFlight = 3 * maxInFlight
+	// maxAtOnce is the most attempts that may be made with no time passing, past 100 for each call in flight.
+	maxAtOnce = 100_000
 	// eventsPerCall, times the limit on calls, is the work after which a run is cut
 	// short: a policy can make any number of attempts.
 	eventsPerCall = 60
@@ -121,7 +125,8 @@ func (t *trial) begin(clients int, jitter *rand.Rand) *engine.Policy {
 	t.world = p.World()
 	t.ctx = t.world.WithCancel(context.Background())
 	t.clock.Limit(t.work, func() { t.stop("the policy made more work than the simulator allows") })
-	t.clock.LimitTasks(maxInFlight, func() { t.stop("over 100,000 calls and hedges were in flight") })
+	most := min(maxInFlight, maxStepsInFlight/max(len(t.policy.Steps), 1))
+	t.clock.LimitTasks(most, func() { t.stop(fmt.Sprintf("over %d calls and hedges were in flight", most)) })
 	return p
 }
 

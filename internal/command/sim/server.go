@@ -20,8 +20,8 @@ var errRefused = errors.New("the server refused the connection")
 // A server is the model of one in a trial.
 type server struct {
 	*trial
-	rng, abandonedRng *rand.Rand
-	limiter           *ratelimit.Limiter // nil without a limit
+	rng     *rand.Rand         // for the requests that are only counted
+	limiter *ratelimit.Limiter // nil without a limit
 
 	// Requests whose callers have left are only counted, so that a queue of any length takes little memory.
 	queue     list.List // of *request
@@ -41,7 +41,7 @@ type request struct {
 }
 
 func newServer(t *trial) *server {
-	s := &server{trial: t, rng: t.dice(serverStream), abandonedRng: t.dice(abandonedStream)}
+	s := &server{trial: t, rng: t.dice(abandonedStream)}
 	if limit := t.Server.Limit; limit.Count > 0 {
 		s.limiter, _ = ratelimit.New(ratelimit.Config{Limit: limit.Count, Per: limit.Per})
 	}
@@ -53,8 +53,8 @@ func newServer(t *trial) *server {
 	return s
 }
 
-// send returns the answer to a request, and the wait that it asks for.
-func (s *server) send(ctx context.Context) (code int, wait time.Duration, err error) {
+// send returns the answer to a request, and the wait that it asks for. Its luck is drawn from rng.
+func (s *server) send(ctx context.Context, rng *rand.Rand) (code int, wait time.Duration, err error) {
 	if s.timeLeft("down") > 0 {
 		return 0, 0, errRefused
 	}
@@ -69,13 +69,13 @@ func (s *server) send(ctx context.Context) (code int, wait time.Duration, err er
 	if !free && s.Server.Queue >= 0 && s.waiting >= s.Server.Queue {
 		return statusUnavailable, 0, nil
 	}
-	code, err = s.await(ctx)
+	code, err = s.await(ctx, rng)
 	return code, 0, err
 }
 
 // await queues a request, and waits for its answer.
-func (s *server) await(ctx context.Context) (code int, err error) {
-	r := &request{answered: seam.NewSignal(), work: s.drawWork(s.rng), luck: s.rng.Float64(), abandonedAhead: s.abandoned}
+func (s *server) await(ctx context.Context, rng *rand.Rand) (code int, err error) {
+	r := &request{answered: seam.NewSignal(), work: s.drawWork(rng), luck: rng.Float64(), abandonedAhead: s.abandoned}
 	place := s.queue.PushBack(r)
 	s.abandoned = 0
 	s.waiting++
@@ -128,7 +128,7 @@ func (s *server) next() *request {
 		return s.queue.Remove(front).(*request)
 	}
 	*ahead--
-	return &request{work: s.drawWork(s.abandonedRng)}
+	return &request{work: s.drawWork(s.rng)}
 }
 
 func (s *server) finish(r *request) {

@@ -89,7 +89,7 @@ func TestEachPartOfTheModel(t *testing.T) {
 		{"queue: 5, dropAbandoned: true", "{kind: stall, at: 1s, for: 2s}", "TIMEOUT(250ms)", "10/10 10/0 10/0 10/12 10/10 normal at 4s"},
 		{"", "{kind: errors, at: 1s, for: 1s}", "RETRY(2)", "10/10 10/0 20/20 10/10 10/10 normal at 3s"},
 		{"", "{kind: errors, at: 1s, for: 1s}", "RETRY(status:429)", "10/10 10/0 10/10 10/10 10/10 normal at 2s"},
-		{"", "{kind: errors, at: 1s, for: 1s}", "CB(minCalls:15, window:15, wait:1h)", "10/10 8/0 0/0 0/0 0/0 not normal within this run: a longer one is normal at 3602s"},
+		{"", "{kind: errors, at: 1s, for: 1s}", "CB(minCalls:15, window:15, wait:1m)", "10/10 8/0 0/0 0/0 0/0 not normal within this run: a longer one is normal at 62s"},
 		{"", "{kind: slow, at: 1s, for: 1s, factor: 20}", "RETRY(1)", "10/10 10/4 10/16 10/10 10/10 normal at 3s"},
 		{"", "{kind: surge, at: 1s, for: 2s, factor: 3}", "RETRY(1)", "10/10 30/30 30/30 10/10 10/10 rides it out"},
 		{"", "{kind: down, at: 1s, for: 2s}", "RETRY(1)", "10/10 10/0 10/0 10/10 10/10 normal at 3s"},

@@ -81,6 +81,8 @@ func (c *comparison) normal() Verdict {
 func (c *comparison) unfinished(later *int) Verdict {
 	const opening = "not normal within this run"
 	switch {
+	case c.run.Calls == 0:
+		return c.verdict(Unfinished, "no call arrives within this run")
 	case later != nil:
 		return c.verdict(Unfinished, "%s: a longer one is normal at %ds", opening, *later)
 	case c.faultsEnd() >= c.Duration:
