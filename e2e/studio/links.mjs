@@ -6,12 +6,16 @@ import samples from "./testdata/links-96db7d8.json" with { type: "json" };
 
 const renamed = { builder: "Your policy", pinned: "Pinned" };
 
+const follow = (page, hash) =>
+  page.evaluate((hash) => {
+    location.hash = hash;
+    return new Promise((resolve) => addEventListener("hashchange", () => resolve(), { once: true }));
+  }, hash);
+
 onBoth("links of the first release open as they did", async (open) => {
   const { page, text } = await open();
   for (const { name, hash, view, fields, ticked, tab, policies, rows } of samples) {
-    await page.evaluate((hash) => {
-      location.hash = hash;
-    }, hash);
+    await follow(page, hash);
     await settled(page);
     assert.ok(await page.isVisible(`#${view}`), name);
     assert.equal(await text(`#${view} .stale-note`), "", name);
@@ -43,8 +47,6 @@ onBoth("links of the first release open as they did", async (open) => {
   }
 
   // That release wrote no scenario into a link that was copied during the first run.
-  await page.evaluate(() => {
-    location.hash = "view=sim";
-  });
+  await follow(page, "view=sim");
   await page.waitForFunction(() => document.getElementById("sim-pick").value === "retry-storm");
 });

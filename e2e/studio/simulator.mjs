@@ -4,9 +4,9 @@ import { onBoth, small } from "./harness.mjs";
 
 onBoth("the simulator's form answers the plain question, for the user's policy first", async (open) => {
   const { page, fill, select, text, linked } = await open("#view=sim&policy=RETRY(1)");
-  await select("#sim-fault", "stall");
   for (const [name, value] of Object.entries({ load: "20", capacity: "25", for: "10s", duration: "90s" }))
-    await fill(`#sim-${name}`, value);
+    await page.fill(`#sim-${name}`, value);
+  await select("#sim-fault", "stall");
   // A backlog of 200 at 15s drains at 5 a second.
   const verdict = await text(".verdict:has(b) >> nth=0");
   assert.match(verdict, /^Your policy: normal at 5[4-6]s.*This assumes that .*queue is unbounded.*RETRY\(1\)$/);
@@ -45,8 +45,8 @@ onBoth("a run shows its progress, holds up no other view, and stops", async (ope
       const observer = new MutationObserver(() => {
         if (bar.value === 0) return;
         observer.disconnect();
-        document.getElementById("sim-run").click();
         resolve(bar.value);
+        document.getElementById("sim-run").click();
       });
       observer.observe(bar, { attributes: true });
     });
