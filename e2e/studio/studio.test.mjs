@@ -122,6 +122,10 @@ onBoth("the form says how long the breaker stays open", async (open) => {
   assert.match(await text("#opening"), /for 5s each time/);
   await fill("#builder-maxOpen", "1m");
   assert.equal(await line(), "RETRY > CB(50%, wait:5s, maxWait:1m)");
+  await fill("#builder-maxOpen", "x");
+  await fill("#builder-breaker", "");
+  await fill("#builder-breaker", "20%");
+  assert.equal(await line(), "RETRY > CB(20%, wait:5s)");
 });
 
 onBoth("the double burst fits any window, and is marked between the boundaries", async (open) => {

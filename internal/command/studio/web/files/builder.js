@@ -15,12 +15,23 @@ const plainInputs = findAll("form [name]", root).filter((input) => ![...boxes, d
 let ticked = new Set();
 
 /**
+ * An edit that switches other fields off also clears their mistakes, which could not be mended there.
+ * @param {HTMLInputElement} input
+ */
+function forgotten({ name, value }) {
+  let off = {};
+  if (name === "jitter" && /^\s*decorrelated\s*$/i.test(value)) off = { multiplier: "1" };
+  if (name === "breaker" && /^\s*(none)?\s*$/i.test(value)) off = { open: "", maxOpen: "" };
+  return Object.fromEntries(Object.entries(off).filter(([field]) => find(`[name=${field}]`, root).ariaInvalid === "true"));
+}
+
+/**
  * @param {HTMLInputElement} input
  * @returns {Record<string, string>}
  */
 function fieldOf(input) {
   if (input === delay || input === unit) return { delay: `${delay.value} ${unit.value}` };
-  if (!boxes.includes(input)) return { [input.name]: input.value };
+  if (!boxes.includes(input)) return { ...forgotten(input), [input.name]: input.value };
   const chosen = boxes.filter((box) => (box.disabled ? ticked.has(box.value) : box.checked));
   return { boxes: chosen.map((box) => box.value).join(" ") };
 }
