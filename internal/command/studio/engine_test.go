@@ -60,7 +60,7 @@ func TestTheFormChangesOnlyWhatWasEdited(t *testing.T) {
 		{"RETRY(budget:5%, reserve:9) > CB > TIMEOUT(1s)", fields{"budget": "none", "breaker": "None", "timeout": "none", "limit": "none"}, "RETRY"},
 		{"CB", fields{"breaker": "20%"}, "CB(20%)"},
 		{"CB", fields{"open": "1s"}, "CB(wait:1s)"},
-		{"CB(wait:5s)", fields{"open": "", "maxOpen": "1m"}, "CB(maxWait:1m)"},
+		{"CB(wait:5s)", fields{"open": "default", "maxOpen": "1m"}, "CB(maxWait:1m)"},
 		{"RETRY", fields{"breaker": "", "open": "5s"}, "RETRY"},
 		{"CB", fields{"retries": "2"}, "RETRY(retries:2) > CB"},
 		{"CB", fields{"breaker": ""}, "RETRY(retries:0)"},

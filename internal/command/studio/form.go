@@ -25,7 +25,7 @@ type control struct {
 	empty       emptying
 }
 
-// emptying is what it means to leave a control empty, or to write none in it.
+// emptying is what it means to leave a control empty, or to write its placeholder in it.
 type emptying int
 
 const (
@@ -121,7 +121,8 @@ func opening(steps spec.Policy) string {
 // change returns a control's new value as a policy spells it, and whether it changed.
 func (c control) change(steps spec.Policy, was, now map[string]string) (text string, changed bool) {
 	text, given := now[c.name]
-	if text = strings.TrimSpace(text); c.empty != isValue && strings.EqualFold(text, "none") {
+	text = strings.TrimSpace(text)
+	if c.empty != isValue && strings.EqualFold(text, "none") || c.empty == removesKey && strings.EqualFold(text, "default") {
 		text = ""
 	}
 	switch changed = given && text != was[c.name]; c.name {
