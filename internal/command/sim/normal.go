@@ -88,18 +88,19 @@ func (c *comparison) settled(m measure) (at int) {
 		at = max(at, endOfExcess(excess, int(f.At/time.Second), int(f.end()/time.Second), m.rounding))
 	}
 	allowed := c.noise(usual, m.rounding)
-	from, length := lastStretchOver(sums(excess), allowed)
+	totals := sums(excess)
+	from, length := lastStretchOver(totals, allowed)
 	if length == 0 {
 		return at
 	}
 	end := max(at, endOfExcess(excess, from, from, 0))
-	if seconds-end < length { // what is left is too short to show an excess so slight
+	if left := seconds - end; left < length && totals.over(end, left) >= 0 { // too little is left to tell so slight an excess from noise
 		return seconds
 	}
 	// A bad spell that passes, long after all was well again, is chance and not the faults' doing.
 	wellFrom := max(at, int(c.faultsEnd()/time.Second))
 	if wellUntil := wellFrom + int(2*c.watch()/time.Second); c.random() && wellUntil < from {
-		if _, length := lastStretchOver(sums(excess[wellFrom:wellUntil]), allowed); length == 0 {
+		if _, length := lastStretchOver(totals[wellFrom:wellUntil+1], allowed); length == 0 {
 			return at
 		}
 	}

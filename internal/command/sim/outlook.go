@@ -24,18 +24,18 @@ func (t trial) judge() *Outage {
 	case o.CutShort:
 		o.Verdict = c.cutShort()
 		return o
-	case c.overloaded() && t.staysOverloaded(c):
+	case c.overloaded() && t.staysOverloaded(c), t.pilesUp(c):
 		o.Verdict = c.neverKeepsUp()
 		return o
 	}
-	o.NormalAtS = c.normalAt()
 	longer := c
-	if o.NormalAtS == nil || t.Faults != nil && t.Duration-time.Duration(*o.NormalAtS)*time.Second < leastWatch {
+	if at := c.normalAt(); at == nil || t.Faults != nil && t.Duration-time.Duration(*at)*time.Second < leastWatch {
+		// Its last seconds may be only a lull, or too few to judge by.
 		longer = t.extend(c)
 	}
 	later := longer.normalAt()
-	if longer != c && (later == nil || *later >= len(o.Series)) { // the run's last seconds were only a lull
-		o.NormalAtS = nil
+	if later != nil && *later < len(o.Series) && o.Calls > 0 {
+		o.NormalAtS = later
 	}
 	switch {
 	case o.NormalAtS != nil:
@@ -118,6 +118,19 @@ func (t trial) staysOverloaded(c *comparison) bool {
 	return longer.overloaded() || longer.calm.lost() > mostLost
 }
 
+// pilesUp finds a backlog in the policy that grows too slowly to stand out from the noise of this run.
+func (t trial) pilesUp(c *comparison) bool {
+	held := c.calm.Series[len(c.calm.Series)-1].held
+	if float64(held) <= max(2*c.Load.Rate.perSecond(), fewestCalls) {
+		return false
+	}
+	longer := t.extend(c).calm
+	middle, end := longer.Series[len(longer.Series)/2].held, longer.Series[len(longer.Series)-1].held
+	grows := end > 2*held && 4*end > 5*middle
+	spills := end > held && c.calm.lost() == 0 && longer.lost() > 0.01
+	return grows || spills
+}
+
 // stuck reports whether a run that is not normal at its end has stopped getting better.
 func (c *comparison) stuck() bool {
 	quiet := c.Duration - c.faultsEnd()
@@ -132,6 +145,9 @@ func (c *comparison) stuck() bool {
 	}
 	if after.queued > 2*calm.queued+quarter && c.demand(c.run.Series[end-2*quarter:]) < c.Server.Capacity.perSecond() {
 		return false // the server gains on its queue, if too slowly to see
+	}
+	if calmBefore := total(c.calm.Series[end-2*quarter : end-quarter]); calm.held > 2*quarter && 20*calm.held > 21*calmBefore.held {
+		return false // the run without faults has not settled, and may yet come to meet this one
 	}
 	chance := c.chanceIn(after.Sent)
 	shrank := func(from, to int) bool { return float64(from-to)/float64(quarter) > chance }

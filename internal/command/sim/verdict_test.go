@@ -48,6 +48,7 @@ func TestVerdicts(t *testing.T) {
 		{setting{"300s", "25/s", "25/s", stall, standard}, Never, -1, "never recovers: load stays at 25/s"},
 		{setting{"45s", "28/s", "30/s", fault("stall", 30, 10), "TIMEOUT(1s) > RETRY(2, waitDuration:0s)"}, Never, -1, "never recovers: load stays at 56/s"},
 		{setting{"100s", "10/s", "100/s", "", "LIMIT(5/s, maxWait:1h)"}, Never, -1, "more and more calls wait in the policy"},
+		{setting{"90s", "13/s, arrivals: poisson", "100/s", "", "LIMIT(12/s)"}, Never, -1, "more and more calls wait in the policy"},
 
 		{setting{"120s", "20/s", "25/s", stall, standard}, Unfinished, -1, "not normal within this run: a longer one is normal at 180s"},
 		{setting{"120s", "1490/min", "25/s", stall, standard}, Unfinished, -1, "the server still has a queue"},
@@ -56,6 +57,7 @@ func TestVerdicts(t *testing.T) {
 		{setting{"200s", "1/s", "25/s", fault("errors, rate: 2%", 0, 86400), "RETRY(1)"}, Unfinished, -1, "the faults last until its end"},
 		{setting{"5s", "1/h, arrivals: poisson", "25/s", "", standard}, Unfinished, -1, "no call arrives"},
 		{setting{"200s", "20/s", "50/s", fault("down", 5, 5), "CB(wait:5m)"}, Unfinished, -1, "a longer one is normal at 30"},
+		{setting{"45s", "13/s", "15/s, service: exponential, queue: 10", fault("stall", 10, 18), "RETRY(6, backoff:2, jitter:full) > LIMIT(12/s)"}, Never, -1, "never keeps up, even without the faults"},
 		// The run ends in the lull between two waves of retries.
 		{setting{"25s", "20/s", "50/s", fault("down", 5, 5), "RETRY(2, waitDuration:30s)"}, Unfinished, -1, "a longer one is normal at 4"},
 
