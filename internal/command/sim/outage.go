@@ -3,11 +3,17 @@ package sim
 import (
 	"context"
 	"errors"
+	"iter"
 	"math"
+	"math/rand/v2"
+	"runtime"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/rebound-go/rebound/driver"
+	"github.com/rebound-go/rebound/internal/builtin"
+	"github.com/rebound-go/rebound/internal/spec"
 	"github.com/rebound-go/rebound/internal/status"
 )
 
@@ -18,15 +24,22 @@ const drainTime = 10 * time.Minute
 type outageTrial struct {
 	*trial
 	server    *server
+	luck      *rand.Rand // seeds each call's own
 	result    *Outage
-	latencies []time.Duration
+	latencies []time.Duration // in the order that the calls ended
 	inFlight  int
 	arrived   bool // the last call has
+
+	mostQueued int
+	instant    time.Duration // of the latest attempt
+	atInstant  int           // the attempts made then
 }
 
-func (t *trial) outage() *Outage {
-	p := t.begin(t.Load.Clients, t.chance(jitterStream))
-	o := &outageTrial{trial: t, server: newServer(t), result: &Outage{Name: t.policy.Name, Policy: t.policy.Steps.String()}}
+// outage runs the calls against the scenario's server.
+func (t *trial) outage(calls iter.Seq2[time.Duration, int]) *Outage {
+	p := t.begin(t.Load.Clients, t.dice(jitterStream))
+	o := &outageTrial{trial: t, server: newServer(t), luck: t.dice(serverStream), result: &Outage{Name: t.policy.Name, Policy: t.policy.Steps.String()}}
+	o.mostQueued = t.hopelessQueue()
 	o.result.Series = make([]Second, t.Duration/time.Second)
 	for i := range o.result.Series {
 		o.result.Series[i].T = i
@@ -35,63 +48,50 @@ func (t *trial) outage() *Outage {
 	for i := 1; i < t.Load.Clients; i++ {
 		clients = append(clients, p.For(strconv.Itoa(i)))
 	}
-	t.clock.Run(func() { o.arrive(clients) })
+	t.clock.Run(func() {
+		t.world.Go(o.watch)
+		o.arrive(calls, clients)
+	})
+	if t.clock.PeakTasks() > maxInFlight/10 {
+		runtime.GC() // or the next trial would add its stacks before these were freed
+	}
+	o.result.abandoned = o.server.left
 	o.result.summarise(t, o.latencies)
 	return o.result
 }
 
 // arrive starts the calls, each at its time.
-func (o *outageTrial) arrive(clients []driver.Engine) {
-	rng, poisson := o.chance(arrivalStream), o.Load.Arrivals == "poisson"
-	times, due := timetable{Scenario: o.Scenario}, 0.0
-	for n := 0; ; n++ {
-		client := clients[n%len(clients)]
-		if poisson {
-			client, due = clients[rng.IntN(len(clients))], due+rng.ExpFloat64()
-		} else {
-			due = float64(n)
-		}
-		at := times.when(due)
-		if at >= o.Duration || o.world.Wait(o.ctx, at-o.clock.Elapsed(), nil) != nil {
-			break
-		}
-		if n%1024 == 0 {
-			o.progress(at.Seconds() / o.Duration.Seconds())
-		}
-		if o.inFlight == maxInFlight {
-			o.stop("over 100,000 calls were in flight")
+func (o *outageTrial) arrive(calls iter.Seq2[time.Duration, int], clients []driver.Engine) {
+	for at, client := range calls {
+		if o.world.Wait(o.ctx, at-o.clock.Elapsed(), nil) != nil {
 			break
 		}
 		o.inFlight++
-		o.world.Go(func() { o.call(client) })
+		o.world.Go(func() { o.call(clients[client]) })
 	}
+	_ = o.world.Wait(o.ctx, o.Duration-o.clock.Elapsed(), nil)
 	if o.arrived = true; o.inFlight > 0 {
-		_ = o.world.Wait(o.ctx, o.Duration+drainTime-o.clock.Elapsed(), nil)
+		_ = o.world.Wait(o.ctx, drainTime, nil)
 	}
 	o.ctx.End()
 }
 
-// A timetable turns a count of calls into a time, through any changes of the rate.
-// It measures from the latest change, so that an even rate does not drift.
-type timetable struct {
-	*Scenario
-	since  time.Duration
-	before float64 // the calls that were due by then
+// watch notes the backlog as each second ends.
+func (o *outageTrial) watch() {
+	for i := range o.result.Series {
+		if o.world.Wait(o.ctx, time.Duration(i+1)*time.Second-1-o.clock.Elapsed(), nil) != nil {
+			return
+		}
+		second := &o.result.Series[i]
+		second.queued = o.server.waiting
+		second.held = max(o.inFlight-o.server.callers, 0)
+		o.result.seconds = i + 1
+		o.showProgress()
+	}
 }
 
-// when returns the time by which a number of calls are due. The number never falls.
-func (t *timetable) when(calls float64) time.Duration {
-	for {
-		factor, until := t.factor("surge", t.since)
-		until = min(until, t.Duration)
-		rate := t.Load.Rate.perSecond() * factor
-		if seconds := (calls - t.before) / rate; seconds < (until - t.since).Seconds() {
-			return t.since + time.Duration(math.Round(seconds*1e9))
-		}
-		if t.before, t.since = t.before+rate*(until-t.since).Seconds(), until; until == t.Duration {
-			return until
-		}
-	}
+func (o *outageTrial) showProgress() {
+	o.progress(min(o.clock.Elapsed().Seconds()/o.Duration.Seconds(), 1))
 }
 
 // second returns the tally of the current second. Past the end, it is thrown away.
@@ -103,27 +103,67 @@ func (o *outageTrial) second() *Second {
 }
 
 func (o *outageTrial) call(client driver.Engine) {
-	began := o.clock.Elapsed()
+	began, ctx := o.clock.Elapsed(), o.ctx
+	if o.Load.Patience > 0 {
+		ctx = o.clock.WithDeadline(ctx, o.clock.Now().Add(o.Load.Patience))
+		defer ctx.End()
+	}
 	o.result.Calls++
 	o.second().Offered++
-	if _, _, err := client.Call(o.ctx, o, nil, driver.Mode{}); err == nil {
+	luck := rand.New(rand.NewPCG(o.luck.Uint64(), o.luck.Uint64()))
+	_, _, err := client.Call(ctx, o, luck, driver.Mode{})
+	if second, took := o.second(), o.clock.Elapsed()-began; err != nil {
+		second.failed++
+	} else {
 		o.result.Succeeded++
-		o.second().Goodput++
-		o.latencies = append(o.latencies, o.clock.Elapsed()-began)
+		second.Goodput++
+		second.slowness += math.Log1p(took.Seconds() * 1000)
+		o.latencies = append(o.latencies, took)
 	}
 	if o.inFlight--; o.inFlight == 0 && o.arrived {
 		o.ctx.End()
 	}
 }
 
+// hopelessQueue is a queue that the run could never serve, under a policy whose calls never give up.
+// Any other policy is left to end by itself.
+func (t *trial) hopelessQueue() int {
+	endless := slices.ContainsFunc(t.policy.Steps, func(s *spec.Step) bool { return builtin.RetryOf(s).Attempts == builtin.Forever })
+	limited := slices.ContainsFunc(t.policy.Steps, func(s *spec.Step) bool { return s.Deadline > 0 })
+	if !endless || limited || t.Load.Patience > 0 {
+		return math.MaxInt
+	}
+	servable := t.Server.Capacity.perSecond() * (t.Duration + drainTime).Seconds()
+	return int(min(max(1e6, servable), math.MaxInt32))
+}
+
+// stopIfEndless cuts short a run whose attempts would go on for minutes, and show nothing more.
+func (o *outageTrial) stopIfEndless() {
+	if now := o.clock.Elapsed(); now != o.instant {
+		o.instant, o.atInstant = now, 0
+	}
+	if o.atInstant++; o.atInstant > maxAtOnce+100*o.clock.PeakTasks() {
+		o.stop("the policy retries without end, and without a pause")
+	}
+	if o.server.waiting > o.mostQueued {
+		o.stop("retries filled the server's queue with more than it could serve in the whole run")
+	}
+}
+
 var errStatus = errors.New("the server did not answer 200")
 
 // Attempt sends one request, and judges the answer as the HTTP client would.
-func (o *outageTrial) Attempt(ctx context.Context, _ any, _ *driver.Rules) (any, *driver.Outcome) {
+func (o *outageTrial) Attempt(ctx context.Context, luck any, _ *driver.Rules) (any, *driver.Outcome) {
 	o.result.Attempts++
 	o.second().Sent++
-	code, wait, err := o.server.send(ctx)
+	o.stopIfEndless()
+	if o.result.Attempts%1024 == 0 {
+		o.showProgress()
+	}
+	code, wait, err := o.server.send(ctx, luck.(*rand.Rand))
 	switch {
+	case errors.Is(err, errRefused):
+		return nil, &driver.Outcome{Err: err, Helps: driver.Always, Effect: driver.NoEffect, Trouble: driver.Failing}
 	case err != nil:
 		return nil, driver.Failed(err)
 	case code == statusOK:
