@@ -183,3 +183,23 @@ func BenchmarkForceOpen(b *testing.B) {
 		})
 	}
 }
+
+func TestProbesThatNeverEndDoNotKeepABreakerShut(t *testing.T) {
+	inBubble(t, "CB(50%)", func(t *testing.T, r *rig) {
+		r.repeat(5, fail)
+		time.Sleep(sec)
+		for range 3 {
+			go r.run(hang) //nolint:errcheck // they last as long as the test
+		}
+		time.Sleep(sec)
+		r.repeat(3, succeed)
+		wantState(t, r.Policy, breaker.Closed)
+	})
+}
+
+func TestBeingAskedToWaitOpensNoBreaker(t *testing.T) {
+	inBubble(t, "CB(50%)", func(t *testing.T, r *rig) {
+		r.repeat(20, failWith(rebound.RetryAfter(errBoom, sec)))
+		wantState(t, r.Policy, breaker.Closed)
+	})
+}

@@ -13,8 +13,8 @@ import (
 	"time"
 )
 
-// minProbeLease is the least time that a probe keeps its slot.
-const minProbeLease = time.Minute
+// probeLease is the longest that a probe keeps its slot, unless the wait is longer.
+const probeLease = time.Minute
 
 // A Breaker stops calls to something that keeps failing. It is safe for
 // concurrent use.
@@ -105,9 +105,7 @@ func (b *Breaker) Allow(now time.Time) (Permit, Change) {
 	if current.state == Open {
 		change = b.enter(&phase{state: HalfOpen, until: current.until, failedProbes: current.failedProbes})
 	}
-	// A probe that hangs must not keep the breaker half-open for ever.
-	lease := max(b.cfg.Wait, minProbeLease)
-	for len(b.probes) > 0 && now.Sub(b.probes[0].started) >= lease {
+	for len(b.probes) > 0 && now.Sub(b.probes[0].started) >= b.lease(b.probes[0].started.Sub(current.until)) {
 		b.probes = b.probes[1:]
 	}
 	if b.passed+len(b.probes) >= b.cfg.HalfOpen {
@@ -116,6 +114,15 @@ func (b *Breaker) Allow(now time.Time) (Permit, Change) {
 	id := b.started.Add(1) | probeBit
 	b.probes = append(b.probes, probe{id, now})
 	return Permit{ID: id}, change
+}
+
+// lease returns how long a probe keeps its slot, if it began the given time after the breaker's wait. One that hangs must
+// not keep the breaker half-open for ever, nor for long unless the wait is fixed.
+func (b *Breaker) lease(after time.Duration) time.Duration {
+	if b.cfg.MaxWait == b.cfg.Wait {
+		after = probeLease
+	}
+	return max(b.cfg.Wait, min(after, probeLease))
 }
 
 // decide serves a phase that takes no probes.

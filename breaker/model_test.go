@@ -48,7 +48,7 @@ func (m *model) enter(s breaker.State, now time.Time) {
 
 func (m *model) allow(now time.Time) *ticket {
 	if m.state == breaker.Open && now.Sub(m.opened) >= m.wait {
-		m.enter(breaker.HalfOpen, now)
+		m.enter(breaker.HalfOpen, m.opened.Add(m.wait))
 	}
 	t := &ticket{spell: m.spell, began: now}
 	switch m.state {
@@ -57,7 +57,11 @@ func (m *model) allow(now time.Time) *ticket {
 	case breaker.HalfOpen:
 		busy := m.passed
 		for _, p := range m.probes {
-			if !p.ended && now.Sub(p.began) < max(m.cfg.Wait, time.Minute) {
+			lease := time.Minute
+			if m.cfg.MaxWait > m.cfg.Wait {
+				lease = min(lease, p.began.Sub(m.opened))
+			}
+			if !p.ended && now.Sub(p.began) < max(m.cfg.Wait, lease) {
 				busy++
 			}
 		}

@@ -52,7 +52,7 @@ type Trouble uint8
 
 // The kinds of trouble. Only Failing counts against a breaker, and only Nobody for it.
 const (
-	Undiagnosed Trouble = iota // Failing, unless a mark or a filter rules out a retry; a gate never sees this
+	Undiagnosed Trouble = iota // Failing, unless a mark or a filter says otherwise; a gate never sees this
 	Nobody                     // the other side is well, and the answer is no, as with a 404
 	Failing                    // the other side is failing
 	Throttling                 // the other side asks for fewer calls

@@ -35,10 +35,6 @@ var knownMisses = []*knownMiss{
 		situations: []string{"a batch, down 1s"}, policies: func(p *policy) bool { return hasBreaker(p) && (!p.repeats || p.name == "ex-failsafe") },
 	},
 	{
-		name: "RetryAfter", why: "Under Do, an error that is marked RetryAfter is a failure, so throttling can open the breaker.",
-		situations: []string{"50/s on a quota of 40"}, policies: hasBreaker, ways: []*way{viaDo},
-	},
-	{
 		name: "unseen hang", why: "A client's leaving is no failure, so a server's breaker needs a time limit to see a hang.",
 		situations: []string{"hung, 1,000/s", "hung, one a minute", "hung, 500 old streams"}, ways: servers,
 		policies: func(p *policy) bool { return hasBreaker(p) && p.timeout == 0 },

@@ -3,7 +3,7 @@
 --
 -- A record has its spell, which is that score, the time at which it stops being open (0 when it is
 -- closed), and its probes: for each id, when its lease ends, or 0 once it has passed. It may have a wait,
--- which is what a failed probe doubles. Without one, that is the time from its spell until it stops being open.
+-- which is how long the next failed probe opens it for. Without one, that is the time from its spell until it stops being open.
 --
 -- Each operation is five arguments: a verb, a key, an id and two numbers. Its reply is the epoch, which
 -- changes when the server loses its data, whether a claim was granted, and then for each breaker that it
@@ -93,10 +93,10 @@ for at = 1, #ARGV, 5 do
       r.probes[id], reply[2] = r.probes[id] or now + max(b, 60e6), 1
       save(key, r)
     end
-  elseif r and r.probes[id] then -- a probe's result, where a must pass; a failure opens it for twice as long, from a to b
+  elseif r and r.probes[id] then -- a probe's result, where a must pass; a failure opens it for as long as all its waits so far, from a to b
     if verb == 'failure' then
-      local wait = min(2 * max(waitOf(r), a), b)
-      r = enter(key, now + wait, wait)
+      local wait = min(max(waitOf(r), a), b)
+      r = enter(key, now + wait, min(2 * wait, b))
     else
       r.probes[id] = verb == 'success' and 0 or nil
       if count(r) >= a then r = enter(key, 0) else save(key, r) end

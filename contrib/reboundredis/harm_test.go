@@ -47,9 +47,9 @@ func skipWait(t *testing.T, client redis.UniversalClient) {
 func TestTheFleetsWaitDoublesWhicheverReplicaProbes(t *testing.T) {
 	t.Parallel()
 	for line, seconds := range map[string][]time.Duration{
-		"CB(minCalls:1, halfOpen:1, shared:x)":                       {1, 2, 4, 8, 10, 10},
+		"CB(minCalls:1, halfOpen:1, shared:x)":                       {1, 1, 2, 4, 8, 10, 10},
 		"CB(minCalls:1, halfOpen:1, wait:3s, shared:x)":              {3, 3, 3},
-		"CB(minCalls:1, halfOpen:1, wait:3s, maxWait:20s, shared:x)": {3, 6, 12, 20},
+		"CB(minCalls:1, halfOpen:1, wait:3s, maxWait:20s, shared:x)": {3, 3, 6, 12, 20},
 	} {
 		client := connect(t, start(t, false))
 		// Each call comes from a process that has just started, and so knows only what the server does.
@@ -81,7 +81,7 @@ func TestTheFleetsWaitDoublesWhicheverReplicaProbes(t *testing.T) {
 	}
 }
 
-func TestATripThatArrivesLateDoublesFromItsWholeWait(t *testing.T) {
+func TestATripThatArrivesLateKeepsItsWholeWait(t *testing.T) {
 	t.Parallel()
 	client, now := connect(t, start(t, false)), time.Now()
 	must(operate(t.Context(), client, prefix("breaker", "x"), []operation{
@@ -89,7 +89,7 @@ func TestATripThatArrivesLateDoublesFromItsWholeWait(t *testing.T) {
 		{verb: "claim", key: hashOf("/"), id: "1", a: 1, b: micros(9 * time.Hour)},
 		{verb: "failure", key: hashOf("/"), id: "1", a: micros(time.Second), b: micros(9 * time.Hour)},
 	}))
-	if got := storedWait(t, client).Round(time.Hour); got != 2*time.Hour {
+	if got := storedWait(t, client).Round(time.Hour); got != time.Hour {
 		t.Error(got)
 	}
 }

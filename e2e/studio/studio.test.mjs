@@ -117,7 +117,7 @@ onBoth("the form says how long the breaker stays open", async (open) => {
   await click("#more summary");
   await fill("#builder-breaker", "50%");
   assert.equal(await line(), "RETRY > CB(50%)");
-  assert.match(await text("#opening"), /for 1s, and twice as long .* up to 10s/);
+  assert.match(await text("#opening"), /for 1s, and longer .* up to 10s/);
   await fill("#builder-open", "5s");
   assert.match(await text("#opening"), /for 5s each time/);
   await fill("#builder-maxOpen", "1m");

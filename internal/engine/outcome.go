@@ -148,6 +148,8 @@ func (c *call) judge(err error, said *driver.Outcome) outcome {
 		out.trouble = driver.Failing
 		if out.barred == futile {
 			out.trouble = driver.Ours
+		} else if marks.Wait > 0 {
+			out.trouble = driver.Throttling
 		}
 	}
 	return out

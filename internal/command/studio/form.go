@@ -113,7 +113,7 @@ func opening(steps spec.Policy) string {
 	}
 	b := builtin.BreakerOf(steps[at])
 	if b.MaxWait > b.Wait {
-		return fmt.Sprintf("It stays open for %s, and twice as long after each failed probe, up to %s.", words.Duration(b.Wait), words.Duration(b.MaxWait))
+		return fmt.Sprintf("It stays open for %s, and longer as probes keep failing, up to %s.", words.Duration(b.Wait), words.Duration(b.MaxWait))
 	}
 	return fmt.Sprintf("It stays open for %s each time.", words.Duration(b.Wait))
 }
