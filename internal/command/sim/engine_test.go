@@ -5,7 +5,7 @@ import (
 	"testing"
 )
 
-func TestABreakerWaitsASecondAndThenTwiceAsLongWhetherSharedOrNot(t *testing.T) {
+func TestABreakerWaitsASecondAndThenLongerWhetherSharedOrNot(t *testing.T) {
 	for _, policy := range []string{"CB(minCalls:1, window:1)", "CB(minCalls:1, window:1, shared:x)"} {
 		var tried []int
 		for _, s := range (setting{"50s", "10/s", "100/s", fault("down", 0, 40), policy}).run(1).Series[:46] {
@@ -13,7 +13,7 @@ func TestABreakerWaitsASecondAndThenTwiceAsLongWhetherSharedOrNot(t *testing.T) 
 				tried = append(tried, s.T)
 			}
 		}
-		if !slices.Equal(tried, []int{0, 1, 3, 7, 15, 25, 35, 45}) {
+		if !slices.Equal(tried, []int{0, 1, 2, 4, 8, 16, 26, 36}) {
 			t.Errorf("%s lets calls through at %v", policy, tried)
 		}
 	}
