@@ -61,11 +61,11 @@ func TestEveryFieldReachesThePolicy(t *testing.T) {
 	}
 	for _, base := range []rebound.Step{
 		rebound.Timeout{Duration: sec}, rebound.Deadline{Duration: sec}, rebound.Retry{Budget: 0.1}, rebound.CircuitBreaker{},
-		rebound.Limit{Limit: 5}, rebound.Bulkhead{MaxConcurrent: 5, Queue: 5}, rebound.Hedge{Quantile: 0.9},
+		rebound.Limit{Limit: 5}, rebound.Bulkhead{MaxConcurrent: rebound.Auto}, rebound.Hedge{Quantile: 0.9},
 	} {
 		before, _ := describe(base)
 		for field := range reflect.TypeOf(base).Fields() {
-			reached := field.Name == "After" // it excludes Quantile
+			reached := field.Name == "After" || field.Name == "Max" && base == rebound.Limit{Limit: 5} // they exclude what the base sets
 			for _, sample := range samples {
 				changed := reflect.New(reflect.TypeOf(base)).Elem()
 				changed.Set(reflect.ValueOf(base))

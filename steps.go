@@ -23,6 +23,8 @@ const (
 	None = -1
 	// Forever, as MaxAttempts, retries until the context ends.
 	Forever = math.MaxInt
+	// Auto, as a Limit's Limit or a Bulkhead's MaxConcurrent, has the step find the number by itself.
+	Auto = math.MinInt
 	// Any5xx, in a Status, stands for every status from 500 to 599.
 	Any5xx = 5
 )
@@ -164,17 +166,28 @@ func (c CircuitBreaker) build(b *stepBuilder) {
 
 // Limit is LIMIT.
 type Limit struct {
-	Limit     int                 // calls in each Per; required
+	Limit     int                 // calls in each Per, or Auto; required
 	Per       time.Duration       // 1s by default
 	Algorithm ratelimit.Algorithm // a token bucket by default
 	Burst     int                 // Limit by default
 	MaxWait   time.Duration       // for a turn: 1m by default, or None
+	Max       int                 // with Auto, the most calls in each Per: no bound by default
 	Shared    string              // a name in the policy's Store; none by default
 }
 
 func (l Limit) build(b *stepBuilder) {
 	b.step.Kind = builtin.Limit
-	b.put("rate", spec.Value{Form: spec.Rate, Count: l.Limit, Duration: cmp.Or(l.Per, time.Second)})
+	rate := func(calls int) spec.Value {
+		return spec.Value{Form: spec.Rate, Count: calls, Duration: cmp.Or(l.Per, time.Second)}
+	}
+	if l.Limit == Auto {
+		b.word("rate", "auto")
+	} else {
+		b.put("rate", rate(l.Limit))
+	}
+	if l.Max != 0 {
+		b.put("max", rate(l.Max))
+	}
 	b.choice("algorithm", int(l.Algorithm), "", "leaky", "fixed", "sliding")
 	b.count("burst", l.Burst)
 	b.duration("maxWait", l.MaxWait)
@@ -183,18 +196,27 @@ func (l Limit) build(b *stepBuilder) {
 
 // Bulkhead is BULKHEAD.
 type Bulkhead struct {
-	MaxConcurrent int           // required
-	Queue         int           // how many may wait: none by default
-	MaxWait       time.Duration // in the queue: 1m by default, or None for no queue
+	MaxConcurrent int           // or Auto; required
+	Queue         int           // how many may wait: none by default, or 10,000 with Auto
+	MaxWait       time.Duration // in the queue: 1m by default, brief with Auto, or None for no queue
+	Min, Max      int           // with Auto, the bounds of the limit: 1 and 100,000 by default
 }
 
 func (h Bulkhead) build(b *stepBuilder) {
 	b.step.Kind = builtin.Bulkhead
-	b.count("maxConcurrent", h.MaxConcurrent)
-	if h.MaxWait != None { // a call that may not wait has no use for a queue
+	if h.MaxConcurrent == Auto {
+		b.word("maxConcurrent", "auto")
+	} else {
+		b.count("maxConcurrent", h.MaxConcurrent)
+	}
+	if h.MaxWait != None {
 		b.count("queue", h.Queue)
 		b.duration("maxWait", h.MaxWait)
+	} else if h.MaxConcurrent == Auto { // a call that may not wait has no use for a queue
+		b.put("queue", spec.Value{Form: spec.Count})
 	}
+	b.count("min", h.Min)
+	b.count("max", h.Max)
 }
 
 // Hedge is HEDGE. It needs After or Quantile.

@@ -15,8 +15,8 @@ type Engine interface {
 	Serve() error
 }
 
-// An Adapter makes one kind of call. It may also be a [Keyer], a [Describer], a [Streamer] and an
-// [Overlapper]. The request comes apart from the adapter, so that one adapter serves many calls.
+// An Adapter makes one kind of call. It may also be a [Keyer], a [Describer], a [Streamer], an
+// [Overlapper] and a [Quoter]. The request comes apart from the adapter, so that one adapter serves many calls.
 type Adapter interface {
 	// Attempt sends the request once. It may return an answer with a failure, as a 503 is.
 	Attempt(ctx context.Context, request any, rules *Rules) (answer any, failure *Outcome)
@@ -56,6 +56,17 @@ type Overlapper interface {
 	// Overlap is given the methods that the step lists. If the request may be overlapped, it returns
 	// a copy that attempts can share, even after Call has returned.
 	Overlap(request any, methods []string) (shared any, ok bool)
+}
+
+// A Quoter has answers that may say how much of a quota is left, which LIMIT(auto) then keeps to.
+type Quoter interface {
+	Quota(answer any) (quota Quota, ok bool)
+}
+
+// A Quota is how many more calls the other side allows, and how long it is until it allows them all again.
+type Quota struct {
+	Remaining int
+	Reset     time.Duration
 }
 
 // Mode adjusts the engine for one call.

@@ -13,6 +13,8 @@ type Outcome struct {
 	// Nil means no. Wait is how long the other side asked to be left alone first.
 	Helps func(*Retry) bool
 	Wait  time.Duration
+	// Forbidden is set if the other side said not to retry. A server passes that on to its own caller.
+	Forbidden bool
 
 	// Effect answers whether the attempt took effect, which decides whether a retry is allowed.
 	// Permits, if it is set, lets a RETRY step repeat even an attempt whose effect is unknown, as a

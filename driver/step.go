@@ -2,13 +2,14 @@ package driver
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/rebound-go/rebound/internal/event"
 )
 
 // A Gate is the state of one step under one key. A call enters it on its way in, and leaves it on its
-// way out. It must be safe for concurrent use. It may also be a [Rester] and an [EarlyLeaver].
+// way out. It must be safe for concurrent use. It may also be a [Rester], an [EarlyLeaver] and a [QuotaReader].
 type Gate interface {
 	// Enter admits a call, perhaps after a wait, or refuses it with an error. That error reaches the caller
 	// inside a rebound.RejectedError, unless it is one. A wait must end when the context does.
@@ -25,6 +26,31 @@ type Call struct {
 	Server  *Server // set if a server is handling it
 	Key     string  // its key as a Store takes it, if the step is shared
 	MaxKeys int     // how many clients the gate may keep apart
+	Repeat  bool    // it is a retry or a hedge
+}
+
+// Priority is rebound.Priority.
+type Priority int8
+
+// The priorities.
+const (
+	Low Priority = iota - 1
+	Normal
+	High
+	Critical
+)
+
+var priorityNames = [...]string{"low", "normal", "high", "critical"}
+
+// String returns the name in lower case.
+func (p Priority) String() string { return priorityNames[min(max(p, Low), Critical)-Low] }
+
+// ParsePriority reads what String returns, and reports whether the text is such a name.
+func ParsePriority(name string) (Priority, bool) {
+	if i := slices.Index(priorityNames[:], name); i >= 0 {
+		return Low + Priority(i), true
+	}
+	return Normal, false
 }
 
 // A Ticket is a gate's note of a call. The engine hands it back to Leave.
@@ -53,6 +79,12 @@ type EarlyLeaver interface {
 	// LeavesEarly reports whether the call is to leave as soon as its answer begins. On a server, that is while
 	// the handler still runs, and only for a ticket that has an ID.
 	LeavesEarly(ticket Ticket, failed bool) bool
+}
+
+// A QuotaReader is a Gate that wants to hear what answers say of the other side's quota. See [Quoter].
+type QuotaReader interface {
+	// ReadQuota is called before the call leaves.
+	ReadQuota(ticket Ticket, quota Quota)
 }
 
 // A Step is a kind of step of your own. Give it to a policy with rebound.WithSteps, and that

@@ -45,6 +45,11 @@ func (*sender) Overlap(request any, methods []string) (any, bool) {
 	return shared, true
 }
 
+func (*sender) Quota(answer any) (driver.Quota, bool) {
+	remaining, reset, ok := status.Quota(status.Header(answer.(*http.Response).Header), time.Now())
+	return driver.Quota{Remaining: remaining, Reset: reset}, ok
+}
+
 func (*sender) OnEnd(answer any, f func(*driver.Outcome)) bool {
 	return onEnd(answer.(*http.Response), f)
 }
@@ -178,10 +183,13 @@ func (a *attempt) noteTrace() {
 // about it needs to change.
 func (a *attempt) request(ctx context.Context) (*http.Request, error) {
 	req := a.req
-	if ctx == req.Context() && !hasBody(req.Body) {
+	if ctx == req.Context() && !hasBody(req.Body) && a.sender.propagated == nil {
 		return req, nil
 	}
 	out := req.WithContext(ctx)
+	if a.sender.propagated != nil {
+		out.Header = propagate(ctx, req, a.sender.propagated)
+	}
 	if a.guarded {
 		out.Header = withoutReplayHints(out.Header)
 	}

@@ -52,8 +52,11 @@ func hold(resp *http.Response) *heldBody {
 	return held
 }
 
-// timedOut reports whether one of a policy's time limits ended ctx.
-func timedOut(ctx context.Context) bool { return errors.Is(context.Cause(ctx), rebound.ErrTimeout) }
+// timedOut reports whether one of a policy's time limits ended ctx, or the one that a server's caller sent.
+func timedOut(ctx context.Context) bool {
+	cause := context.Cause(ctx)
+	return errors.Is(cause, rebound.ErrTimeout) || errors.Is(cause, errCallersTime)
+}
 
 type heldBody struct {
 	body  io.ReadCloser

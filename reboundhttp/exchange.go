@@ -27,7 +27,7 @@ var errKeyLost = errors.New("reboundhttp: the resend was redirected to a host th
 func (t *Transport) newExchange(req *http.Request) (*exchange, error) {
 	writes := !status.ReadOnly(methodOf(req))
 	e := &exchange{original: req, keyed: writes && hasKey(req.Header)}
-	addKey := writes && !e.keyed && req.Header != nil && honoursKeys(req, t.keyedHosts)
+	addKey := writes && !e.keyed && req.Header != nil && isListed(req, t.keyedHosts)
 	e.write = writeOf(req, e.keyed || addKey)
 	switch w := e.write; {
 	case addKey:

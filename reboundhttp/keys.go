@@ -20,8 +20,8 @@ func hasKey(h http.Header) bool {
 	return false
 }
 
-// honoursKeys reports whether the request is for one of the hosts of WithIdempotencyKeys.
-func honoursKeys(req *http.Request, hosts []string) bool {
+// isListed reports whether the request is for one of the hosts that an option was given.
+func isListed(req *http.Request, hosts []string) bool {
 	return hosts != nil && (slices.Contains(hosts, strings.ToLower(req.URL.Hostname())) || slices.Contains(hosts, hostKey(req)))
 }
 

@@ -24,7 +24,10 @@ import (
 // whose requests fail, and for all if many clients' do; a 5xx or a timeout is a failure.
 // Time limits end the request's context, which handlers
 // must honour, and its blocked reads and writes. A response that they cut short is broken off.
-// A policy with RETRY or HEDGE is an error, here and in later updates.
+// So does the time that a caller sends in Rebound-Timeout, or Envoy in its own header.
+//
+// If a call that the handler makes under the request's context gives up, and the handler then fails, the response
+// says X-Should-Retry: false. A policy with RETRY, HEDGE or LIMIT(auto) is an error, here and in later updates.
 func Middleware(p *rebound.Policy, opts ...MiddlewareOption) (func(http.Handler) http.Handler, error) {
 	if p == nil {
 		return nil, errors.New("reboundhttp: Middleware needs a policy")
@@ -65,16 +68,18 @@ func PolicyBy(pick func(*http.Request) *rebound.Policy) MiddlewareOption {
 }
 
 type guard struct {
-	policy *rebound.Policy
-	peer   func(*http.Request) string
-	pick   func(*http.Request) *rebound.Policy
-	next   http.Handler
+	policy   *rebound.Policy
+	peer     func(*http.Request) string
+	pick     func(*http.Request) *rebound.Policy
+	priority func(*http.Request) rebound.Priority
+	next     http.Handler
 }
 
 // A visit is one request to the server.
 type visit struct {
 	recorder
 	outer  *limit // of a guard around this one, or nil
+	timed  bool   // its caller has said how long it will wait
 	broken bool   // a time limit cut the response short
 }
 
@@ -98,18 +103,29 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	v.outer, _ = req.Context().Value(limitKey{}).(*limit)
 	v.outer.mute(true)
 	defer v.outer.mute(false)
-	_, _, err := engine.Call(req.Context(), g, v, driver.Mode{Server: &v.server})
+	ctx := req.Context()
+	if g.priority != nil {
+		ctx = rebound.WithPriority(ctx, g.priority(req))
+	}
+	if limit, ok := callersTime(req); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, limit, errCallersTime)
+		defer cancel()
+		v.timed = true
+	}
+	_, _, err := engine.Call(ctx, g, v, driver.Mode{Server: &v.server})
 	switch {
 	case v.broken:
 		breakOff(w, req)
 	case err != nil && v.status == 0:
+		v.forbidRetry(http.StatusServiceUnavailable)
 		refuse(w, err)
 	}
 }
 
-func (g *guard) Attempt(ctx context.Context, request any, _ *driver.Rules) (any, *driver.Outcome) {
+func (g *guard) Attempt(ctx context.Context, request any, rules *driver.Rules) (any, *driver.Outcome) {
 	v := request.(*visit)
-	v.serve(ctx, g.next)
+	v.serve(ctx, g.next, v.timed || rules.Timeout > 0 || rules.Deadline > 0)
 	err := ctx.Err()
 	if v.status >= 500 {
 		err = &StatusError{v.status}
@@ -124,18 +140,21 @@ func (g *guard) Attempt(ctx context.Context, request any, _ *driver.Rules) (any,
 	return nil, failure
 }
 
-// serve runs the handler, under the time limit if ctx has one.
-func (v *visit) serve(ctx context.Context, handler http.Handler) {
-	req, returned := v.req, false
-	if ctx == req.Context() {
+// serve runs the handler, under ctx's time limit if it is limited.
+func (v *visit) serve(ctx context.Context, handler http.Handler, limited bool) {
+	var req *http.Request
+	returned := false
+	// The server removes an upload's files, and outer handlers look, through the original.
+	defer func() { v.req.MultipartForm, v.req.Pattern = req.MultipartForm, req.Pattern }()
+	v.hop.Context = ctx
+	if !limited {
+		req = v.req.WithContext(&v.hop)
 		v.outer.mute(false)
 		defer v.outer.mute(true)
 	} else {
-		v.limit, req = newLimit(ctx, v.outer, v.ResponseWriter, req)
+		v.limit, req = newLimit(&v.hop, v.outer, v.ResponseWriter, v.req)
 		defer func() {
 			v.limit.end()
-			// The server removes an upload's files, and outer handlers look, through the original.
-			v.req.MultipartForm, v.req.Pattern = req.MultipartForm, req.Pattern
 			if !returned && v.status >= 200 && v.limit.expired() { // as when ReverseProxy loses its upstream
 				endConnection(v.ResponseWriter, v.req)
 			}

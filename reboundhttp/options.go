@@ -15,6 +15,7 @@ type options struct {
 	key         func(*http.Request) string
 	classify    Classifier
 	keyedHosts  []string
+	propagated  []string // hosts
 	replayLimit int64
 	paths       bool
 }

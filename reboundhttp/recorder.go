@@ -16,6 +16,7 @@ type recorder struct {
 	http.ResponseWriter
 	req     *http.Request
 	server  driver.Server
+	hop     driver.Hop
 	limit   *limit
 	status  int // zero until the response has begun
 	written int64
@@ -24,6 +25,7 @@ type recorder struct {
 func (r *recorder) begin(code int) {
 	if r.status == 0 {
 		r.prepareHeader()
+		r.forbidRetry(code)
 		r.setStatus(code)
 	}
 }

@@ -34,6 +34,9 @@ func (o *Options) run(ctx context.Context, fn func(context.Context) error) error
 			return fault.WithoutRefusals(err)
 		}
 		if reason, ended := o.pause(ctx, uint(n), marks); reason != 0 {
+			if reason == fault.ReasonUnsafe || n > 1 && reason != fault.ReasonCancelled {
+				attempt.Spend(ctx)
+			}
 			gaveUp := &fault.ExhaustedError{Attempts: n, Reason: reason, Err: err}
 			*fault.GiveUpDetailOf(gaveUp) = fault.GiveUpDetail{Ended: ended, Asked: marks.Wait}
 			return gaveUp

@@ -3,6 +3,7 @@ package attempt
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/rebound-go/rebound/internal/seam"
 )
@@ -36,3 +37,13 @@ func Number(ctx context.Context) int {
 // NeedsContext reports whether attempt n needs a Context of its own. A first attempt
 // does only to hide the number of an outer one.
 func NeedsContext(ctx context.Context, n int) bool { return n > 1 || ctx.Value(key{}) != nil }
+
+// SpentKey is the key of an *atomic.Bool in the context of a guarded handler. See driver.Hop.
+type SpentKey struct{}
+
+// Spend notes that a call has failed in a way that the handler's caller must not repeat.
+func Spend(ctx context.Context) {
+	if spent, ok := ctx.Value(SpentKey{}).(*atomic.Bool); ok {
+		spent.Store(true)
+	}
+}

@@ -1,60 +1,96 @@
 package builtin
 
 import (
-	"container/list"
-	"context"
-	"errors"
-	"sync"
 	"time"
 
+	"github.com/rebound-go/rebound/adaptive"
 	"github.com/rebound-go/rebound/driver"
-	"github.com/rebound-go/rebound/internal/fault"
-	"github.com/rebound-go/rebound/internal/seam"
 	"github.com/rebound-go/rebound/internal/spec"
 	"github.com/rebound-go/rebound/internal/words"
 )
 
 // Bulkhead is BULKHEAD.
 var Bulkhead = &spec.Kind{
-	Name: "BULKHEAD", Section: "bulkhead", Summary: "Bounds how many attempts run at once.", Order: 60, Refuses: true,
+	Name: "BULKHEAD", Section: "bulkhead", Summary: "Bounds how many attempts run at once.", Order: 60, Refuses: true, Resolve: resolveBulkhead,
 	Keys: []spec.Key{
-		{Name: "maxConcurrent", Form: spec.Count | spec.Required, Min: 1, Max: spec.MaxCount, Example: "10",
-			Help: "How many calls may run at once."},
+		{Name: "maxConcurrent", Form: spec.Count | spec.Required, Min: 1, Max: spec.MaxCount, Words: "auto", Example: "10",
+			Help: "How many calls may run at once. With auto it finds that by itself."},
 		{Name: "queue", Form: spec.Count, Max: spec.MaxCount, Default: spec.Value{Form: spec.Count}, Example: "20",
-			Help: "How many more may wait for a slot."},
+			Help: "How many more may wait for a slot. With auto the default is 10,000."},
 		{Name: "maxWait", Form: spec.Duration, Default: spec.Value{Form: spec.Duration, Duration: time.Minute}, Example: "5s",
-			Help: "How long each may wait."},
-	},
-	Resolve: func(s *spec.Step) (spec.Settings, *spec.Error) {
-		b := &BulkheadSettings{Slots: s.Value("maxConcurrent").Count, Queue: s.Value("queue").Count}
-		if b.Queue > 0 {
-			s.MaxDelay = s.Value("maxWait").Duration
-		} else if s.Given("maxWait") != nil {
-			return nil, s.Conflict("maxWait", "does nothing without a queue; add one, as in queue:10")
-		}
-		return b, nil
+			Help: "How long each may wait. With auto the default is a brief time that follows the latency."},
+		{Name: "min", Form: spec.Count, Min: 1, Max: spec.MaxCount, Default: spec.Value{Form: spec.Count, Count: 1}, Example: "4",
+			Help: "With auto, the lowest limit."},
+		{Name: "max", Form: spec.Count, Min: 1, Max: spec.MaxCount, Default: spec.Value{Form: spec.Count, Count: adaptive.DefaultMax}, Example: "500",
+			Help: "With auto, the highest limit."},
 	},
 }
 
+// autoQueue is the default of queue under auto, where time and not length keeps it short.
+const autoQueue = 10_000
+
 // BulkheadSettings are BULKHEAD's. Its maxWait is the step's MaxDelay.
-type BulkheadSettings struct{ Slots, Queue int }
+type BulkheadSettings struct {
+	Slots, Queue int
+	Auto         bool // Bounds apply, and not Slots
+	adaptive.Bounds
+	Brief bool // the queue sets its own waits
+}
+
+func resolveBulkhead(s *spec.Step) (spec.Settings, *spec.Error) {
+	slots := s.Value("maxConcurrent")
+	b := &BulkheadSettings{Slots: slots.Count, Queue: s.Value("queue").Count, Auto: slots.Word == "auto"}
+	b.Min, b.Max = s.Value("min").Count, s.Value("max").Count
+	for _, bound := range []string{"min", "max"} {
+		if !b.Auto && s.Given(bound) != nil {
+			return nil, s.Conflict(bound, "bounds a limit that is found by itself; write BULKHEAD(auto), or remove it")
+		}
+	}
+	if b.Min > b.Max {
+		if s.Given("max") != nil {
+			return nil, s.Conflict("max", "is below min; raise the one or lower the other")
+		}
+		b.Max = b.Min
+	}
+	if b.Auto && s.Given("queue") == nil {
+		b.Queue = autoQueue
+	}
+	if b.Queue > 0 {
+		s.MaxDelay, b.Brief = s.Value("maxWait").Duration, b.Auto && s.Given("maxWait") == nil
+	} else if s.Given("maxWait") != nil {
+		return nil, s.Conflict("maxWait", "does nothing without a queue; add one, as in queue:10")
+	}
+	return b, nil
+}
 
 // Explain implements spec.Settings.
 func (b *BulkheadSettings) Explain(out *spec.Sentences, step *spec.Step, _ spec.Policy) {
-	out.Say("Runs at most %s at once.", words.Count(float64(b.Slots), "call", "calls"))
-	if b.Queue == 0 {
+	if b.Auto {
+		out.Say("Finds how many calls can run at once without only queueing at the service, from %d to %d, and follows that as it changes.", b.Min, b.Max)
+	} else {
+		out.Say("Runs at most %s at once.", words.Count(float64(b.Slots), "call", "calls"))
+	}
+	switch {
+	case b.Queue == 0:
 		out.Say("Refuses the rest.")
 		return
+	case b.Brief:
+		out.Say("Up to %d more wait briefly: for a second or twenty latencies in a burst, and for six latencies, newest first, under lasting overload. The rest are refused.", b.Queue)
+	default:
+		out.Say("Up to %d more wait in order, each for at most %v. The rest are refused.", b.Queue, step.MaxDelay)
 	}
-	out.Say("Up to %d more wait in order, each for at most %v. The rest are refused.", b.Queue, step.MaxDelay)
+	out.Say(servesByPriority)
 	out.Say(refusesLateCalls)
 }
 
-const refusesLateCalls = "A call that would start too near its deadline to finish is refused instead."
+const (
+	servesByPriority = "A call of higher priority goes first, and is refused last."
+	refusesLateCalls = "A call that would start too near its deadline to finish is refused instead."
+)
 
 // NewGate implements Gated.
 func (b *BulkheadSettings) NewGate(site Site) driver.Gate {
-	return &bulkhead{world: site.World, settings: *b, maxWait: site.Step.MaxDelay}
+	return b.NextGate(site, &bulkhead{world: site.World})
 }
 
 // NextGate implements Gated. A bulkhead is all state, so it goes on with the new settings.
@@ -62,117 +98,16 @@ func (b *BulkheadSettings) NextGate(site Site, previous driver.Gate) driver.Gate
 	g := previous.(*bulkhead)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.settings, g.maxWait = *b, site.Step.MaxDelay
+	g.settings, g.maxWait = b, site.Step.MaxDelay
+	switch {
+	case !b.Auto:
+		g.auto = nil
+	case g.auto == nil:
+		g.auto = &adaptive.Concurrency{}
+		fallthrough
+	default:
+		g.auto.SetBounds(b.Bounds)
+	}
 	g.admitWaiters()
 	return g
-}
-
-type bulkhead struct {
-	world *seam.World
-	need  need
-
-	mu       sync.Mutex
-	settings BulkheadSettings
-	maxWait  time.Duration
-	running  int
-	waiting  list.List // of *waiter, first come first
-}
-
-type waiter struct {
-	signal   seam.Signal
-	place    *list.Element
-	admitted bool
-}
-
-var (
-	errNoTime  = errors.New("the call would have too little time left")
-	refuseFull = &fault.RejectedError{Err: fault.ErrBulkheadFull}
-	refuseLate = fault.Refusal(fault.ErrBulkheadFull, time.Time{}, fault.RefusalDetail{Why: errNoTime})
-)
-
-func (g *bulkhead) Enter(ctx context.Context, _ driver.Call) (ticket driver.Ticket, _ driver.Notice, err error) {
-	g.mu.Lock()
-	if g.running < g.settings.Slots {
-		g.running++
-		g.mu.Unlock()
-		return ticket, nil, nil
-	}
-	w, patience, err := g.join(ctx)
-	g.mu.Unlock()
-	if err != nil {
-		return ticket, nil, err
-	}
-	began := g.world.Mark()
-	ended := g.world.Wait(ctx, patience, w.signal)
-	ticket.Waited = g.world.Since(began)
-	switch admitted := g.stopWaiting(w); {
-	case !admitted:
-		return ticket, nil, refuseFull
-	case ended != nil:
-		g.release()
-		return ticket, nil, refuseFull
-	case g.need.exceedsTimeLeft(ctx, g.world):
-		g.release()
-		return ticket, nil, refuseLate
-	}
-	return ticket, nil, nil
-}
-
-// join takes a place in the queue, and says how long to keep it. The caller holds the lock.
-func (g *bulkhead) join(ctx context.Context) (w *waiter, patience time.Duration, err error) {
-	if g.waiting.Len() >= g.settings.Queue {
-		return nil, 0, refuseFull
-	}
-	patience = g.maxWait
-	if deadline, ok := ctx.Deadline(); ok {
-		now := g.world.Now()
-		if typical, enough := g.need.estimate(now); enough > 0 {
-			spare := deadline.Sub(now) - enough
-			if spare <= typical*time.Duration(g.waiting.Len())/time.Duration(g.settings.Slots) {
-				return nil, 0, refuseLate
-			}
-			patience = min(patience, spare)
-		}
-	}
-	w = &waiter{signal: seam.NewSignal()}
-	w.place = g.waiting.PushBack(w)
-	return w, patience, nil
-}
-
-func (g *bulkhead) stopWaiting(w *waiter) (admitted bool) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.waiting.Remove(w.place)
-	return w.admitted
-}
-
-func (g *bulkhead) Leave(ticket driver.Ticket, failure *driver.Outcome, latency time.Duration) driver.Notice {
-	if ticket.Waited > 0 {
-		g.need.note(g.world.Now(), failure, latency)
-	}
-	g.release()
-	return nil
-}
-
-func (g *bulkhead) release() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.running--
-	g.admitWaiters()
-}
-
-// admitWaiters hands free slots straight to those who wait, so nobody can jump the queue.
-func (g *bulkhead) admitWaiters() {
-	for g.running < g.settings.Slots && g.waiting.Len() > 0 {
-		w := g.waiting.Remove(g.waiting.Front()).(*waiter)
-		g.running++
-		w.admitted = true
-		g.world.Notify(w.signal)
-	}
-}
-
-func (g *bulkhead) AtRest(time.Time) bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.running == 0
 }

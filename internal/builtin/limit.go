@@ -3,14 +3,10 @@ package builtin
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"strconv"
 	"time"
 
 	"github.com/rebound-go/rebound/driver"
-	"github.com/rebound-go/rebound/internal/fault"
-	"github.com/rebound-go/rebound/internal/seam"
 	"github.com/rebound-go/rebound/internal/spec"
 	"github.com/rebound-go/rebound/internal/words"
 	"github.com/rebound-go/rebound/ratelimit"
@@ -20,14 +16,16 @@ import (
 var Limit = &spec.Kind{
 	Name: "LIMIT", Section: "limit", Summary: "Holds attempts to a rate.", Order: 70, Refuses: true, Resolve: resolveLimit,
 	Keys: []spec.Key{
-		{Name: "rate", Form: spec.Rate | spec.Required, Example: "100/s",
-			Help: "Calls in a period, such as 100/s, 30/min or 5/10s."},
+		{Name: "rate", Form: spec.Rate | spec.Required, Words: "auto", Example: "100/s",
+			Help: "Calls in a period, such as 100/s, 30/min or 5/10s. With auto it learns that from the other side."},
 		{Name: "algorithm", Words: "token|leaky|fixed|sliding", Default: spec.Value{Word: "token"}, Example: "sliding",
 			Help: "How the rate is spread over time."},
 		{Name: "burst", Form: spec.Count, Min: 1, Max: ratelimit.MaxLimit, Example: "20",
 			Help: "How many calls token passes at once, or how many may queue in leaky. By default, the rate's count."},
 		{Name: "maxWait", Form: spec.Duration | spec.Zero, Default: spec.Value{Form: spec.Duration, Duration: time.Minute}, Example: "5s",
 			Help: "How long a call may wait for its turn. On a server the default is 0."},
+		{Name: "max", Form: spec.Rate, Example: "500/s",
+			Help: "With auto, the highest rate."},
 		{Name: "shared", Form: spec.Name, Example: "payments",
 			Help: "The limits of this name, in every process that uses the same store, are one limit."},
 	},
@@ -38,6 +36,8 @@ type LimitSettings struct {
 	Rate         ratelimit.Config
 	MaxWait      time.Duration
 	MaxWaitGiven bool
+	Auto         bool    // Rate is zero
+	Max          float64 // with Auto, in calls a second, or zero
 }
 
 // LimitOf returns a step's settings, which are zero unless it is a LIMIT.
@@ -45,6 +45,13 @@ func LimitOf(s *spec.Step) *LimitSettings { return spec.As[LimitSettings](s) }
 
 func resolveLimit(s *spec.Step) (spec.Settings, *spec.Error) {
 	given := s.Value("rate")
+	s.MaxDelay = s.Value("maxWait").Duration
+	if given.Word == "auto" {
+		return resolveAutoLimit(s)
+	}
+	if s.Given("max") != nil {
+		return nil, s.Conflict("max", "bounds a rate that is found by itself; write LIMIT(auto), or remove it")
+	}
 	rate := ratelimit.Config{Limit: given.Count, Per: given.Duration, Burst: cmp.Or(s.Value("burst").Count, given.Count)}
 	for rate.Algorithm.String() != s.Value("algorithm").Word {
 		rate.Algorithm++
@@ -58,12 +65,39 @@ func resolveLimit(s *spec.Step) (spec.Settings, *spec.Error) {
 	case rate.Validate() != nil:
 		return nil, s.Conflict("burst", "would take over 20 years to earn at this rate; lower it")
 	}
-	s.Shared, s.MaxDelay = s.Value("shared").Word, s.Value("maxWait").Duration
-	return &LimitSettings{rate, s.MaxDelay, s.Given("maxWait") != nil}, nil
+	s.Shared = s.Value("shared").Word
+	return &LimitSettings{Rate: rate, MaxWait: s.MaxDelay, MaxWaitGiven: s.Given("maxWait") != nil}, nil
+}
+
+func resolveAutoLimit(s *spec.Step) (spec.Settings, *spec.Error) {
+	for _, name := range []string{"algorithm", "burst", "shared"} {
+		if s.Given(name) != nil {
+			return nil, s.Conflict(name, "does not apply to auto, which each process finds and spaces evenly; remove it, or give a rate")
+		}
+	}
+	l := &LimitSettings{Auto: true, MaxWait: s.MaxDelay, MaxWaitGiven: true}
+	if most := s.Given("max"); most != nil {
+		l.Max = float64(most.Count) / most.Duration.Seconds()
+	}
+	s.Timed, s.NoServer = true, "cannot be auto on a server, which has no other side to learn a rate from; give it a rate, or use BULKHEAD(auto)"
+	return l, nil
 }
 
 // Explain implements spec.Settings.
 func (l *LimitSettings) Explain(out *spec.Sentences, step *spec.Step, _ spec.Policy) {
+	if l.Auto {
+		out.Say("Limits nothing until the other side throttles a call or reports a quota. Then it finds the rate that is allowed, and follows it as it changes.")
+		out.Say("If the other side asks for a wait, every call waits.")
+	} else {
+		l.explainRate(out)
+	}
+	if l.Max > 0 {
+		out.Say("Never passes more than %s.", step.Value("max"))
+	}
+	l.explainWait(out, step)
+}
+
+func (l *LimitSettings) explainRate(out *spec.Sentences) {
 	rate, calls := l.Rate, words.Count(float64(l.Rate.Limit), "call", "calls")
 	switch rate.Algorithm {
 	case ratelimit.TokenBucket:
@@ -75,6 +109,9 @@ func (l *LimitSettings) Explain(out *spec.Sentences, step *spec.Step, _ spec.Pol
 	case ratelimit.SlidingWindow:
 		out.Say("Never passes more than %s in any %v.", calls, rate.Per)
 	}
+}
+
+func (l *LimitSettings) explainWait(out *spec.Sentences, step *spec.Step) {
 	if step.Shared != "" {
 		out.Say("That is for all the processes together that have a limit named %s in its store.", step.Shared)
 	}
@@ -87,113 +124,38 @@ func (l *LimitSettings) Explain(out *spec.Sentences, step *spec.Step, _ spec.Pol
 	default:
 		out.Say("A call waits for its turn, or is refused at once if that is over %v off. On a server it does not wait.", l.MaxWait)
 	}
+	out.Say(servesByPriority)
 	out.Say(refusesLateCalls)
 }
 
 // CostKey is the key of a call's cost in its context.
 type CostKey struct{}
 
+func costOf(ctx context.Context) int {
+	if n, ok := ctx.Value(CostKey{}).(int); ok {
+		return n
+	}
+	return 1
+}
+
 // NewGate implements Gated. Resolve has checked the rate, so package ratelimit accepts it.
 func (l *LimitSettings) NewGate(site Site) driver.Gate {
+	if l.Auto {
+		return (&autoLimit{world: site.World}).configure(l)
+	}
 	own, _ := ratelimit.New(l.Rate)
-	return &limitGate{site: site, rate: l.Rate, maxWait: l.MaxWait, need: &need{}, turns: ownTurns{own, site.World}}
+	return &limitGate{site: site, rate: l.Rate, maxWait: l.MaxWait, waits: &waits{}, turns: ownTurns{own, site.World}}
 }
 
-// NextGate implements Gated.
+// NextGate implements Gated. Nothing carries over between a rate that is given and one that is found.
 func (l *LimitSettings) NextGate(site Site, previous driver.Gate) driver.Gate {
-	old := previous.(*limitGate)
+	if old, ok := previous.(*autoLimit); ok && l.Auto {
+		return old.configure(l)
+	}
+	old, ok := previous.(*limitGate)
+	if !ok || l.Auto {
+		return l.NewGate(site)
+	}
 	_ = old.turns.(ownTurns).limiter.Update(site.World.Now(), l.Rate)
-	return &limitGate{site: site, rate: l.Rate, maxWait: l.MaxWait, need: old.need, turns: old.turns}
+	return &limitGate{site: site, rate: l.Rate, maxWait: l.MaxWait, waits: old.waits, turns: old.turns}
 }
-
-// A limitGate has a call wait for its turn.
-type limitGate struct {
-	site    Site
-	rate    ratelimit.Config
-	maxWait time.Duration
-	need    *need
-	turns   turns
-}
-
-// turns is where a limitGate books them: in the key's own limiter, among a server's clients, or in a store.
-type turns interface {
-	reserve(ctx context.Context, call driver.Call, now time.Time, cost int, patience time.Duration) booking
-	atRest(now time.Time) bool
-}
-
-type booking struct {
-	ratelimit.Decision
-	cancel func()        // gives back a turn that has a Delay
-	took   time.Duration // to ask a store
-	notice driver.Notice
-}
-
-type ownTurns struct {
-	limiter *ratelimit.Limiter
-	world   *seam.World
-}
-
-func (o ownTurns) reserve(_ context.Context, _ driver.Call, now time.Time, cost int, patience time.Duration) (b booking) {
-	b.Decision = o.limiter.Reserve(now, cost, patience)
-	if b.Delay > 0 {
-		booked := b.Decision
-		b.cancel = func() { o.limiter.Cancel(o.world.Now(), booked) }
-	}
-	return b
-}
-
-func (o ownTurns) atRest(now time.Time) bool { return o.limiter.Full(now) }
-
-func (g *limitGate) Enter(ctx context.Context, call driver.Call) (driver.Ticket, driver.Notice, error) {
-	world, cost := g.site.World, 1
-	if n, ok := ctx.Value(CostKey{}).(int); ok {
-		cost = n
-	}
-	now := world.Now()
-	turn := g.turns.reserve(ctx, call, now, cost, g.patience(ctx, now))
-	ticket := driver.Ticket{Waited: turn.took}
-	switch {
-	case turn.OK && turn.Delay == 0:
-		return ticket, turn.notice, nil
-	case errors.Is(turn.Err, ratelimit.ErrTooLarge):
-		why := fmt.Errorf("%w: the cost is %d, and the burst of %s is %d", ratelimit.ErrTooLarge, cost, g.site.Step.String(), g.rate.Burst)
-		return ticket, turn.notice, g.refusal(time.Time{}, why, true)
-	case !turn.OK:
-		return ticket, turn.notice, g.refusal(now.Add(turn.took+turn.RetryAfter), nil, false)
-	}
-	ended := world.Wait(ctx, turn.Delay, nil)
-	ticket.Waited = world.Now().Sub(now)
-	switch {
-	case ended != nil:
-		turn.cancel()
-		return ticket, turn.notice, g.refusal(now.Add(turn.Delay), nil, false)
-	case g.need.exceedsTimeLeft(ctx, world):
-		return ticket, turn.notice, g.refusal(time.Time{}, errNoTime, false)
-	}
-	return ticket, turn.notice, nil
-}
-
-// patience is how long a call can wait, and still have the time that it needs.
-func (g *limitGate) patience(ctx context.Context, now time.Time) time.Duration {
-	deadline, ok := ctx.Deadline()
-	if !ok || g.maxWait == 0 {
-		return g.maxWait
-	}
-	_, enough := g.need.estimate(now)
-	return max(min(g.maxWait, deadline.Sub(now)-enough-1), 0)
-}
-
-func (g *limitGate) refusal(retryAt time.Time, why error, final bool) error {
-	return fault.Refusal(fault.ErrRateLimited, retryAt, fault.RefusalDetail{Why: why, Final: final, Limit: g.rate.Limit, Per: g.rate.Per})
-}
-
-func (g *limitGate) Leave(ticket driver.Ticket, failure *driver.Outcome, latency time.Duration) driver.Notice {
-	if ticket.Waited > 0 {
-		g.need.note(g.site.World.Now(), failure, latency)
-	}
-	return nil
-}
-
-func (*limitGate) LeavesEarly(driver.Ticket, bool) bool { return true }
-
-func (g *limitGate) AtRest(now time.Time) bool { return g.turns.atRest(now) }

@@ -58,3 +58,13 @@ func (n *need) exceedsTimeLeft(ctx context.Context, world *seam.World) bool {
 	typical, _ := n.estimate(now)
 	return deadline.Sub(now) < typical
 }
+
+// patience is how long a call can wait, up to a limit, and still have the time that it needs.
+func (n *need) patience(ctx context.Context, now time.Time, limit time.Duration) time.Duration {
+	deadline, ok := ctx.Deadline()
+	if !ok || limit == 0 {
+		return limit
+	}
+	_, enough := n.estimate(now)
+	return max(min(limit, deadline.Sub(now)-enough-1), 0)
+}

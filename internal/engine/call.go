@@ -150,6 +150,9 @@ func (c *call) step(ctx context.Context, n *node, fn action) outcome {
 
 // finish returns the error of a call that failed.
 func (c *call) finish(ctx context.Context, out outcome) error {
+	if c.server == nil && c.spent(out) {
+		attempt.Spend(ctx)
+	}
 	if out.stage == refused {
 		return out.err
 	}
@@ -166,4 +169,22 @@ func (c *call) finish(ctx context.Context, out outcome) error {
 		c.reportOn(ctx, c.answer, &event.Event{Kind: event.GiveUp, Attempt: c.attempts, Err: err, Reason: err.Reason})
 	}
 	return err
+}
+
+// spent reports whether it would only add load, or risk a write, for the hop above to repeat a call that failed.
+func (c *call) spent(out outcome) bool {
+	if out.stage == refused || c.inDoubt || out.said.Forbidden {
+		return true
+	}
+	if out.stage != gaveUp {
+		return false
+	}
+	switch out.exhausted().Reason {
+	case fault.ReasonCancelled:
+		return false
+	case fault.ReasonAttempts, fault.ReasonDeadline:
+		return c.attempts > 1
+	default:
+		return true
+	}
 }

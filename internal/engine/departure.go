@@ -10,6 +10,7 @@ import (
 
 // leaveLater is for a call that may still have work inside the gate: an open answer, or attempts that were left behind.
 func (adapterExtras) leaveLater(ctx context.Context, c call, v visit, failure *driver.Outcome, latency time.Duration) {
+	c.passOnQuota(&v)
 	d := c.departure(ctx, &v)
 	d.failure, d.latency = failure, latency
 	switch {
@@ -38,6 +39,15 @@ func (adapterExtras) leaveOnAnswer(ctx context.Context, c call, v visit) *sync.O
 		}
 	}
 	return left
+}
+
+func (c *call) passOnQuota(v *visit) {
+	reader, reads := v.gate.(driver.QuotaReader)
+	if quoter, ok := c.adapter.(driver.Quoter); reads && ok && c.open {
+		if quota, told := quoter.Quota(c.answer); told {
+			reader.ReadQuota(v.ticket, quota)
+		}
+	}
 }
 
 func (v *visit) leavesEarly(failed bool) bool {

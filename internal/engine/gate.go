@@ -28,7 +28,7 @@ var errPanicked = errors.New("the call panicked")
 
 // pass is every step that admits calls: enter its gate, run the rest, and leave with the outcome.
 func (c *call) pass(ctx context.Context, n *node, fn action) (out outcome) {
-	entering := driver.Call{Server: c.server, MaxKeys: c.holder.MaxKeys}
+	entering := driver.Call{Server: c.server, MaxKeys: c.holder.MaxKeys, Repeat: c.attempts > 0}
 	if n.keyPath != nil {
 		entering.Key = n.keyPath(c.key)
 	}

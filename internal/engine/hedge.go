@@ -111,6 +111,7 @@ func (c *call) newRace(inner *node, request any) *race {
 func (r *race) launch(ctx context.Context) {
 	world := r.parent.world()
 	b := &branch{call: r.parent, ctx: world.WithCancel(ctx)}
+	b.call.attempts = int(r.attempts.Load()) // so that gates can tell a hedge from a first attempt
 	r.running = append(r.running, b)
 	b.flight.start(world, r.signal, func() {
 		defer func() { b.flight.strays = b.call.strays }()

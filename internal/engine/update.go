@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -52,8 +53,8 @@ func (f *family) accepts(steps spec.Policy, serving bool) error {
 		switch {
 		case s.Shared != "" && f.store == nil:
 			return errors.New("rebound: " + s.Kind.Name + "'s shared:" + s.Shared + " needs a store; give the policy one with rebound.WithStore, or remove shared")
-		case s.Kind.Repeats && serving:
-			return errors.New("rebound: " + s.Kind.Name + " cannot guard a server, where it would run a handler twice; remove it")
+		case serving && (s.Kind.Repeats || s.NoServer != ""):
+			return errors.New("rebound: " + s.Kind.Name + " " + cmp.Or(s.NoServer, "cannot guard a server, where it would run a handler twice; remove it"))
 		}
 		if err := checkRuns(s); err != nil {
 			return err

@@ -49,6 +49,7 @@ type Traits struct {
 	Deadline time.Duration // of everything inside it
 	MaxDelay time.Duration // the longest that it keeps a call waiting
 	Shared   string        // its name in a store
+	NoServer string // why it cannot guard a server, as words that follow the step
 	Timed    bool          // its gate needs the latency of every call, and not only of those that waited
 }
 

@@ -99,21 +99,48 @@ func milliseconds(h Header, names []string) (time.Duration, bool) {
 // until such a quota returns. Servers send reset times with every reply, so only
 // a reset whose own remaining count is 0 is a reason to wait.
 func quotaReset(h Header, now time.Time) (wait time.Duration, spent bool) {
-	note := func(remaining, reset string) {
+	eachQuota(h, func(_, remaining, reset string) {
 		if n, ok := number(remaining); ok && n == 0 {
 			wait, spent = max(wait, resetTime(reset, now)), true
 		}
-	}
+	})
+	return wait, spent
+}
+
+// Quota returns how many more requests a response says may be made, and how long it is until that quota
+// returns. Of several it gives the tightest. One of tokens counts only when it has none left.
+func Quota(h Header, now time.Time) (remaining int, reset time.Duration, ok bool) {
+	eachQuota(h, func(name, left, resets string) {
+		n, valid := number(left)
+		if !valid || n > 0 && strings.Contains(name, "Token") || n > math.MaxInt32 {
+			return
+		}
+		if date, told := httpDate(h.get("Date")); told {
+			now = date
+		}
+		if until := resetTime(resets, now); until > 0 && (!ok || int(n) < remaining || int(n) == remaining && until > reset) {
+			remaining, reset, ok = int(n), until, true
+		}
+	})
+	return remaining, reset, ok
+}
+
+// eachQuota visits the remaining count and the reset of each quota in a header, with the name of the count's field.
+func eachQuota(h Header, visit func(name, remaining, reset string)) {
+	note := func(remaining, reset string) { visit("", remaining, reset) }
 	for name := range h {
 		// X-RateLimit-Remaining, X-Rate-Limit-Remaining, RateLimit-Remaining,
 		// x-ratelimit-remaining-tokens, anthropic-ratelimit-requests-remaining.
 		if strings.Contains(name, "Remaining") && (strings.Contains(name, "Ratelimit") || strings.Contains(name, "Rate-Limit")) {
-			note(h.get(name), h.get(strings.Replace(name, "Remaining", "Reset", 1)))
+			visit(name, h.get(name), h.get(strings.Replace(name, "Remaining", "Reset", 1)))
 		}
 	}
 	// Azure Resource Graph gives its reset as hh:mm:ss.
 	if clock := strings.Split(h.get("X-Ms-User-Quota-Resets-After"), ":"); len(clock) == 3 {
 		note(h.get("X-Ms-User-Quota-Remaining"), clock[0]+"h"+clock[1]+"m"+clock[2]+"s")
+	}
+	if h["Ratelimit"] == nil {
+		return
 	}
 	// The IETF field: a list of `"name";r=0;t=9`, or in older drafts the one
 	// dictionary `limit=10, remaining=0, reset=9`.
@@ -127,7 +154,6 @@ func quotaReset(h Header, now time.Time) (wait time.Duration, spent bool) {
 		note(params["r"], params["t"])
 	}
 	note(whole["remaining"], whole["reset"])
-	return wait, spent
 }
 
 // withoutQuoted drops quoted strings, which may hold commas and semicolons.

@@ -24,12 +24,16 @@ func Contrast(kind *spec.Kind, key *spec.Key) (without, with string) {
 		}
 		required = example(first)
 	}
-	companions := []string{""}
+	others := []string{required}
 	for i := range kind.Keys {
-		companions = append(companions, example(&kind.Keys[i]))
+		other := &kind.Keys[i]
+		others = append(others, required+" "+example(other))
+		if word, _, _ := strings.Cut(other.Words, "|"); i == 0 && word != "" {
+			others = append(others, other.Name+":"+word)
+		}
 	}
-	for _, companion := range companions {
-		without, with = line(required, companion), line(required, companion, example(key))
+	for _, other := range others {
+		without, with = line(other), line(other, example(key))
 		if _, err := builtin.Parse(with); err == nil {
 			return without, with
 		}

@@ -37,7 +37,7 @@ func bulkheadOutsideRetry(s *site) {
 func breakerStarved(s *site) {
 	window, at := builtin.BreakerOf(s.Step).TimeWindow, len(s.outer)
 	for i, limit := range s.all {
-		if window == 0 || limit.Kind != builtin.Limit || i < at && slices.ContainsFunc(s.all[i:at], repeats) {
+		if window == 0 || limit.Kind != builtin.Limit || builtin.LimitOf(limit).Auto || i < at && slices.ContainsFunc(s.all[i:at], repeats) {
 			continue
 		}
 		rate := builtin.LimitOf(limit).Rate

@@ -28,24 +28,30 @@ func changesOf(t *testing.T, kind *spec.Kind) []change {
 	for _, key := range kind.Keys {
 		if key.Form&spec.Required != 0 {
 			required = append(required, key.Name+":"+key.Example)
+			if word, _, _ := strings.Cut(key.Words, "|"); word != "" {
+				companions = append(companions, key.Name+":"+word)
+			}
 		} else {
 			companions = append(companions, key.Name+":"+key.Example)
 		}
 	}
-	step := func(key spec.Key, args ...string) string {
-		args = slices.Concat(slices.DeleteFunc(slices.Clone(required), func(arg string) bool { return strings.HasPrefix(arg, key.Name+":") }), args)
+	step := func(args ...string) string {
+		args = slices.Concat(slices.DeleteFunc(slices.Clone(required), func(arg string) bool {
+			name, _, _ := strings.Cut(arg, ":")
+			return slices.ContainsFunc(args, func(given string) bool { return strings.HasPrefix(given, name+":") })
+		}), args)
 		return kind.Name + "(" + strings.Join(slices.DeleteFunc(args, func(arg string) bool { return arg == "" }), ", ") + ")"
 	}
-	changes := []change{{"", step(spec.Key{}), kind.Name}}
+	changes := []change{{"", step(), kind.Name}}
 	for _, key := range kind.Keys {
 		for _, value := range strings.FieldsFunc(key.Example+" "+strings.ReplaceAll(key.Words, "|", " "), func(r rune) bool { return r == ' ' }) {
 			arg := key.Name + ":" + value
 			// Some keys are valid only beside another, as reserve is beside budget.
-			at := slices.IndexFunc(companions, func(other string) bool { return parsed(step(key, other, arg)) != nil })
+			at := slices.IndexFunc(companions, func(other string) bool { return parsed(step(other, arg)) != nil })
 			if at < 0 {
 				t.Fatalf("found no valid %s with %s", kind.Name, arg)
 			}
-			c := change{step(spec.Key{}, companions[at]), step(key, companions[at], arg), key.Name + ":"}
+			c := change{step(companions[at]), step(companions[at], arg), key.Name + ":"}
 			if key.Form&spec.Required != 0 {
 				c.without = ""
 			} else if value != key.Example && sameMeaning(parsed(c.without), parsed(c.with)) {

@@ -1,6 +1,7 @@
 package plot
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -47,8 +48,11 @@ func (l *Limits) Fleet(fields map[string]string, steps spec.Policy) (*Fleet, err
 			}
 			failing += extra
 		case builtin.Limit:
-			rate := builtin.LimitOf(s).Rate
-			own := float64(rate.Limit) / rate.Per.Seconds()
+			limit := builtin.LimitOf(s)
+			own := float64(limit.Rate.Limit) / limit.Rate.Per.Seconds()
+			if limit.Auto { // it has to be throttled before it slows down
+				own = cmp.Or(limit.Max, math.Inf(1))
+			}
 			well, failing = min(well, own), min(failing, own)
 		default:
 		}

@@ -1,0 +1,142 @@
+package adaptive
+
+import (
+	"math"
+	"sync"
+	"time"
+)
+
+// DefaultMax is the highest limit unless Bounds say otherwise.
+const DefaultMax = 100_000
+
+// Bounds are the lowest and the highest limit. Zero means 1 and DefaultMax.
+type Bounds struct{ Min, Max int }
+
+// A Concurrency limits the calls in flight to a little more than the service can work on at once. The
+// zero value is ready to use.
+//
+// It needs no capacity and no latency, and does nothing while calls stay under its limit. Once they press against it,
+// it experiments: it doubles the limit for as long as that raises the rate of successes, and halves it for as
+// long as that costs none. See search.go.
+type Concurrency struct {
+	mu     sync.Mutex
+	origin time.Time     // of the durations below
+	latest time.Duration // that it has been told
+
+	census  census
+	latency latency
+	round   round
+	search  search
+}
+
+// A Permit is one call's place.
+type Permit struct {
+	ID uint64 // never zero for a call that was admitted
+}
+
+// OK reports whether the call was admitted.
+func (p Permit) OK() bool { return p.ID != 0 }
+
+// Outcome is how a call ended.
+type Outcome uint8
+
+// The outcomes.
+const (
+	Served    Outcome = iota // it was answered, well or with a clear no
+	Abandoned                // it ran out of time, or its caller left
+	Failed                   // any other way, which says nothing of load
+)
+
+// SetBounds applies new bounds, and keeps what has been learnt.
+func (c *Concurrency) SetBounds(b Bounds) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.search.bounds = b
+}
+
+// Limit returns how many calls may be in flight now.
+func (c *Concurrency) Limit() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.search.slots()
+}
+
+// Latency returns about how long recent calls took, or zero before the first has ended.
+func (c *Concurrency) Latency() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return time.Duration(c.latency.typical)
+}
+
+// Acquire admits a call if there is room. A call that is admitted must be released.
+func (c *Concurrency) Acquire(now time.Time) Permit {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	at := c.advance(now)
+	if c.census.counted >= c.search.slots() && !c.makeRoom(at) {
+		return Permit{}
+	}
+	c.census.add()
+	return Permit{uint64(at) + 1}
+}
+
+// Release ends a call.
+func (c *Concurrency) Release(now time.Time, p Permit, outcome Outcome) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	at, began := c.advance(now), time.Duration(p.ID-1)
+	counted := c.census.remove(began)
+	if outcome == Failed {
+		return
+	}
+	c.latency.add(float64(at-began), !counted)
+	if c.round.add(at, outcome, c.census.counted > c.search.slots()) && c.round.ended%4 == 0 {
+		c.judge(now, at)
+	}
+}
+
+// advance brings the clock, and all that depends on it, up to date.
+func (c *Concurrency) advance(now time.Time) time.Duration {
+	if c.origin.IsZero() {
+		c.origin = now
+	}
+	at := max(now.Sub(c.origin), c.latest)
+	c.round.area += float64(c.census.counted) * float64(at-c.latest)
+	c.census.age(c.latest, at, c.latency.generation())
+	c.latest = at
+	return at
+}
+
+// makeRoom is for a call that finds the limit reached. It reports whether there is room after all.
+func (c *Concurrency) makeRoom(at time.Duration) bool {
+	s := &c.search
+	switch {
+	case c.latency.typical == 0 && at-c.round.began >= firstGeneration && s.slots() < mostBlind:
+		// No call has ended yet, so these are slow ones or streams, and nothing speaks of overload.
+		s.limit = float64(2 * s.slots())
+		c.round = round{began: at}
+	case s.phase == calm && !c.round.pressed && c.round.inFlight(at) < pressedShare*float64(s.slots()):
+		c.round = round{began: at, pressed: true} // a burst must not be averaged with the quiet before it
+	}
+	return c.census.counted < s.slots()
+}
+
+// judge ends the round, if it has seen enough for the search's next move.
+func (c *Concurrency) judge(now time.Time, at time.Duration) {
+	if at == c.round.began {
+		return
+	}
+	before, spread := c.search.slots(), c.latency.spread()
+	m := c.round.reading(at, spread, before)
+	if !c.search.next(now, m) {
+		return
+	}
+	c.round = round{began: at}
+	switch after := c.search.slots(); {
+	case c.search.phase == calm:
+	case float64(after) > 1.2*float64(before):
+		c.round.skip = after / 2
+	case float64(after) < 0.8*float64(before): // the long calls take a while to thin out
+		c.round.skip = int(math.Ceil(float64(after) * (1 + spread) / 2))
+	}
+}

@@ -1,0 +1,130 @@
+package builtin
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/rebound-go/rebound/adaptive"
+	"github.com/rebound-go/rebound/driver"
+	"github.com/rebound-go/rebound/internal/fault"
+	"github.com/rebound-go/rebound/internal/seam"
+)
+
+// An autoLimit is the gate of LIMIT(auto). Its rate changes while calls wait, so they cannot book their
+// turns. They stand in a queue, and the first of them watches the clock.
+type autoLimit struct {
+	world *seam.World
+	rate  adaptive.Rate
+	need  need
+
+	mu      sync.Mutex
+	maxWait time.Duration
+	waiting *queue // nil until a call has had to wait
+}
+
+func (g *autoLimit) configure(l *LimitSettings) *autoLimit {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.maxWait = l.MaxWait
+	g.rate.SetMax(l.Max)
+	g.wakeFirst()
+	return g
+}
+
+func (g *autoLimit) Enter(ctx context.Context, call driver.Call) (driver.Ticket, driver.Notice, error) {
+	cost, began := costOf(ctx), g.world.Now()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.waiting == nil || g.waiting.length == 0 {
+		if turn, wait := g.rate.Take(began, cost); wait == 0 {
+			return ticketOf(turn), nil, nil
+		}
+	}
+	if g.waiting == nil {
+		g.waiting = &queue{}
+	}
+	r, patience := rankOf(ctx, call), g.need.patience(ctx, began, g.maxWait)
+	for wait := g.rate.Wait(began, g.waiting.ahead(r)); wait > patience; wait = g.rate.Wait(began, g.waiting.ahead(r)) {
+		repeat := g.waiting.weakest(r, r.level())
+		if repeat == nil || g.rate.Wait(began, 0) > patience {
+			return driver.Ticket{}, nil, &fault.RejectedError{Err: fault.ErrRateLimited, RetryAt: began.Add(wait)}
+		}
+		g.waiting.remove(repeat)
+		g.world.Notify(repeat.signal)
+	}
+	ticket, err := g.await(ctx, g.waiting.add(r, cost), began.Add(patience))
+	ticket.Waited = g.world.Now().Sub(began)
+	return ticket, nil, err
+}
+
+// await keeps a call in the queue until its turn. The caller holds the lock, which it gives up meanwhile.
+func (g *autoLimit) await(ctx context.Context, w *waiter, until time.Time) (driver.Ticket, error) {
+	defer func() {
+		g.waiting.remove(w)
+		g.wakeFirst()
+	}()
+	for {
+		now := g.world.Now()
+		sleep, due := until.Sub(now), g.rate.Wait(now, 0)
+		if g.waiting.first() == w && ctx.Err() == nil {
+			turn, wait := g.rate.Take(now, w.cost)
+			if wait == 0 {
+				return ticketOf(turn), nil
+			}
+			sleep = min(sleep, wait)
+		}
+		if w.place == nil || ctx.Err() != nil || sleep <= 0 || now.Add(due).After(until) {
+			return driver.Ticket{}, &fault.RejectedError{Err: fault.ErrRateLimited, RetryAt: now.Add(due)}
+		}
+		g.mu.Unlock()
+		_ = g.world.Wait(ctx, sleep, w.signal)
+		g.mu.Lock()
+	}
+}
+
+func (g *autoLimit) wakeFirst() {
+	if g.waiting != nil && g.waiting.length > 0 {
+		g.world.Notify(g.waiting.first().signal)
+	}
+}
+
+// ticketOf keeps a turn's cost only if it is not the usual one, which saves an allocation.
+func ticketOf(turn adaptive.Turn) driver.Ticket {
+	if turn.Cost == 1 {
+		return driver.Ticket{ID: turn.ID}
+	}
+	return driver.Ticket{ID: turn.ID, State: turn.Cost}
+}
+
+func turnOf(ticket driver.Ticket) adaptive.Turn {
+	if cost, ok := ticket.State.(int); ok {
+		return adaptive.Turn{ID: ticket.ID, Cost: cost}
+	}
+	return adaptive.Turn{ID: ticket.ID, Cost: 1}
+}
+
+func (g *autoLimit) Leave(ticket driver.Ticket, failure *driver.Outcome, latency time.Duration) driver.Notice {
+	if ticket.Waited > 0 {
+		g.need.note(g.world.Now(), failure, latency)
+	}
+	if failure != nil && failure.Trouble == driver.Throttling {
+		g.rate.Throttled(g.world.Now(), turnOf(ticket), latency, min(failure.Wait, longestPause))
+	}
+	return nil
+}
+
+// longestPause bounds the harm of one answer that asks for an absurd wait.
+const longestPause = time.Hour
+
+// ReadQuota implements driver.QuotaReader.
+func (g *autoLimit) ReadQuota(ticket driver.Ticket, quota driver.Quota) {
+	g.rate.Quota(g.world.Now(), turnOf(ticket), quota.Remaining, min(quota.Reset, longestPause))
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.wakeFirst()
+}
+
+func (*autoLimit) LeavesEarly(driver.Ticket, bool) bool { return true }
+
+func (g *autoLimit) AtRest(now time.Time) bool { return g.rate.AtRest(now) }
