@@ -128,7 +128,8 @@ func (c *Concurrency) judge(now time.Time, at time.Duration) {
 	}
 	before, spread := c.search.slots(), c.latency.spread()
 	m := c.round.reading(at, spread, before)
-	if !c.search.next(now, m) {
+	m.now = now.UnixNano()
+	if !c.search.next(&m) {
 		return
 	}
 	c.round = round{began: at}

@@ -54,6 +54,7 @@ type latency struct {
 	typical       float64
 	mean, square  float64 // of many more calls
 	highestSpread float64
+	spreadAt      float64 // the typical latency when that was begun
 }
 
 // add notes a call's latency. Streams are left out, unless nothing else ends, when they are what calls now take.
@@ -76,6 +77,9 @@ func (l *latency) add(took float64, stream bool) {
 	}
 	l.typical += (took - l.typical) * recent
 	if l.calls%32 == 0 {
+		if l.typical > 8*l.spreadAt || 8*l.typical < l.spreadAt { // these are other calls than they were
+			l.mean, l.square, l.highestSpread, l.spreadAt, l.calls = l.typical, 2*l.typical*l.typical, 0, l.typical, 32
+		}
 		l.highestSpread = max(0.997*l.highestSpread, 0.75*min(l.square/(l.mean*l.mean)-1, 10))
 	}
 }
@@ -121,6 +125,9 @@ const pressedShare = 0.9
 
 // A reading is what a round has measured so far.
 type reading struct {
+	now int64 // in Unix nanoseconds
+	// cost is the time in flight that it takes to get one success. Without failures that is the mean latency, by Little's law.
+	cost      float64
 	inFlight  float64 // on average
 	rate      float64 // of successes, in a nanosecond
 	noise     float64 // the standard error of the rate, as a share of it
@@ -146,13 +153,11 @@ func (r *round) reading(at time.Duration, spread float64, limit int) reading {
 		turns:     turns,
 		pressed:   inFlight >= pressedShare*float64(limit),
 	}
+	m.cost = m.inFlight / m.rate
 	m.brief = turns >= 1 && ended >= 16*spread || turns >= 8*spread || r.served == 0 && r.ended >= 8
 	m.full = turns >= 2*(1+spread) && m.noise <= 0.055 || turns >= 16*(1+spread)
 	return m
 }
-
-// cost is the time in flight that it takes to get one success. Without failures that is the mean latency, by Little's law.
-func (m reading) cost() float64 { return m.inFlight / m.rate }
 
 // A pool is the rate over several rounds, in which the surer and the later count for more.
 type pool struct {
@@ -160,7 +165,7 @@ type pool struct {
 	rounds       int
 }
 
-func (p *pool) add(m reading) {
+func (p *pool) add(m *reading) {
 	weight := 1 / (m.noise*m.noise + 0.001)
 	p.rounds++
 	p.weight = p.weight/2 + weight

@@ -46,7 +46,7 @@ func AddedSizes(ctx context.Context) (map[string]int64, error) {
 
 func sizeOf(ctx context.Context, dir, name string) (int64, error) {
 	binary := filepath.Join(dir, name)
-	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags=-s -w", "-o", binary,
+	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", binary,
 		"github.com/rebound-go/rebound/bench/size/"+name)
 	if out, err := build.CombinedOutput(); err != nil {
 		return 0, fmt.Errorf("building %s: %w\n%s", name, err, out)

@@ -2,6 +2,7 @@ package reboundhttp_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -63,4 +64,13 @@ func ExampleWithClassifier() {
 	}
 	fmt.Println(len(server.Requests()), "requests")
 	// Output: 2 requests
+}
+
+func ExampleWithPropagation() {
+	ctx, policy := context.Background(), rebound.MustParse("DEADLINE(2s) > RETRY(3)")
+	client := reboundhttp.NewClient(policy, reboundhttp.WithPropagation("stock.internal"))
+	guard, err := reboundhttp.Middleware(rebound.MustParse("BULKHEAD(auto) > TIMEOUT(10s)"), reboundhttp.PriorityBy(reboundhttp.PriorityHeader))
+	ctx = rebound.WithPriority(ctx, rebound.Critical)
+	fmt.Println(client != nil, guard != nil, err, rebound.PriorityOf(ctx))
+	// Output: true true <nil> critical
 }

@@ -46,6 +46,9 @@ func fromLine(name, line string) *policy {
 			p.slots = s.Value("maxConcurrent").Count
 		case "LIMIT":
 			rate := s.Value("rate")
+			if rate.Word == "auto" {
+				rate = s.Value("max")
+			}
 			p.rate, p.burst = float64(rate.Count)/rate.Duration.Seconds(), rate.Count
 			if burst := s.Given("burst"); burst != nil {
 				p.burst = burst.Count
@@ -78,6 +81,8 @@ func recommended() []*policy {
 	return append(all, headline, clientLine, breakerAlone, guard, httpGuard,
 		fromLine("load", "TIMEOUT(2s) > RETRY(3, jitter:full) > CB(50%) > HEDGE(p95) > BULKHEAD(20, queue:50) > LIMIT(100/s)"),
 		fromLine("grpc-guard", "DEADLINE(5s) > LIMIT(100/s) > BULKHEAD(50)"),
+		fromLine("auto", "BULKHEAD(auto) > TIMEOUT(10s)"),
+		fromLine("auto-rate", "RETRY(4, jitter:full) > LIMIT(auto, max:500/s)"),
 		fromLine("tokens", "LIMIT(90000/min)"),
 		fromLine("long-form", "DEADLINE(30s) > TIMEOUT(2s) > RETRY(4, waitDuration:500ms, backoff:2, jitter:20%) > CB(60%, minCalls:10, wait:30s)"),
 		fromLine("reconnect", "RETRY(forever, waitDuration:100ms, backoff:2, maxWait:30s, jitter:full, resetAfter:1m)"),

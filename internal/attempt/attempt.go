@@ -12,6 +12,7 @@ type key struct{}
 
 // A Context is a context with the number of the attempt that it belongs to.
 type Context struct {
+	_ seam.Incomparable
 	context.Context
 	Number int
 }

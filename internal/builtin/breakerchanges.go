@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/rebound-go/rebound/breaker"
@@ -41,19 +42,20 @@ func (q *changeQueue) notice(change breaker.Change) driver.Notice {
 func (q *changeQueue) reportNext() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for i, next := range q.waiting {
-		if next.Seq != q.reported+1 || q.reporting {
-			continue
-		}
-		q.waiting = append(q.waiting[:i:i], q.waiting[i+1:]...)
-		q.reported, q.reporting = next.Seq, true
-		q.mu.Unlock()
-		defer func() {
-			q.mu.Lock()
-			q.reporting = false
-		}()
-		next.report(driver.Event{Kind: event.BreakerChange, From: next.From, To: next.To})
-		return true
+	i := slices.IndexFunc(q.waiting, func(c queuedChange) bool { return c.Seq == q.reported+1 })
+	if i < 0 || q.reporting {
+		return false
 	}
-	return false
+	next := q.waiting[i]
+	last := len(q.waiting) - 1
+	q.waiting[i], q.waiting[last] = q.waiting[last], queuedChange{}
+	q.waiting = q.waiting[:last]
+	q.reported, q.reporting = next.Seq, true
+	q.mu.Unlock()
+	defer func() {
+		q.mu.Lock()
+		q.reporting = false
+	}()
+	next.report(driver.Event{Kind: event.BreakerChange, From: next.From, To: next.To})
+	return true
 }

@@ -13,7 +13,7 @@ import (
 
 // A job is an adapter's part of a call, with the answer to its latest attempt.
 type job struct {
-	_          incomparable
+	_          seam.Incomparable
 	extras     extras
 	adapter    driver.Adapter
 	request    any

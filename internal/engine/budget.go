@@ -8,6 +8,7 @@ import (
 
 	"github.com/rebound-go/rebound/driver"
 	"github.com/rebound-go/rebound/internal/builtin"
+	"github.com/rebound-go/rebound/internal/seam"
 )
 
 const (
@@ -25,6 +26,7 @@ const (
 // succeeds is paid back, and an empty budget lets retries go on credit, to be paid for if they fail:
 // one for each success since the last failure, and single ones, ever further apart, to find a recovery.
 type budget struct {
+	_     seam.Incomparable
 	short atomic.Bool // spent > 0, so that a healthy call takes no lock
 
 	mu     sync.Mutex

@@ -143,7 +143,7 @@ func (c *call) step(ctx context.Context, n *node, fn action) outcome {
 		return c.pass(ctx, n, fn)
 	case n.hedge != nil:
 		return c.offerHedge(ctx, n, fn)
-	default: // checkRuns allows no other kind
+	default: // canRun allows no other kind
 		return c.deadline(ctx, n, fn)
 	}
 }

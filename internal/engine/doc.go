@@ -11,6 +11,3 @@
 // reached through a function or an interface value, which is set by whatever brings them into use. Each is marked
 // "linked on demand", and the size test in bench fails if one is called directly.
 package engine
-
-// incomparable, as a struct's first field, spares every program the code that would compare two of them.
-type incomparable [0]func()

@@ -5,11 +5,12 @@ import (
 
 	"github.com/rebound-go/rebound/driver"
 	"github.com/rebound-go/rebound/internal/event"
+	"github.com/rebound-go/rebound/internal/seam"
 )
 
 // A reporter gives events to a holder's hooks. It has a copy of what they say of a call, and so can outlast it.
 type reporter struct {
-	_      incomparable
+	_      seam.Incomparable
 	holder *holder
 	ctx    context.Context
 	key    event.Key

@@ -14,7 +14,7 @@ import (
 
 // A visit is a call's stay inside one gate.
 type visit struct {
-	_      incomparable
+	_      seam.Incomparable
 	gate   driver.Gate
 	ticket driver.Ticket
 	began  seam.Instant  // zero unless the gate needs the latency

@@ -53,13 +53,23 @@ func newDefinition(steps spec.Policy, identities []*identity) *definition {
 	return d
 }
 
-// checkRuns returns an error for a step that the engine would not know how to run.
-func checkRuns(s *spec.Step) error {
-	switch s.Settings.(type) {
-	case builtin.Gated, *builtin.RetrySettings, *builtin.HedgeSettings, *builtin.DeadlineSettings, *builtin.TimeoutSettings:
-		return nil
+// canRun returns an error for a step that the engine would not know how to run, or that lacks its store.
+func (f *family) canRun(steps spec.Policy) error {
+	for _, s := range steps {
+		problem := ""
+		switch s.Settings.(type) {
+		case builtin.Gated, *builtin.RetrySettings, *builtin.HedgeSettings, *builtin.DeadlineSettings, *builtin.TimeoutSettings:
+			if s.Shared != "" && f.store == nil {
+				problem = "'s shared:" + s.Shared + " needs a store; give the policy one with rebound.WithStore, or remove shared"
+			}
+		default:
+			problem = " cannot be run, since its settings have no NewGate method"
+		}
+		if problem != "" {
+			return errors.New("rebound: " + s.Kind.Name + problem)
+		}
 	}
-	return errors.New("rebound: " + s.Kind.Name + " cannot be run, since its settings have no NewGate method")
+	return nil
 }
 
 // A plan is a definition bound to one key's state. It never changes: a call

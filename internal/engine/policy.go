@@ -92,7 +92,7 @@ func New(steps spec.Policy, opts Options) (*Policy, error) {
 	f := &family{store: opts.Store}
 	f.world.Virtual = opts.Virtual
 	f.founder = &holder{opts, f}
-	if err := f.accepts(steps, false); err != nil {
+	if err := f.canRun(steps); err != nil {
 		return nil, err
 	}
 	f.root.plan.Store(f.newPlan(&f.root, newDefinition(steps, make([]*identity, len(steps))), f.equip))

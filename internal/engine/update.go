@@ -50,17 +50,11 @@ func (p *Policy) Serve() error {
 // accepts returns why a definition cannot be installed. The caller holds the lock.
 func (f *family) accepts(steps spec.Policy, serving bool) error {
 	for _, s := range steps {
-		switch {
-		case s.Shared != "" && f.store == nil:
-			return errors.New("rebound: " + s.Kind.Name + "'s shared:" + s.Shared + " needs a store; give the policy one with rebound.WithStore, or remove shared")
-		case serving && (s.Kind.Repeats || s.NoServer != ""):
+		if serving && (s.Kind.Repeats || s.NoServer != "") {
 			return errors.New("rebound: " + s.Kind.Name + " " + cmp.Or(s.NoServer, "cannot guard a server, where it would run a handler twice; remove it"))
 		}
-		if err := checkRuns(s); err != nil {
-			return err
-		}
 	}
-	return nil
+	return f.canRun(steps)
 }
 
 // define installs a definition, and reports whether it differs from the last.

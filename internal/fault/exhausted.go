@@ -85,11 +85,12 @@ func (e *ExhaustedError) Error() string {
 
 // Unwrap returns the last attempt's error, and the context's if there is one.
 func (e *ExhaustedError) Unwrap() []error {
-	var errs []error
-	for _, err := range [...]error{WithoutRefusals(e.Err), e.detail.Ended} {
-		if err != nil {
-			errs = append(errs, err)
-		}
+	errs := []error{WithoutRefusals(e.Err), e.detail.Ended}
+	if errs[1] == nil {
+		errs = errs[:1]
+	}
+	if errs[0] == nil {
+		errs = errs[1:]
 	}
 	return errs
 }

@@ -3,7 +3,11 @@
 // engine the errors' private details.
 package fault
 
-import "time"
+import (
+	"time"
+
+	"github.com/rebound-go/rebound/internal/seam"
+)
 
 // Marks are what an error's tree says about trying again.
 type Marks struct {
@@ -18,10 +22,11 @@ func Mark(err error, marks Marks) error {
 	if err == nil {
 		return nil
 	}
-	return &markedError{err, marks}
+	return &markedError{error: err, marks: marks}
 }
 
 type markedError struct {
+	_ seam.Incomparable
 	error
 	marks Marks
 }

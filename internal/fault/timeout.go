@@ -11,9 +11,10 @@ import (
 
 // TimedOut returns the error of an attempt or a call that a time limit ended. It wraps
 // what the function returned, if that was running.
-func TimedOut(limit time.Duration, err error) error { return &timeoutError{limit, err} }
+func TimedOut(limit time.Duration, err error) error { return &timeoutError{limit: limit, err: err} }
 
 type timeoutError struct {
+	_     seam.Incomparable
 	limit time.Duration
 	err   error
 }

@@ -3,6 +3,8 @@ package fault
 import (
 	"errors"
 	"strings"
+
+	"github.com/rebound-go/rebound/internal/words"
 )
 
 // ErrOutcomeUnknown matches every error that Unknown has marked.
@@ -23,7 +25,7 @@ func Unknown(err error) error {
 // fmt's %v or the Timeout of an http.Client.
 func SaysUnknown(err error) bool {
 	defer func() { _ = recover() }() // a nil pointer that is an error may have no text
-	return strings.Contains(err.Error(), UnknownText)
+	return words.Index(err.Error(), UnknownText) >= 0
 }
 
 type unknownError struct{ err error }

@@ -43,6 +43,7 @@ func ended(ctx context.Context, cancel context.CancelFunc) *standard {
 // One thing cannot be worked out afterwards. If the parent was cancelled and the
 // deadline passed, both while nobody looked, the cancellation is what it reports.
 type lazyDeadline struct {
+	_      Incomparable
 	parent context.Context
 	base   *time.Time // the deadline is after this, and is seldom needed as a sum
 	after  time.Duration

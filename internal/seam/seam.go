@@ -38,6 +38,7 @@ func NewSignal() Signal { return make(Signal, 1) }
 
 // World is a policy's view of time. The zero value is the real one.
 type World struct {
+	_       Incomparable
 	Virtual Virtual
 
 	recent atomic.Pointer[time.Time]
@@ -50,6 +51,8 @@ type Instant struct {
 }
 
 // Time returns the instant as a time.
+//
+//go:noinline
 func (i Instant) Time() time.Time { return i.base.Add(i.since) }
 
 // Taken reports whether the instant is a reading, and not the zero value.
@@ -188,3 +191,6 @@ func (c Chance) Draw() float64 {
 	}
 	return rand.Float64()
 }
+
+// Incomparable, as a struct's first field, spares every program the code that would compare two of them.
+type Incomparable [0]func()

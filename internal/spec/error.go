@@ -4,10 +4,13 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/rebound-go/rebound/internal/seam"
 )
 
 // An Error is a mistake in a policy.
 type Error struct {
+	_ seam.Incomparable
 	// At is the place, as the caller of Set gave it. From Parse it is a byte offset.
 	At      int
 	Message string

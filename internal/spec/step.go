@@ -11,6 +11,8 @@ package spec
 import (
 	"slices"
 	"time"
+
+	"github.com/rebound-go/rebound/internal/seam"
 )
 
 // A Policy is a list of finished steps, outermost first. It is never changed.
@@ -44,12 +46,13 @@ func As[T any](s *Step) *T {
 
 // Traits are what other parts need to know of a step, whatever its kind. Zero means none.
 type Traits struct {
+	_        seam.Incomparable
 	Timeout  time.Duration // of each attempt
 	Idle     time.Duration // of each read of an answer; negative for no limit
 	Deadline time.Duration // of everything inside it
 	MaxDelay time.Duration // the longest that it keeps a call waiting
 	Shared   string        // its name in a store
-	NoServer string // why it cannot guard a server, as words that follow the step
+	NoServer string        // why it cannot guard a server, as words that follow the step
 	Timed    bool          // its gate needs the latency of every call, and not only of those that waited
 }
 

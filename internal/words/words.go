@@ -14,10 +14,22 @@ func Duration(d time.Duration) string {
 }
 
 func replace(text, old, with string) string {
-	if before, after, found := strings.Cut(text, old); found {
-		return before + with + after
+	if at := Index(text, old); at >= 0 {
+		return text[:at] + with + text[at+len(old):]
 	}
 	return text
+}
+
+// Index is strings.Index, which would add 4 KiB to every program.
+//
+//go:noinline
+func Index(text, part string) int {
+	for at := range len(text) {
+		if text[at] == part[0] && strings.HasPrefix(text[at:], part) {
+			return at
+		}
+	}
+	return -1
 }
 
 // Count returns a number with its noun.

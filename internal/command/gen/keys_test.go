@@ -69,7 +69,7 @@ func parsed(line string) spec.Policy {
 }
 
 func sameMeaning(a, b spec.Policy) bool {
-	return a != nil && a[0].Traits == b[0].Traits && reflect.DeepEqual(a[0].Settings, b[0].Settings)
+	return a != nil && reflect.DeepEqual(a[0].Traits, b[0].Traits) && reflect.DeepEqual(a[0].Settings, b[0].Settings)
 }
 
 var comment = regexp.MustCompile(`(?m)^(//|#).*\n`)
