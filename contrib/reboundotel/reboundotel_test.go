@@ -120,10 +120,11 @@ func TestAStatusIsTheErrorType(t *testing.T) {
 // The pattern is the rule that "Naming", in the semantic conventions, gives for their own tooling.
 func TestNamesAndValuesAreInSnakeCase(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, collect := observed(t, "RETRY(2, maxWait:1s) > CB(minCalls:1, wait:1s)")
+		p, collect := observed(t, "RETRY(2, maxWait:1s) > CB(minCalls:1, wait:1m)")
 		spans := tracetest.NewSpanRecorder()
 		ctx, span := trace.NewTracerProvider(trace.WithSpanProcessor(spans)).Tracer("").Start(t.Context(), "order")
 		_ = p.Run(ctx, func(context.Context) error { return rebound.RetryAfter(context.DeadlineExceeded, time.Hour) })
+		_ = p.Run(ctx, func(context.Context) error { return context.DeadlineExceeded })
 		time.Sleep(time.Minute)
 		var words []string
 		_ = p.Run(ctx, func(context.Context) error {

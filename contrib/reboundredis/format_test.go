@@ -75,7 +75,7 @@ func TestEitherReleaseProbesABreakerThatTheOtherOpened(t *testing.T) {
 	earlierRelease(t, client, "trip", hashOf("/"), "", micros(200*time.Millisecond), 0)
 	r := newReplica(client, "CB(wait:100ms, maxWait:1h, shared:x)", patient)
 	eventually(t, "a probe fails", func() bool { return !errors.Is(r.Run(t.Context(), fail), rebound.ErrOpen) })
-	awaitWait(t, client, 400*time.Millisecond)
+	awaitWait(t, client, 200*time.Millisecond)
 	eventually(t, "the earlier release gets a probe", func() bool {
 		return earlierRelease(t, client, "claim", hashOf("/"), "old", 1, micros(time.Hour))[1] == int64(1)
 	})
