@@ -74,5 +74,5 @@ func runDocumentedCommands(t *testing.T, bin string) {
 	}
 }
 
-// Each example has its own test, and TestItInstallsFromAGitURL has the ways to install.
-var testedElsewhere = regexp.MustCompile(`^(go run \./examples/|go install \./cmd/rebound|go mod edit |make test)`)
+// Each example has its own test, as bench has, and TestItInstallsFromAGitURL has the ways to install.
+var testedElsewhere = regexp.MustCompile(`^(go run \./examples/|go install \./cmd/rebound|go mod edit |make (test|gauntlet|overload)|go -C bench test )`)

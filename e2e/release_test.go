@@ -75,7 +75,7 @@ var programs = map[string][2]string{
 		calls := 0
 		call := reboundmcp.Middleware(rebound.MustParse(thrice), reboundmcp.RetryTools("a"))(func(context.Context, string, mcp.Request) (mcp.Result, error) {
 			calls++
-			return &mcp.CallToolResult{IsError: calls < 3, Content: []mcp.Content{&mcp.TextContent{Text: "503"}}}, nil
+			return &mcp.CallToolResult{IsError: calls < 3, Content: []mcp.Content{&mcp.TextContent{Text: "503 Service Unavailable"}}}, nil
 		})
 		result, err := call(ctx, "tools/call", &mcp.CallToolRequest{Params: &mcp.CallToolParamsRaw{Name: "a"}})
 		report(err == nil && !result.(*mcp.CallToolResult).IsError)`},

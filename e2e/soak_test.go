@@ -47,6 +47,9 @@ type meter struct {
 }
 
 func (m *meter) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.Method == http.MethodOptions { // it retires a connection, and is never sent
+		return m.RoundTripper.RoundTrip(req)
+	}
 	m.mu.Lock()
 	now := time.Now()
 	m.inFlight++
@@ -110,9 +113,11 @@ func (s *soak) call(id int, rng *rand.Rand) (sent bool) {
 		defer time.AfterFunc(time.Duration(rng.IntN(200_000))*time.Microsecond, cancel).Stop()
 	}
 	resp, err := s.client.Transport.RoundTrip(req)
-	if n := endings.Load(); (resp == nil) == (err == nil) || n > 1 || n == 0 && ctx.Err() == nil {
-		s.t.Errorf("call %d ended %d times, with %v and %v", id, n, resp, err)
-	}
+	defer func() { // a call ends with its response's body
+		if n := endings.Load(); (resp == nil) == (err == nil) || n > 1 || n == 0 && ctx.Err() == nil {
+			s.t.Errorf("call %d ended %d times, with %v and %v", id, n, resp, err)
+		}
+	}()
 	if errors.Is(err, rebound.ErrRejected) {
 		if s.count("refused"); s.server.arrivals[id].Load() > 0 {
 			s.t.Errorf("call %d arrived, yet: %v", id, err)

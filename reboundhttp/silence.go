@@ -2,10 +2,10 @@ package reboundhttp
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
 	"net/http"
 	"net/http/httptrace"
-	"net/url"
 	"sync"
 	"time"
 )
@@ -35,7 +35,13 @@ func (r *retirer) retire(base http.RoundTripper, req *http.Request, conn net.Con
 	if conn == nil || conn.SetReadDeadline(time.Time{}) != nil { // it is closed already
 		return
 	}
+	if secure, ok := conn.(*tls.Conn); ok && secure.ConnectionState().NegotiatedProtocol != "h2" {
+		return
+	}
 	claimed := r.claim(conn)
+	if callIsOver { // the caller may then change its request
+		req = req.Clone(req.Context())
+	}
 	ask := func() { askToClose(base, req, conn) }
 	if callIsOver {
 		go claimed.once.Do(ask)
@@ -74,12 +80,15 @@ func askToClose(base http.RoundTripper, req *http.Request, conn net.Conn) {
 			cancel()
 		}
 	}})
-	unsendable := &http.Request{
-		Method: http.MethodOptions, URL: &url.URL{Scheme: req.URL.Scheme, Host: req.URL.Host, Path: "/"}, Host: req.Host, Close: true,
-		Header:        http.Header{"Transfer-Encoding": {unsendableEncoding}},
-		ContentLength: 1, // with no body, which HTTP/1 refuses
+	// It is the same request in all else, so that a base which routes by path or by header picks the same connection.
+	unsendable := req.Clone(ctx)
+	unsendable.Method, unsendable.Close = http.MethodOptions, true
+	unsendable.Body, unsendable.GetBody, unsendable.ContentLength = nil, nil, 1 // which HTTP/1 refuses
+	if unsendable.Header == nil {
+		unsendable.Header = http.Header{}
 	}
-	if resp, err := base.RoundTrip(unsendable.WithContext(ctx)); err == nil {
+	unsendable.Header.Set("Transfer-Encoding", unsendableEncoding)
+	if resp, err := base.RoundTrip(unsendable); err == nil {
 		closeBody(resp.Body)
 	}
 }
