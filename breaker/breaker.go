@@ -64,6 +64,9 @@ const probeBit = 1 << 63
 // OK reports whether the call may go ahead.
 func (p Permit) OK() bool { return p.ID != 0 }
 
+// Sampled reports whether a success is to be recorded even under a permit from AllowQuietly.
+func (p Permit) Sampled() bool { return p.ID%sampleEvery == 0 }
+
 // IsProbe reports whether the call is one of a half-open breaker's probes.
 func (p Permit) IsProbe() bool { return p.ID&probeBit != 0 }
 
@@ -149,9 +152,9 @@ func (b *Breaker) TryAllow() (Permit, bool) {
 }
 
 // AllowQuietly is the cheapest way to admit a call, and works while the breaker is closed and holds no
-// failure. A success under its permit need not be recorded. If the permit is not OK, call TryAllow or Allow.
+// failure. A success under its permit need be recorded only if the permit is Sampled. If the permit is not OK, call TryAllow or Allow.
 func (b *Breaker) AllowQuietly() Permit {
-	if !b.settled.Load() || (b.started.Load()+1)%sampleEvery == 0 {
+	if !b.settled.Load() {
 		return Permit{}
 	}
 	return Permit{ID: b.started.Add(1)}
@@ -222,7 +225,7 @@ func (b *Breaker) TrySuccess(p Permit) bool {
 	if !b.settled.Load() {
 		return b.countSuccess(p)
 	}
-	if p.ID%sampleEvery == 0 && p.ID > b.sampled.Load() {
+	if p.Sampled() && p.ID > b.sampled.Load() {
 		b.sampled.Store(p.ID)
 	}
 	return true

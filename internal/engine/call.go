@@ -124,7 +124,7 @@ func (c *call) run(ctx context.Context, n *node, fn action) (out outcome) {
 		out = c.run(ctx, n.next, fn)
 	}
 	if quiet.OK() {
-		if out.failed() || c.open {
+		if out.failed() || c.open || quiet.Sampled() {
 			return c.leaveQuiet(ctx, n, quiet.ID, out)
 		}
 		return outcome{}
