@@ -120,7 +120,7 @@ func (a *attempt) send(ctx context.Context) (*http.Response, *driver.Outcome) {
 	if a.isWrite {
 		a.write.sent.Add(1)
 	}
-	resp, err := a.sender.base.RoundTrip(out) //nolint:bodyclose // as above
+	resp, err := a.sender.base.RoundTrip(out)
 	timedOut := a.watchdog.headersArrived()
 	if a.isWrite {
 		a.noteTrace()

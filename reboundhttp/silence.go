@@ -88,7 +88,7 @@ func askToClose(base http.RoundTripper, req *http.Request, conn net.Conn) {
 		unsendable.Header = http.Header{}
 	}
 	unsendable.Header.Set("Transfer-Encoding", unsendableEncoding)
-	if resp, err := base.RoundTrip(unsendable); err == nil {
+	if resp, err := base.RoundTrip(unsendable); err == nil { //nolint:bodyclose // closeBody does
 		closeBody(resp.Body)
 	}
 }

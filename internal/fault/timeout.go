@@ -27,6 +27,8 @@ func (e *timeoutError) Error() string {
 	return text + ": " + e.err.Error()
 }
 
-func (e *timeoutError) Is(target error) bool { return errors.Is(seam.ErrTimeout, target) }
+func (e *timeoutError) Is(target error) bool {
+	return errors.Is(seam.ErrTimeout, target) //nolint:staticcheck // it matches whatever that one does
+}
 func (e *timeoutError) Unwrap() error        { return e.err }
 func (e *timeoutError) Timeout() bool        { return true }

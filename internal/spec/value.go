@@ -72,8 +72,9 @@ func formatPeriod(period time.Duration) string {
 		return "min"
 	case time.Hour:
 		return "h"
+	default:
+		return words.Duration(period)
 	}
-	return words.Duration(period)
 }
 
 func (v *Value) equal(other *Value) bool {
