@@ -55,7 +55,7 @@ func PriorityBy(f func(*http.Request) rebound.Priority) MiddlewareOption {
 	return func(g *guard) { g.priority = f }
 }
 
-// PriorityHeader, given to [PriorityBy], believes the header that [WithPropagation] sends. Any client can send it, so
+// PriorityHeader is for [PriorityBy]. It believes the header that [WithPropagation] sends. Any client can send it, so
 // use it only where callers are your own services.
 func PriorityHeader(req *http.Request) rebound.Priority {
 	priority, _ := driver.ParsePriority(strings.ToLower(req.Header.Get(priorityHeader)))

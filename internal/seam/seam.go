@@ -192,5 +192,5 @@ func (c Chance) Draw() float64 {
 	return rand.Float64()
 }
 
-// Incomparable, as a struct's first field, spares every program the code that would compare two of them.
+// Incomparable as a struct's first field spares every program the code that would compare two of them.
 type Incomparable [0]func()
