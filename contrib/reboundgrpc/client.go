@@ -27,9 +27,10 @@ import (
 type ClientOption func(*client)
 
 type client struct {
-	policy     *rebound.Policy
-	engine     driver.Engine
-	idempotent []string
+	policy        *rebound.Policy
+	engine        driver.Engine
+	idempotent    []string
+	sendsPriority bool
 }
 
 func newClient(p *rebound.Policy, opts []ClientOption) *client {
@@ -64,7 +65,7 @@ func UnaryClient(p *rebound.Policy, opts ...ClientOption) grpc.UnaryClientInterc
 		call := &unary{rpc{client: c, conn: conn, method: method}, func(ctx context.Context, more ...grpc.CallOption) error {
 			return invoke(ctx, method, req, reply, conn, append(more, opts...)...)
 		}}
-		_, interrupted, err := c.engine.Call(ctx, call, nil, driver.Mode{})
+		_, interrupted, err := c.engine.Call(c.outgoing(ctx), call, nil, driver.Mode{})
 		return withStatus(err, interrupted)
 	}
 }

@@ -19,6 +19,7 @@ const (
 	outcomeRefused = "refused" // the handler did not run
 	outcomeFailed  = "failed"  // the handler ran, and the status is its answer
 	outcomeUnknown = "unknown" // the handler does not know whether its own write took effect
+	outcomeSpent   = "spent"   // beside failed: the negative pushback is there to save load, and nothing is in doubt
 )
 
 // transportCodes are those that gRPC itself gives to a call whose answer it has lost.
@@ -148,10 +149,22 @@ func (e ending) inDoubt() bool {
 	case slices.Contains(outcomes, outcomeFailed) && st.Code() == codes.ResourceExhausted && !mentions(st, oversized):
 		return false
 	case heard && !e.headers:
-		_, forbidden := pushback(e.trailer)
-		return forbidden && st.Code() == codes.Unavailable
+		return st.Code() == codes.Unavailable && e.forbiddenUnexplained()
 	}
 	return slices.Contains(transportCodes, st.Code())
+}
+
+// forbiddenUnexplained reports whether a retry is forbidden for a reason that may be a write. Each guard
+// that forbids one only to save load adds one value to the pushback, and says so.
+func (e ending) forbiddenUnexplained() bool {
+	explained := 0
+	for _, outcome := range e.trailer.Get(outcomeKey) {
+		if outcome == outcomeSpent {
+			explained++
+		}
+	}
+	_, forbidden := pushback(e.trailer)
+	return forbidden && len(e.trailer.Get(pushbackKey)) > explained
 }
 
 // cutShort reports whether a code says that somebody stopped waiting, which tells nothing of the work.

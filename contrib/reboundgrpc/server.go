@@ -25,9 +25,13 @@ import (
 // fail, and for all if many clients' do. Both refuse with UNAVAILABLE. A refusal says when to
 // come back, where that is known. Time limits end the handler's context, and for a stream
 // cover all of it. A call that they cut short ends with DEADLINE_EXCEEDED.
+//
+// If a call that the handler makes under its context gives up, and the handler then fails, the
+// trailer has negative pushback, so that the hops above do not retry as well.
 type Server struct {
-	engine driver.Engine
-	key    func(context.Context) string
+	engine   driver.Engine
+	priority func(context.Context) rebound.Priority
+	key      func(context.Context) string
 }
 
 // A ServerOption adjusts a Server.
@@ -44,13 +48,13 @@ func LimitBy(key func(context.Context) string) ServerOption {
 	}
 }
 
-// NewServer returns the interceptors for a policy. One with RETRY or HEDGE is an
+// NewServer returns the interceptors for a policy. One with RETRY, HEDGE or LIMIT(auto) is an
 // error, here and in later updates.
 func NewServer(p *rebound.Policy, opts ...ServerOption) (*Server, error) {
 	if p == nil {
 		return nil, errors.New("reboundgrpc: NewServer needs a policy")
 	}
-	s := &Server{p.Engine(), peerAddress}
+	s := &Server{engine: p.Engine(), key: peerAddress}
 	for _, apply := range opts {
 		apply(s)
 	}
@@ -76,8 +80,8 @@ func peerAddress(ctx context.Context) string {
 
 // Unary is a grpc.UnaryServerInterceptor.
 func (s *Server) Unary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (reply any, err error) {
-	err = s.guard(ctx, s.clientOf(ctx), &handler{method: info.FullMethod, handle: func(ctx context.Context) (err error) {
-		reply, err = handle(ctx, req)
+	err = s.guard(s.prioritized(ctx), s.clientOf(ctx), &handler{method: info.FullMethod, handle: func(hop *driver.Hop) (err error) {
+		reply, err = handle(hop, req)
 		return err
 	}})
 	return reply, err
@@ -85,13 +89,13 @@ func (s *Server) Unary(ctx context.Context, req any, info *grpc.UnaryServerInfo,
 
 // Stream is a grpc.StreamServerInterceptor.
 func (s *Server) Stream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	bounded := newBoundedStream(stream, info, s.clientOf(stream.Context()))
-	return s.guard(&bounded.caller, bounded.call, &handler{method: info.FullMethod, stream: bounded, handle: func(ctx context.Context) error {
-		stop := bounded.limitTo(ctx)
+	bounded := newBoundedStream(s.prioritized(stream.Context()), stream, info, s.clientOf(stream.Context()))
+	return s.guard(&bounded.caller, bounded.call, &handler{method: info.FullMethod, stream: bounded, handle: func(hop *driver.Hop) error {
+		stop := bounded.limitTo(hop)
 		defer stop()
 		err := handle(service, bounded)
 		// A handler that stops when its context ends may return nil with replies still to send.
-		if err == nil && expired(ctx) && (info.IsServerStream || !bounded.replied.Load()) {
+		if err == nil && expired(hop) && (info.IsServerStream || !bounded.replied.Load()) {
 			return withStatus(rebound.ErrTimeout, true)
 		}
 		return err
@@ -103,7 +107,7 @@ func (s *Server) guard(ctx context.Context, call *driver.Server, h *handler) err
 	if err == nil {
 		return nil
 	}
-	_ = grpc.SetTrailer(ctx, failureTrailer(err))
+	_ = grpc.SetTrailer(ctx, h.failureTrailer(err))
 	err = withStatus(err, interrupted)
 	if !h.failedLate {
 		return err
@@ -115,7 +119,7 @@ func (s *Server) guard(ctx context.Context, call *driver.Server, h *handler) err
 }
 
 // failureTrailer tells the client what became of a call, and whether and when to send it again.
-func failureTrailer(err error) metadata.MD {
+func (h *handler) failureTrailer(err error) metadata.MD {
 	refusal, refused := errors.AsType[*rebound.RejectedError](err)
 	switch {
 	case refused && refusal.RetryAfter() > 0:
@@ -123,7 +127,11 @@ func failureTrailer(err error) metadata.MD {
 	case refused:
 		return metadata.Pairs(outcomeKey, outcomeRefused)
 	case OutcomeUnknown(err):
-		return metadata.Pairs(outcomeKey, outcomeUnknown, pushbackKey, "-1")
+		return metadata.Pairs(outcomeKey, outcomeUnknown, pushbackKey, noRetry)
+	case h.hop.Spent() && h.passedOn:
+		return metadata.Pairs(outcomeKey, outcomeFailed, outcomeKey, outcomeSpent, pushbackKey, noRetry)
+	case h.hop.Spent() && h.troubled:
+		return metadata.Pairs(outcomeKey, outcomeFailed, pushbackKey, noRetry)
 	}
 	// This overrules a refusal that the handler has copied from the trailer of a call of its own.
 	return metadata.Pairs(outcomeKey, outcomeFailed)
@@ -138,20 +146,26 @@ func expired(ctx context.Context) bool {
 
 type handler struct {
 	method     string
-	handle     func(context.Context) error
+	handle     func(*driver.Hop) error
+	hop        driver.Hop     // its context
 	stream     *boundedStream // nil for a unary call
 	failedLate bool           // it returned an error after its time had run out
+	troubled   bool           // its error is more than a plain no, such as NOT_FOUND
+	passedOn   bool           // its error holds that of a spent call of its own
 }
 
 func (h *handler) Describe(_, _ any) driver.Target { return driver.Target{Method: h.method} }
 
 func (h *handler) Attempt(ctx context.Context, _ any, _ *driver.Rules) (any, *driver.Outcome) {
-	err := h.handle(ctx)
+	h.hop.Context = ctx
+	err := h.handle(&h.hop)
 	if err == nil {
 		return nil, nil
 	}
 	h.failedLate = expired(ctx)
-	failure := judge(err, nil, false)
+	failure := judge(withEnd(ctx, err), nil, false)
+	h.troubled = h.failedLate || failure.Trouble != driver.Nobody
+	h.passedOn = passedOn(err)
 	if h.failedLate && h.stream != nil && h.stream.mayLast() {
 		failure.Trouble = driver.Ours
 	}

@@ -22,19 +22,19 @@ type boundedStream struct {
 	info      *grpc.StreamServerInfo
 	call      *driver.Server
 	caller    callerContext
-	ctx       context.Context // the handler's
-	transfers atomic.Int32    // calls of RecvMsg and SendMsg in progress
+	ctx       *driver.Hop  // the handler's
+	transfers atomic.Int32 // calls of RecvMsg and SendMsg in progress
 	replied   atomic.Bool
 	began     atomic.Bool // the handler has received or sent something
 	drained   atomic.Bool // it has received all that the client will send
 }
 
-func newBoundedStream(stream grpc.ServerStream, info *grpc.StreamServerInfo, call *driver.Server) *boundedStream {
-	return &boundedStream{ServerStream: stream, info: info, call: call, caller: callerContext{Context: stream.Context()}}
+func newBoundedStream(ctx context.Context, stream grpc.ServerStream, info *grpc.StreamServerInfo, call *driver.Server) *boundedStream {
+	return &boundedStream{ServerStream: stream, info: info, call: call, caller: callerContext{Context: ctx}}
 }
 
 // limitTo gives the stream the handler's context, and watches its deadline until stop is called.
-func (s *boundedStream) limitTo(ctx context.Context) (stop func() bool) {
+func (s *boundedStream) limitTo(ctx *driver.Hop) (stop func() bool) {
 	s.ctx = ctx
 	ours, _ := ctx.Deadline()
 	if callers, _ := s.caller.Deadline(); ours.Equal(callers) { // grpc-go keeps that one itself
@@ -49,6 +49,9 @@ func (s *boundedStream) endIfBlocked() {
 	transport, ok := grpc.ServerTransportStreamFromContext(s.ctx).(interface{ WriteStatus(*status.Status) error })
 	if ok && s.transfers.Load() > 0 && errors.Is(s.ctx.Err(), context.DeadlineExceeded) {
 		s.caller.timedOut.Store(true)
+		if s.ctx.Spent() {
+			_ = grpc.SetTrailer(s.ctx, metadata.Pairs(pushbackKey, noRetry))
+		}
 		_ = transport.WriteStatus(status.FromContextError(context.DeadlineExceeded))
 	}
 }

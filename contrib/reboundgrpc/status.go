@@ -19,7 +19,10 @@ import (
 	"github.com/rebound-go/rebound/driver"
 )
 
-const pushbackKey = "grpc-retry-pushback-ms"
+const (
+	pushbackKey = "grpc-retry-pushback-ms"
+	noRetry     = "-1" // the pushback that forbids a retry
+)
 
 // serverFaults are the codes that a breaker counts as failures.
 var serverFaults = []codes.Code{codes.Unavailable, codes.DeadlineExceeded, codes.Internal, codes.Unknown, codes.DataLoss}
@@ -41,6 +44,9 @@ func judge(err error, trailer metadata.MD, transient bool) *driver.Outcome {
 	}
 	wait, forbidden := pushback(trailer)
 	v.Wait = max(v.Wait, wait)
+	if forbidden {
+		v.Err, v.Forbidden = forbiddenError{err}, true
+	}
 	v.Helps = func(step *driver.Retry) bool {
 		return !forbidden && (transient || slices.Contains(step.Codes, code.Code(st.Code()).String()))
 	}
@@ -65,6 +71,26 @@ type statusError struct {
 
 func (e *statusError) GRPCStatus() *status.Status { return e.status }
 func (e *statusError) Unwrap() error              { return e.error }
+
+// An endedError is a status that reports the end of the call's context, and matches that context's error.
+type endedError struct {
+	statusError
+	ended error
+}
+
+func (e *endedError) Is(target error) bool { return target == e.ended }
+
+// withEnd makes a status match the error of ctx, if it reports that ctx has ended. That is how
+// BULKHEAD(auto) tells a call that was abandoned, which speaks of load, from one that merely failed.
+func withEnd(ctx context.Context, err error) error {
+	switch st := status.Convert(err); {
+	case st.Code() == codes.DeadlineExceeded && expired(ctx):
+		return &endedError{statusError{err, st}, context.DeadlineExceeded}
+	case st.Code() == codes.Canceled && errors.Is(ctx.Err(), context.Canceled):
+		return &endedError{statusError{err, st}, context.Canceled}
+	}
+	return err
+}
 
 // withStatus gives an error the code that the caller would expect. When retries run
 // out, that is the last attempt's, with its message and details.

@@ -39,7 +39,7 @@ func StreamClient(p *rebound.Policy, opts ...ClientOption) grpc.StreamClientInte
 		// The attempts go on while the caller sends, so they have a goroutine.
 		go func() {
 			defer close(s.settled)
-			_, interrupted, err := c.engine.Call(ctx, s, nil, driver.Mode{OwnTimeout: true})
+			_, interrupted, err := c.engine.Call(c.outgoing(ctx), s, nil, driver.Mode{OwnTimeout: true})
 			s.err = withStatus(err, interrupted)
 			if s.answer != nil {
 				s.watchForEnd()
@@ -245,10 +245,15 @@ func (s *stream) RecvMsg(m any) error {
 	return s.marked(end)
 }
 
-// marked returns an error that goes to the caller without passing the engine, marked as the engine would.
+// marked returns an error that goes to the caller without passing the engine, marked and passed up as the engine would.
 func (s *stream) marked(end ending) error {
 	if s.inDoubt.Load() || end.inDoubt() && !s.isIdempotent() {
+		spend(s.ctx, end.err)
 		return withStatus(rebound.Unknown(end.err), false)
+	}
+	if _, forbidden := pushback(end.trailer); forbidden {
+		spend(s.ctx, end.err)
+		return forbiddenError{end.err}
 	}
 	return end.err
 }

@@ -58,6 +58,7 @@ func (r *rpc) failed(ctx context.Context, end ending) *driver.Outcome {
 	// With a connection ready, an attempt that got no stream in time was waiting behind our own, for MaxConcurrentStreams.
 	queued := code == codes.DeadlineExceeded && !end.opened && (end.timedOut || expired(ctx)) && r.conn.GetState() == connectivity.Ready
 	failure := end.judge(stillRunning || queued)
+	failure.Err = withEnd(ctx, failure.Err)
 	if queued {
 		failure.Trouble = driver.Ours
 	}
