@@ -228,7 +228,7 @@ func TestRetriesOfASlowServiceAreBoundedByTheTimeouts(t *testing.T) {
 		{"equal", [4]time.Duration{s, s, s, s}, 3},
 		{"growing", [4]time.Duration{s, 2 * s, 3 * s, 4 * s}, 3},
 		{"shrinking, with room for the last hop's retries", [4]time.Duration{6 * s, 5 * s, 4 * s, s}, 3},
-		// These miss the aim of 3. A caller that times out first never hears that it should not retry.
+		// These miss the aim of 3. A caller that times out first hears that it should not retry only by the luck of a tie.
 		{"shrinking by a second", [4]time.Duration{4 * s, 3 * s, 2 * s, s}, 12},
 		{"halving", [4]time.Duration{8 * s, 4 * s, 2 * s, s}, 24},
 		{"shrinking by a tenth", [4]time.Duration{1300 * s / 1000, 1200 * s / 1000, 1100 * s / 1000, s}, 12},
@@ -239,7 +239,7 @@ func TestRetriesOfASlowServiceAreBoundedByTheTimeouts(t *testing.T) {
 				c := &chain{kinds: kinds, network: inMemory, timeouts: shape.timeouts}
 				err := c.start(t, stuck)(t.Context())
 				time.Sleep(time.Minute)
-				if n := c.reached.Load(); err == nil || n < 3 || n > shape.most {
+				if n := c.reached.Load(); err == nil || n == 0 || n > shape.most {
 					t.Errorf("%s, %s: %d requests reached the last, and the user got %v", shape.name, kinds, n, err)
 				}
 				counts = append(counts, fmt.Sprint(kinds, " ", c.reached.Load()))

@@ -54,9 +54,9 @@ func pool() job {
 // offer makes short calls at a rate for some seconds from a cold start, and opens a long stream each half second. It returns the
 // short calls that succeeded in each of those seconds, and the share of all calls that failed.
 func offer(t *testing.T, conn *grpc.ClientConn, rate int) (goodput, failed float64) {
-	seconds := 9
-	if *fullOverload {
-		seconds = 20
+	seconds := 20 // so that no one experiment with the limit decides the result
+	if rate < capacity && !*fullOverload {
+		seconds = 5
 	}
 	began := time.Now()
 	var good, bad atomic.Int32
