@@ -28,3 +28,7 @@ func (h *Hop) Value(key any) any {
 }
 
 func (h *Hop) String() string { return seam.Describe(h.Context) }
+
+// Spend marks the Hop that a context has, if any. The engine does so for a call. An adapter does
+// for an answer that fails in such a way after its call has returned.
+func Spend(ctx context.Context) { attempt.Spend(ctx) }

@@ -248,11 +248,11 @@ func (s *stream) RecvMsg(m any) error {
 // marked returns an error that goes to the caller without passing the engine, marked and passed up as the engine would.
 func (s *stream) marked(end ending) error {
 	if s.inDoubt.Load() || end.inDoubt() && !s.isIdempotent() {
-		spend(s.ctx, end.err)
+		driver.Spend(s.ctx)
 		return withStatus(rebound.Unknown(end.err), false)
 	}
 	if _, forbidden := pushback(end.trailer); forbidden {
-		spend(s.ctx, end.err)
+		driver.Spend(s.ctx)
 		return forbiddenError{end.err}
 	}
 	return end.err
