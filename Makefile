@@ -11,7 +11,7 @@ APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/bin/apidiff
 NODE_MODULES := e2e/node_modules/.package-lock.json
 CONTRIB := $(wildcard contrib/*)
 
-.PHONY: test lint api tools bench gauntlet soak fuzz docs site dist dist-files pin chromium redis
+.PHONY: test lint api tools bench gauntlet overload soak fuzz docs site dist dist-files pin chromium redis
 
 # Compiling is most of the time on a new machine, so all of it is done in two ways only: with the
 # race detector, and as a release is. With -trimpath, copies of a package in other folders share one build.
@@ -51,6 +51,12 @@ bench:
 # Ordinary situations under each recommended policy, beside no policy and the peers. make test runs a short form.
 gauntlet:
 	cd bench/gauntlet && go test -timeout 30m -gauntlet.full $(FLAGS)
+
+# BULKHEAD(auto) and its peers on a model of a busy service, and then on real sockets. make test runs a short form.
+overload:
+	cd bench/overload && GOMAXPROCS=1 GOGC=400 go test -timeout 30m -run TestTable -overload.full $(FLAGS)
+	go run ./examples/overload -work 1ms
+	go run ./examples/overload -work 20ms
 
 # A million HTTP calls under faults. make test runs a short form.
 soak:
