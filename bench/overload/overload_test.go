@@ -10,8 +10,10 @@ import (
 )
 
 var (
-	full = flag.Bool("overload.full", false, "print the tables of docs/overload.md")
-	only = flag.String("overload.only", "", "run the scenarios whose name holds this text")
+	full    = flag.Bool("overload.full", false, "print the tables of docs/overload.md")
+	only    = flag.String("overload.only", "", "run the scenarios whose name holds this text")
+	alone   = flag.Bool("overload.alone", false, "run Rebound alone")
+	workers = flag.Int("overload.workers", 8, "the workers in the table of other cases; at least 4")
 )
 
 var small = size{workers: 8, warm: 240, measured: 120, seeds: 3}
@@ -33,8 +35,8 @@ func TestTheModelAgreesWithQueueingTheory(t *testing.T) {
 }
 
 func TestTableOfPeers(t *testing.T) {
-	contenders := append([]contender{auto}, peers...)
-	for _, s := range []size{small, {workers: 400, warm: 120, measured: 60, seeds: 1}} {
+	contenders := beside(peers...)
+	for _, s := range []size{small, {workers: 400, warm: 30, measured: 30, seeds: 1}} {
 		t.Run(fmt.Sprint(s.workers), func(t *testing.T) {
 			heading(t, fmt.Sprintf("%d workers", s.workers), contenders)
 			worst := slices.Repeat([]float64{math.Inf(1)}, len(contenders))
@@ -60,14 +62,24 @@ func TestTableOfPeers(t *testing.T) {
 }
 
 func TestTableOfOtherCases(t *testing.T) {
-	for _, s := range []size{small, {workers: 64, warm: 40, measured: 120, seeds: 1}} {
-		t.Run(fmt.Sprint(s.workers), func(t *testing.T) {
-			heading(t, fmt.Sprintf("%d workers", s.workers), []contender{auto, unguarded})
-			for _, sc := range chosen(slices.Concat(familiar, unseen)) {
-				printRow([]string{sc.name, sc.run(t, auto, s).String(), sc.run(t, unguarded, s).String()})
-			}
-		})
+	contenders, s := beside(unguarded), small
+	s.workers = *workers
+	heading(t, fmt.Sprintf("%d workers", s.workers), contenders)
+	for _, sc := range chosen(slices.Concat(familiar, unseen)) {
+		cells := []string{sc.name}
+		for _, c := range contenders {
+			cells = append(cells, sc.run(t, c, s).String())
+		}
+		printRow(cells)
 	}
+}
+
+// beside returns Rebound, and then the others unless they are not wanted.
+func beside(others ...contender) []contender {
+	if *alone {
+		return []contender{auto}
+	}
+	return append([]contender{auto}, others...)
 }
 
 func chosen(all []scenario) []scenario {

@@ -69,6 +69,14 @@ func settled(tallies []tally, goodput float64) float64 {
 	return math.Inf(1)
 }
 
+// timeline returns the goodput of each window.
+func timeline(tallies []tally) (goodputs []float64) {
+	for window := range slices.Chunk(tallies, settleWindow) {
+		goodputs = append(goodputs, score(window, 0).goodput)
+	}
+	return goodputs
+}
+
 func (r result) worse(o result) result {
 	return result{min(r.goodput, o.goodput), max(r.refused, o.refused), max(r.median, o.median), max(r.settled, o.settled)}
 }

@@ -39,12 +39,13 @@ func (sc scenario) run(t *testing.T, c contender, s size) (worst result) {
 		s.warm = 0
 	}
 	for seed := range s.seeds {
-		synctest.Test(t, func(*testing.T) {
+		synctest.Test(t, func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(uint64(seed), uint64(s.workers)))
 			time.Sleep(time.Duration(rng.Int64N(int64(time.Hour)))) // Rebound's probes follow the time of day
 			tr := trial{scenario: sc, server: sc.server(), beat: 20 * sc.mean, tallies: make([]tally, s.measured)}
 			tr.offer(c, s, rng)
 			r := score(tr.tallies, sc.target())
+			t.Logf("%s, %s, seed %d: %v; goodput by 5 beats: %.0f", sc.name, c.name, seed, r, timeline(tr.tallies))
 			if seed == 0 {
 				worst = r
 			}
