@@ -53,6 +53,7 @@ type scenario struct {
 	clients  int     // each with its own guard; 1 if zero
 	attempts int     // that a caller makes; 1 if zero
 	patience float64 // for each attempt, in beats; 1 if zero
+	silent   bool    // the guard sees callers leave, and not their deadline, as a server's does
 
 	odd      func(*trial, guard) // a kind of call that needs no worker, and is not scored
 	oddShare float64
@@ -104,6 +105,7 @@ var familiar = []scenario{
 var unseen = []scenario{
 	{name: "Callers try three times, 2×", load: step(0.7, 2), attempts: 3},
 	{name: "Callers try three times, 0.8 after 10 s at 3×", load: pulse(0.8, 3, 10, math.Inf(1)), attempts: 3},
+	{name: "Callers leave without having stated a deadline, 3×", load: step(0.7, 3), silent: true},
 	{name: "Four stages in a row, 2×", load: step(0.7, 2), server: newPipeline},
 	{name: "A ramp from 0.3 to 2.5× and back", load: day},
 	{name: "3× for 5 s in 15, else 0.2", load: pulse(0.2, 3, 5, 15)},

@@ -122,8 +122,15 @@ func (tr *trial) call(g guard, a arrival) {
 func (tr *trial) attempt(g guard, call func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Duration(cmp.Or(tr.patience, 1)*float64(tr.beat)))
 	defer cancel()
+	if tr.silent {
+		return g(withoutDeadline{ctx}, func(context.Context) error { return call(ctx) })
+	}
 	return g(ctx, call)
 }
+
+type withoutDeadline struct{ context.Context }
+
+func (withoutDeadline) Deadline() (time.Time, bool) { return time.Time{}, false }
 
 var errFast = errors.New("fails at once")
 
