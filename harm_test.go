@@ -203,3 +203,15 @@ func TestBeingAskedToWaitOpensNoBreaker(t *testing.T) {
 		wantState(t, r.Policy, breaker.Closed)
 	})
 }
+
+func TestALongCallInAQueueDoesNotGetShortOnesRefused(t *testing.T) {
+	for _, line := range []string{"BULKHEAD(2, queue:10)", "LIMIT(20/s, burst:1)"} {
+		inBubble(t, line, func(t *testing.T, r *rig) {
+			offer(3, 0, func(int) error { return r.Run(within(t, sec), work(10*ms)) })
+			offer(3, 0, func(int) error { return r.run(work(time.Minute)) })
+			if lost := offer(6, 0, func(int) error { return r.Run(within(t, sec), work(10*ms)) }); lost > 0 {
+				t.Errorf("%s refused %d calls", line, lost)
+			}
+		})
+	}
+}

@@ -50,7 +50,7 @@ func (c *census) age(before, now, length time.Duration) {
 // latency is what recent calls took, in nanoseconds. The few that took far longer are cut down.
 type latency struct {
 	calls         int
-	streams       int // that have ended in a row
+	lastShort     float64 // when a call last ended that was no stream
 	typical       float64
 	mean, square  float64 // of many more calls
 	highestSpread float64
@@ -58,10 +58,10 @@ type latency struct {
 }
 
 // add notes a call's latency. Streams are left out, unless nothing else ends, when they are what calls now take.
-func (l *latency) add(took float64, stream bool) {
-	if l.streams++; !stream {
-		l.streams = 0
-	} else if l.streams < 16 && l.calls > 4 {
+func (l *latency) add(at, took float64, stream bool) {
+	if !stream {
+		l.lastShort = at
+	} else if at-l.lastShort < took/2 && l.calls > 4 {
 		return
 	}
 	took = max(took, 1)

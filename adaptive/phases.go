@@ -67,7 +67,7 @@ func (s *search) whileDescending(m *reading) bool {
 	slower := s.base > 0 && m.cost > surprise*s.base || s.base == 0 && s.best.rounds == 1 && m.cost > s.last.cost
 	fell := held*(1+2*m.noise) < holds
 	switch {
-	case m.pressed && s.slots() > s.lowest() && (held > holds*(1+3*m.noise) || m.full && held > holds):
+	case m.pressed && s.slots() > s.lowest() && (held > holds*(1+3*m.noise) || m.full && held > holds || s.base == 0 && held > 0.95):
 		s.descend(m, 0.65*m.inFlight)
 	case m.pressed && slower && held > 0.72+m.noise && s.slots() > s.lowest():
 		s.descend(m, 0.5*m.inFlight)

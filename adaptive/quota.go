@@ -47,6 +47,7 @@ func (q *quota) take(at float64, turn uint64) {
 	case q.size == 0:
 	case at-q.resets > q.period: // it has said nothing for a whole period
 		*q = quota{strict: q.strict}
+	case at >= q.resets && q.size == 1: // it has never said how many it allows
 	case at >= q.resets: // the calls that waited must not all go at once
 		q.told, q.allowed, q.resets = turn, turn+q.size-1, at+q.period
 		q.probeAt = at + q.period/20

@@ -105,7 +105,7 @@ func (s *search) next(m *reading) bool {
 		return true
 	case !m.brief:
 		return false
-	case m.rate == 0 && !m.pressed && m.stay < 2*s.base: // callers that leave so soon say nothing of load
+	case m.rate == 0 && !m.pressed && m.inFlight < firstLimit && m.stay < 2*s.base: // callers that leave so soon say nothing of load
 		return true
 	case m.rate == 0, m.abandoned > (1+s.abandoned)/2 && m.cost > 4*s.base && s.slots() > s.lowest():
 		s.hung = true

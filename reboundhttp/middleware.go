@@ -113,6 +113,10 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		defer cancel()
 		v.timed = true
 	}
+	v.asked = ctx
+	if v.outer != nil { // looking must not pass for the handler's having looked
+		v.asked = v.outer.Context
+	}
 	_, _, err := engine.Call(ctx, g, v, driver.Mode{Server: &v.server})
 	switch {
 	case v.broken:
@@ -130,11 +134,11 @@ func (g *guard) Attempt(ctx context.Context, request any, rules *driver.Rules) (
 	if v.status >= 500 {
 		err = &StatusError{v.status}
 	}
-	if err == nil || v.status != 0 && v.status < 400 && !v.broken {
+	if err == nil || v.status != 0 && v.status < 400 && !v.broken && !v.late {
 		return nil, nil
 	}
 	failure := &driver.Outcome{Err: err, Effect: driver.Repeatable, Trouble: driver.Failing}
-	if v.broken || v.limit.waitedForUpload() { // a stream that is merely long, or a client that is slow
+	if v.broken || v.late && v.status < 400 || v.limit.waitedForUpload() { // a stream that is merely long, or a client that is slow or gone
 		failure.Trouble = driver.Ours
 	}
 	return nil, failure

@@ -2,6 +2,7 @@ package reboundhttp
 
 import (
 	"bufio"
+	"context"
 	"io"
 	"net"
 	"net/http"
@@ -17,6 +18,8 @@ type recorder struct {
 	req     *http.Request
 	server  driver.Server
 	hop     driver.Hop
+	asked   context.Context // the request's, which ends when its caller leaves
+	late    bool            // it had, when the response began
 	limit   *limit
 	status  int // zero until the response has begun
 	written int64
@@ -32,7 +35,8 @@ func (r *recorder) begin(code int) {
 
 func (r *recorder) setStatus(code int) {
 	r.status = code
-	if code < 400 && r.server.Answered != nil {
+	r.late = r.asked.Err() != nil
+	if code < 400 && !r.late && r.server.Answered != nil {
 		r.server.Answered()
 	}
 }

@@ -28,7 +28,7 @@ type bulkhead struct {
 // A backlog is a bulkhead's queue.
 type backlog struct {
 	queue
-	// A priority stands once a call of it has waited in vain, and until none has for a while. It is then more than a burst.
+	// A priority stands once a call of it has waited long, and until none has for a while. It is then more than a burst.
 	standsUntil [ranks / 2]time.Time
 }
 
@@ -80,9 +80,11 @@ func (g *bulkhead) wait(ctx context.Context, r rank) (driver.Ticket, driver.Noti
 	}
 	began := g.world.Mark()
 	ended := g.await(ctx, w, began, patience)
-	admitted := g.stopWaiting(w, ended == nil)
+	waited := g.world.Since(began)
+	_, bounded := ctx.Deadline()
+	admitted := g.stopWaiting(w, waited, patience, bounded)
 	ticket := w.ticket
-	ticket.Waited = g.world.Since(began)
+	ticket.Waited = waited
 	switch {
 	case !admitted:
 		return ticket, nil, refuseFull
@@ -158,7 +160,7 @@ func (g *bulkhead) patience(ctx context.Context, r rank, now time.Time) (patienc
 	if g.settings.Brief {
 		patience = min(patience, left/2)
 	}
-	typical, enough := g.need.estimate(now)
+	typical, enough := g.need.estimate(now, left)
 	if enough == 0 {
 		return patience, true
 	}
@@ -186,11 +188,17 @@ func (g *bulkhead) stand(r rank, now time.Time) {
 	}
 }
 
-func (g *bulkhead) stopWaiting(w *waiter, ranOut bool) (admitted bool) {
+func (g *bulkhead) stopWaiting(w *waiter, waited, patience time.Duration, bounded bool) (admitted bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.waiting.remove(w) && ranOut {
-		g.stand(w.rank, g.world.Now())
+	g.waiting.remove(w)
+	if !g.settings.Brief {
+		return w.admitted
+	}
+	// Callers may leave without saying when, so then a long wait counts even if it ended in a slot.
+	long := waited >= min(patience/2, max(400*time.Millisecond, g.auto.Latency()))
+	if now := g.world.Now(); long && (!w.admitted || !bounded && !g.stands(w.rank, now)) {
+		g.stand(w.rank, now)
 	}
 	return w.admitted
 }

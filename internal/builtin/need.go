@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -16,6 +17,8 @@ type need struct {
 	mu           sync.Mutex
 	mean, spread time.Duration // moving averages, as TCP keeps of a round trip
 	asOf         time.Time
+	// horizon is about the least time that calls have lately had. One that takes longer, such as a stream, is of another kind.
+	horizon time.Duration
 }
 
 func (n *need) note(now time.Time, failure *driver.Outcome, latency time.Duration) {
@@ -23,6 +26,8 @@ func (n *need) note(now time.Time, failure *driver.Outcome, latency time.Duratio
 	defer n.mu.Unlock()
 	switch {
 	case failure != nil && latency <= n.mean: // a quick failure says nothing of what a success takes
+		return
+	case latency > 2*n.horizon:
 		return
 	case n.stale(now):
 		n.mean, n.spread = latency, latency/4
@@ -39,9 +44,13 @@ func (n *need) stale(now time.Time) bool {
 }
 
 // estimate returns what a call takes on average, and what is enough for nearly all. Both are zero if that is not known.
-func (n *need) estimate(now time.Time) (typical, enough time.Duration) {
+// It is given the time left of a call that has just come, or else zero.
+func (n *need) estimate(now time.Time, left time.Duration) (typical, enough time.Duration) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	if left > 0 {
+		n.horizon = min(left, cmp.Or(2*n.horizon, left))
+	}
 	if n.stale(now) {
 		return 0, 0
 	}
@@ -55,7 +64,7 @@ func (n *need) exceedsTimeLeft(ctx context.Context, world *seam.World) bool {
 		return false
 	}
 	now := world.Now()
-	typical, _ := n.estimate(now)
+	typical, _ := n.estimate(now, 0)
 	return deadline.Sub(now) < typical
 }
 
@@ -65,6 +74,6 @@ func (n *need) patience(ctx context.Context, now time.Time, limit time.Duration)
 	if !ok || limit == 0 {
 		return limit
 	}
-	_, enough := n.estimate(now)
+	_, enough := n.estimate(now, deadline.Sub(now))
 	return max(min(limit, deadline.Sub(now)-enough-1), 0)
 }
