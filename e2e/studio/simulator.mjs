@@ -22,6 +22,16 @@ onBoth("the simulator's form answers the plain question, for the user's policy f
   assert.match(await text("#sim .stale-note"), /Out of date.*For how long/);
 });
 
+onBoth("each policy is run against each guard, and shown with its own line", async (open) => {
+  const { page, fill, text } = await open("#view=sim&policy=LIMIT(auto)");
+  await fill(
+    "#sim-scenario",
+    "duration: 5s\ntiers: 2\nload: {rate: 10/s}\nserver: {capacity: 50/s, guard: [none, BULKHEAD(auto)]}\npolicies: {a: RETRY}",
+  );
+  assert.match(await text("#verdicts"), /^Your policy with no guard: .*Your policy with BULKHEAD\(auto\): .*a with no guard: /);
+  assert.deepEqual(await page.locator("#verdicts code").allTextContents(), ["LIMIT(auto)", "LIMIT(auto)"]);
+});
+
 onBoth("an edited scenario is run and linked, or marked if it is not valid", async (open) => {
   const { page, fill, text, linked } = await open("#view=sim");
   assert.match(await text("#verdicts"), /^Your policy: .*100% of calls.*once: .*85% of calls/);

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 )
 
 const (
@@ -79,11 +78,21 @@ func box(x, y, width, height float64) string {
 	return fmt.Sprintf("M%.1f %.1fh%.1fv%.1fh%.1fz", x, y, width, height, -width)
 }
 
+// textWidth is about how wide a name is. Capitals, which policies are full of, take more than other letters.
+func textWidth(text string) (width float64) {
+	for _, r := range text {
+		if width += 6.3; unicode.IsUpper(r) {
+			width += 1.7
+		}
+	}
+	return width
+}
+
 func (c *canvas) legend(keys []Key) {
 	x := c.width
 	for _, key := range keys {
 		name := shorten(key.Name, int(c.width/charWidth)-5)
-		room := 34 + 6.3*float64(utf8.RuneCountInString(name))
+		room := 34 + textWidth(name)
 		if x+room-14 > c.width {
 			x, c.y = 0, c.y+19
 		}

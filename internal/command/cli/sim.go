@@ -18,7 +18,7 @@ import (
 
 func simCommand() *cobra.Command {
 	long := "Simulate policies against an outage, by running the real engine in virtual time.\n" +
-		"-p, --preset and -f add policies to the scenario's own, and may be repeated.\n\nThe built-in scenarios:\n"
+		"-p, --preset and -f add policies to the scenario's own, and --guard adds guards. All may be repeated.\n\nThe built-in scenarios:\n"
 	for _, name := range sim.Names {
 		text, _ := sim.BuiltIn(name)
 		about, _, _ := strings.Cut(string(text), "\n")
@@ -30,10 +30,12 @@ func simCommand() *cobra.Command {
 		Long:  long,
 		Example: `  rebound sim retry-storm
   rebound sim retry-storm -p 'TIMEOUT(1s) > RETRY(2) > CB(50%)' --svg storm.svg
+  rebound sim retry-storm --guard 'BULKHEAD(auto)'
   rebound sim retry-storm --print > outage.yaml`,
 		ValidArgsFunction: cobra.FixedCompletions(sim.Names, cobra.ShellCompDirectiveDefault),
 	}
 	source, show := addSource(cmd), addFigureOutput(cmd)
+	guards := cmd.Flags().StringArray("guard", nil, "a `line` that guards the server, or none, to compare with the scenario's own")
 	printOnly := cmd.Flags().Bool("print", false, "print the scenario's file, to start one of your own")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) != 1 {
@@ -50,6 +52,9 @@ func simCommand() *cobra.Command {
 		scenario, err := sim.Parse(args[0], text)
 		if err == nil {
 			err = source.addTo(scenario)
+		}
+		if err == nil {
+			err = addGuards(scenario, *guards)
 		}
 		if err != nil {
 			return err
@@ -126,6 +131,19 @@ func (s *source) addTo(scenario *sim.Scenario) error {
 				return err
 			}
 			add(found.Name, found.Steps)
+		}
+	}
+	return nil
+}
+
+func addGuards(scenario *sim.Scenario, lines []string) error {
+	for _, line := range lines {
+		guard, invalid := sim.ParseGuard(line)
+		if invalid != nil {
+			return fmt.Errorf("--guard: %s: %s\n%s", placeInLine(line, invalid.At), invalid.Message, pointAt(line, invalid.At))
+		}
+		if err := scenario.AddGuard(guard); err != nil {
+			return fmt.Errorf("--guard: %w", err)
 		}
 	}
 	return nil

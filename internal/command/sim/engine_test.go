@@ -8,7 +8,7 @@ import (
 func TestABreakerWaitsASecondAndThenLongerWhetherSharedOrNot(t *testing.T) {
 	for _, policy := range []string{"CB(minCalls:1, window:1)", "CB(minCalls:1, window:1, shared:x)"} {
 		var tried []int
-		for _, s := range (setting{"50s", "10/s", "100/s", fault("down", 0, 40), policy}).run(1).Series[:46] {
+		for _, s := range (setting{"50s", "10/s", "100/s", faultAt("down", 0, 40), policy}).run(1).Series[:46] {
 			if s.Sent > 0 {
 				tried = append(tried, s.T)
 			}

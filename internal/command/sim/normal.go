@@ -8,7 +8,7 @@ import (
 // A comparison is one policy's run, and its run without the faults.
 type comparison struct {
 	*Scenario
-	policy    Policy
+	policy    entrant
 	run, calm *Outage
 }
 
@@ -36,6 +36,10 @@ var (
 		of:        func(s, calm *Second) float64 { return float64(s.Sent - calm.Offered) },
 		tolerance: func(calm *Second) float64 { return 0.02 * float64(calm.Sent) },
 	}
+	extraAtLastTier = measure{
+		of:        func(s, calm *Second) float64 { return float64(s.Reached - calm.Offered) },
+		tolerance: func(calm *Second) float64 { return 0.02 * float64(calm.Reached) },
+	}
 )
 
 // extraLatency goes by logarithms, so that it is in proportion, and no one slow call outweighs the rest.
@@ -56,10 +60,15 @@ func (c *comparison) harmedUntil() int {
 	return max(c.settled(lostCalls), c.settled(missingGoodput), c.settled(c.extraLatency()))
 }
 
+// loadedUntil returns the second from which as many attempts are made as without the faults, at both ends of the chain.
+func (c *comparison) loadedUntil() int {
+	return max(c.settled(extraAttempts), c.settled(extraAtLastTier))
+}
+
 // normalAt returns the second from which goodput, attempts and latency are all as they are
 // without the faults, or nil.
 func (c *comparison) normalAt() *int {
-	at := max(c.harmedUntil(), c.settled(extraAttempts))
+	at := max(c.harmedUntil(), c.loadedUntil())
 	if total(c.run.Series[at:]).Offered == 0 { // no call is left to show it
 		return nil
 	}

@@ -1,8 +1,6 @@
 package sim
 
 import (
-	"context"
-	"errors"
 	"iter"
 	"math"
 	"math/rand/v2"
@@ -14,7 +12,6 @@ import (
 	"github.com/rebound-go/rebound/driver"
 	"github.com/rebound-go/rebound/internal/builtin"
 	"github.com/rebound-go/rebound/internal/spec"
-	"github.com/rebound-go/rebound/internal/status"
 )
 
 // drainTime is how long calls may go on once the last has arrived.
@@ -24,6 +21,7 @@ const drainTime = 10 * time.Minute
 type outageTrial struct {
 	*trial
 	server    *server
+	front     *link      // to the first tier
 	luck      *rand.Rand // seeds each call's own
 	result    *Outage
 	latencies []time.Duration // in the order that the calls ended
@@ -37,8 +35,13 @@ type outageTrial struct {
 
 // outage runs the calls against the scenario's server.
 func (t *trial) outage(calls iter.Seq2[time.Duration, int]) *Outage {
-	p := t.begin(t.Load.Clients, t.dice(jitterStream))
+	jitter := t.dice(jitterStream)
+	p := t.begin(t.Load.Clients, jitter)
 	o := &outageTrial{trial: t, server: newServer(t), luck: t.dice(serverStream), result: &Outage{Name: t.policy.Name, Policy: t.policy.Steps.String()}}
+	if t.policy.guard != nil {
+		o.result.Guard = t.policy.guard.String()
+	}
+	o.front = o.chain(jitter)
 	o.mostQueued = t.hopelessQueue()
 	o.result.Series = make([]Second, t.Duration/time.Second)
 	for i := range o.result.Series {
@@ -67,7 +70,7 @@ func (o *outageTrial) arrive(calls iter.Seq2[time.Duration, int], clients []driv
 			break
 		}
 		o.inFlight++
-		o.world.Go(func() { o.call(clients[client]) })
+		o.world.Go(func() { o.call(clients[client], strconv.Itoa(client)) })
 	}
 	_ = o.world.Wait(o.ctx, o.Duration-o.clock.Elapsed(), nil)
 	if o.arrived = true; o.inFlight > 0 {
@@ -83,7 +86,7 @@ func (o *outageTrial) watch() {
 			return
 		}
 		second := &o.result.Series[i]
-		second.queued = o.server.waiting
+		second.queued = o.server.workers.backlog()
 		second.held = max(o.inFlight-o.server.callers, 0)
 		o.result.seconds = i + 1
 		o.showProgress()
@@ -102,7 +105,7 @@ func (o *outageTrial) second() *Second {
 	return &Second{}
 }
 
-func (o *outageTrial) call(client driver.Engine) {
+func (o *outageTrial) call(client driver.Engine, name string) {
 	began, ctx := o.clock.Elapsed(), o.ctx
 	if o.Load.Patience > 0 {
 		ctx = o.clock.WithDeadline(ctx, o.clock.Now().Add(o.Load.Patience))
@@ -111,7 +114,7 @@ func (o *outageTrial) call(client driver.Engine) {
 	o.result.Calls++
 	o.second().Offered++
 	luck := rand.New(rand.NewPCG(o.luck.Uint64(), o.luck.Uint64()))
-	_, _, err := client.Call(ctx, o, luck, driver.Mode{})
+	err := o.front.call(ctx, client, &errand{luck, name})
 	if second, took := o.second(), o.clock.Elapsed()-began; err != nil {
 		second.failed++
 	} else {
@@ -145,34 +148,7 @@ func (o *outageTrial) stopIfEndless() {
 	if o.atInstant++; o.atInstant > maxAtOnce+100*o.clock.PeakTasks() {
 		o.stop("the policy retries without end, and without a pause")
 	}
-	if o.server.waiting > o.mostQueued {
+	if o.server.workers.backlog() > o.mostQueued {
 		o.stop("retries filled the server's queue with more than it could serve in the whole run")
 	}
-}
-
-var errStatus = errors.New("the server did not answer 200")
-
-// Attempt sends one request, and judges the answer as the HTTP client would.
-func (o *outageTrial) Attempt(ctx context.Context, luck any, _ *driver.Rules) (any, *driver.Outcome) {
-	o.result.Attempts++
-	o.second().Sent++
-	o.stopIfEndless()
-	if o.result.Attempts%1024 == 0 {
-		o.showProgress()
-	}
-	code, wait, err := o.server.send(ctx, luck.(*rand.Rand))
-	switch {
-	case errors.Is(err, errRefused):
-		return nil, &driver.Outcome{Err: err, Helps: driver.Always, Effect: driver.NoEffect, Trouble: driver.Failing}
-	case err != nil:
-		return nil, driver.Failed(err)
-	case code == statusOK:
-		return nil, nil
-	}
-	failure := &driver.Outcome{Err: errStatus, Wait: wait, Effect: driver.Repeatable, Trouble: driver.Failing}
-	failure.Helps = func(step *driver.Retry) bool { return status.Listed(step.Status, code) }
-	if code == status.TooManyRequests {
-		failure.Trouble = driver.Throttling
-	}
-	return nil, failure
 }

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"math"
+	"slices"
 	"time"
 )
 
@@ -70,7 +71,7 @@ func (t trial) compare() *comparison {
 // extend returns the comparison over a longer run, or c itself if that is needless or too much work.
 func (t trial) extend(c *comparison) *comparison {
 	longer := *t.Scenario
-	affordable := min(lookAheadCalls/t.Load.Rate.perSecond(), maxDuration.Seconds())
+	affordable := min(lookAheadCalls/t.Load.Rate.perSecond()/float64(t.Tiers), maxDuration.Seconds())
 	longer.Duration = min(t.faultsEnd()+max(lookAhead, 2*c.watch()), time.Duration(affordable)*time.Second).Truncate(time.Second)
 	if longer.Duration <= t.Duration || t.faultsEnd() >= longer.Duration || longer.calls() > 2*lookAheadCalls {
 		return c
@@ -87,7 +88,7 @@ func (t trial) extend(c *comparison) *comparison {
 // watch is how long the policy must be watched before it is known that no wait of its own will change things.
 func (c *comparison) watch() time.Duration {
 	watch := leastWatch
-	for _, step := range c.policy.Steps {
+	for _, step := range slices.Concat(c.policy.Steps, c.policy.guard) {
 		for _, key := range step.Kind.Keys {
 			watch = max(watch, 2*step.Value(key.Name).Duration)
 		}
@@ -106,7 +107,7 @@ func (c *comparison) overloaded() bool {
 		start, middle, end := backlog(&half[0]), backlog(&rest[0]), backlog(&rest[len(rest)-1])
 		return float64(min(middle-start, end-middle)) > c.chanceIn(total(rest).Offered)
 	}
-	return c.demand(half) > capacity && grows(func(s *Second) int { return s.queued }) || grows(func(s *Second) int { return s.held })
+	return c.demand(half) > c.capacityAfter(half) && grows(func(s *Second) int { return s.queued }) || grows(func(s *Second) int { return s.held })
 }
 
 // staysOverloaded tells a backlog that would go on growing, or spill, from one that a short run saw settling in.
@@ -143,7 +144,7 @@ func (c *comparison) stuck() bool {
 	if after.Offered < fewestCalls {
 		return false
 	}
-	if after.queued > 2*calm.queued+quarter && c.demand(c.run.Series[end-2*quarter:]) < c.Server.Capacity.perSecond() {
+	if after.queued > 2*calm.queued+quarter && c.demand(c.run.Series[end-2*quarter:]) < c.capacityAfter(last) {
 		return false // the server gains on its queue, if too slowly to see
 	}
 	if calmBefore := total(c.calm.Series[end-2*quarter : end-quarter]); calm.held > 2*quarter && 20*calm.held > 21*calmBefore.held {
@@ -153,13 +154,19 @@ func (c *comparison) stuck() bool {
 	shrank := func(from, to int) bool { return float64(from-to)/float64(quarter) > chance }
 	eased := func(from, to int) bool { return float64(from-to) > chance+0.05*float64(max(from, 0)) }
 	return !shrank(before.queued, after.queued) && !shrank(before.held, after.held) &&
-		!eased(before.failed, after.failed) && !eased(before.Sent-before.Offered, after.Sent-after.Offered)
+		!eased(before.failed, after.failed) && !eased(before.Sent-before.Offered, after.Sent-after.Offered) &&
+		!eased(before.Reached-before.Offered, after.Reached-after.Offered)
 }
 
-// demand is the attempts in a second that the scenario's load leads to, clear of the chance in arrivals.
+// capacityAfter is what the server can serve once some seconds have passed, which is less if it is crowded then.
+func (c *comparison) capacityAfter(seconds []Second) float64 {
+	return c.Server.capacityWith(seconds[len(seconds)-1].queued)
+}
+
+// demand is the requests in a second that the scenario's load puts on the server, past its guard, clear of the chance in arrivals.
 func (c *comparison) demand(seconds []Second) float64 {
 	sum := total(seconds)
-	return c.Load.Rate.perSecond() * (float64(sum.Sent) / float64(max(sum.Offered, 1)))
+	return c.Load.Rate.perSecond() * (float64(sum.Reached-sum.shed) / float64(max(sum.Offered, 1)))
 }
 
 // chanceIn is how far a count of calls may stray for no reason.
@@ -175,6 +182,8 @@ func total(seconds []Second) (sum Second) {
 	for _, s := range seconds {
 		sum.Offered += s.Offered
 		sum.Sent += s.Sent
+		sum.Reached += s.Reached
+		sum.shed += s.shed
 		sum.Goodput += s.Goodput
 		sum.failed += s.failed
 		sum.queued += s.queued

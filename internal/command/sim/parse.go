@@ -15,6 +15,7 @@ import (
 const (
 	maxDuration = 24 * time.Hour
 	maxClients  = 100_000
+	maxTiers    = 10
 	maxFaults   = 100
 	maxRate     = 10_000_000 // a second
 )
@@ -26,7 +27,7 @@ func Parse(name string, data []byte) (*Scenario, error) {
 		return nil, err
 	}
 	r := reader{file}
-	s := &Scenario{Seed: 1}
+	s := &Scenario{Seed: 1, Tiers: 1}
 	var faults []*yamlfile.Node
 	node := func(name string, read func(*yamlfile.Node) error) field { return field{name: name, fromNode: read} }
 	given, err := r.mapping(file.Root, "a scenario",
@@ -38,7 +39,8 @@ func Parse(name string, data []byte) (*Scenario, error) {
 			return err
 		}},
 		node("load", func(n *yamlfile.Node) error { return r.load(n, &s.Load) }),
-		node("server", func(n *yamlfile.Node) error { return r.server(n, &s.Server) }),
+		node("server", func(n *yamlfile.Node) error { return r.server(n, s) }),
+		count("tiers", &s.Tiers, 1, maxTiers),
 		node("faults", func(n *yamlfile.Node) error {
 			if faults = n.Content; !yamlfile.IsList(n) && !yamlfile.IsNull(n) || len(faults) > maxFaults {
 				return r.Errorf(n, `faults is a list of at most %d; start each with "- ", as in "- {kind: stall, at: 30s, for: 10s}"`, maxFaults)
@@ -61,7 +63,7 @@ func Parse(name string, data []byte) (*Scenario, error) {
 }
 
 func (r reader) checkModel(s *Scenario, given map[string]*yamlfile.Node) error {
-	for _, key := range [][2]string{{"duration", "60s"}, {"load", "{rate: 100/s}"}, {"server", "{capacity: 200/s}"}, {"faults"}} {
+	for _, key := range [][2]string{{"duration", "60s"}, {"load", "{rate: 100/s}"}, {"server", "{capacity: 200/s}"}, {"faults"}, {"tiers"}} {
 		switch name, example := key[0], key[1]; {
 		case s.Contention != nil && given[name] != nil:
 			return r.Errorf(given[name], "%s does not apply to a scenario with contention; remove one of them", name)
@@ -85,7 +87,8 @@ func (r reader) load(n *yamlfile.Node, l *Load) error {
 	return err
 }
 
-func (r reader) server(n *yamlfile.Node, s *Server) error {
+func (r reader) server(n *yamlfile.Node, scenario *Scenario) error {
+	s := &scenario.Server
 	*s = Server{Workers: 1, Service: "fixed", Sigma: 1, Queue: -1}
 	queue := scalar("queue", &s.Queue, spec.Key{Form: spec.Count, Max: spec.MaxCount, Words: "unbounded", Example: "100"}, func(v spec.Value) int {
 		if v.Word != "" {
@@ -95,7 +98,9 @@ func (r reader) server(n *yamlfile.Node, s *Server) error {
 	})
 	given, err := r.mapping(n, "server", rate("capacity", &s.Capacity).needed("200/s"), count("workers", &s.Workers, 1, spec.MaxCount),
 		word("service", &s.Service, "fixed|exponential|lognormal"), number("sigma", &s.Sigma, 5), queue, flag("dropAbandoned", &s.DropAbandoned),
-		share("failureRate", &s.FailureRate), rate("limit", &s.Limit), flag("retryAfter", &s.RetryAfter))
+		share("failureRate", &s.FailureRate), rate("limit", &s.Limit), flag("retryAfter", &s.RetryAfter), share("crowding", &s.Crowding),
+		field{name: "guard", fromNode: func(n *yamlfile.Node) error { return r.guards(n, scenario) }})
+	s.Crowded = given["crowding"] != nil
 	switch {
 	case err != nil:
 	case given["sigma"] != nil && s.Service != "lognormal":

@@ -51,6 +51,15 @@ func TestMistakesGiveThePlaceAndTheFix(t *testing.T) {
 		"9:35: factor is only for slow":                      edit("stall", "down", "1s}", "1s, factor: 2}"),
 		"11:12: RETRY's maxAttempts":                         edit("(2)", "(0)"),
 		`10:1: "load" repeats`:                               edit("policies", "load"),
+		"6:20: RETRY cannot guard a server":                  edit("dropAbandoned: true", "guard: CB(50%) > RETRY(2)"),
+		"6:17: HEDGE cannot guard a server":                  edit("dropAbandoned: true", "guard: [none, HEDGE(1s)]"),
+		"6:14: LIMIT ":                                       edit("dropAbandoned: true", "guard: {a: LIMIT(auto)}"),
+		"a line that has a comma needs quotes":               edit("dropAbandoned: true", "guard: [BULKHEAD(9, queue:5)]"),
+		"6:10: guard needs from 1 to 16 lines":               edit("dropAbandoned: true", "guard: []"),
+		"a guard is a line":                                  edit("dropAbandoned: true", "guard:"),
+		`6:13: crowding "x"`:                                 edit("dropAbandoned: true", "crowding: x"),
+		`10:8: tiers "11"`:                                   edit("policies", "tiers: 11\npolicies"),
+		"tiers does not apply":                               []byte("contention: {clients: 5}\ntiers: 2"),
 		"does not apply to a scenario with contention":       edit("policies", "contention: {clients: 5}\npolicies"),
 	} {
 		if _, err := Parse("f.yaml", text); err == nil || !strings.Contains(err.Error(), want) {
@@ -72,6 +81,7 @@ func TestEveryBuiltInScenarioHasALessonInIt(t *testing.T) {
 func FuzzScenario(f *testing.F) {
 	f.Add(clean)
 	f.Add(string(edit("stall", "down", "10/s\n", "1/min\n  patience: 1s\n", "1s}", "1h}")))
+	f.Add(string(edit("failureRate: 0.1", "crowding: 25%\n  guard: [none, TIMEOUT(1s) > BULKHEAD(auto)]\ntiers: 2", "60s", "20s")))
 	f.Add("contention: {clients: 3, runs: 2}\npolicies: {a: HEDGE(1ms) > RETRY}")
 	f.Fuzz(func(t *testing.T, text string) {
 		s, err := Parse("f", []byte(text))

@@ -35,8 +35,12 @@ func (r *OutageReport) Charts() []chart.Chart {
 			return mean, plot.Figure(mean) + "/s"
 		}
 	}
+	load := "Load: attempts sent"
+	if r.scenario.Tiers > 1 {
+		load = "Load: requests that reach the last tier"
+	}
 	return []chart.Chart{
-		r.lines("Load: attempts sent", perSecond, mean(func(s Second) int { return s.Sent })),
+		r.lines(load, perSecond, mean(func(s Second) int { return s.Reached })),
 		r.lines("Goodput: calls that succeed", perSecond, mean(func(s Second) int { return s.Goodput })),
 		r.lines("Latency: p99 of the calls that succeed", chart.Axis{Label: "Latency", Time: true}, worstLatency),
 	}
@@ -85,6 +89,19 @@ func (r *OutageReport) Table() plot.Table {
 			row[4], row[5] = words.Millis(*p.P50Ms), words.Millis(*p.P99Ms)
 		}
 		table = append(table, row)
+	}
+	addCount := func(heading string, count func(*Outage) int) {
+		const afterAttempts = 4
+		table[0] = slices.Insert(table[0], afterAttempts, heading)
+		for i, p := range r.Policies {
+			table[i+1] = slices.Insert(table[i+1], afterAttempts, strconv.Itoa(count(p)))
+		}
+	}
+	if r.scenario.Guards != nil {
+		addCount("Refused", func(p *Outage) int { return p.Refused })
+	}
+	if r.scenario.Tiers > 1 {
+		addCount("At last tier", func(p *Outage) int { return p.Reached })
 	}
 	return table
 }

@@ -10,9 +10,12 @@ import (
 type Outage struct {
 	Name      string `json:"name"`
 	Policy    string `json:"policy"`
+	Guard     string `json:"guard,omitempty"`
 	Calls     int    `json:"calls"`
 	Succeeded int    `json:"succeeded"`
-	Attempts  int    `json:"attempts"`
+	Attempts  int    `json:"attempts"` // that the clients made
+	Reached   int    `json:"reached"`  // requests sent to the last tier
+	Refused   int    `json:"refused"`  // requests that a guard, at any tier, did not let in
 	// The latencies are of the calls that succeeded, and nil if none did.
 	MeanMs       *float64 `json:"meanMs"`
 	P50Ms        *float64 `json:"p50Ms"`
@@ -35,14 +38,16 @@ type Second struct {
 	T       int `json:"t"`
 	Offered int `json:"offered"`
 	Sent    int `json:"sent"`
+	Reached int `json:"reached"` // the last tier
 	Goodput int `json:"goodput"`
 	// The latencies are of those successes, and nil if there were none.
 	P50Ms *float64 `json:"p50Ms"`
 	P99Ms *float64 `json:"p99Ms"`
 
 	failed   int     // calls that ended so
+	shed     int     // requests that the last tier's guard did not let in
 	slowness float64 // the sum of the logarithms of the successes' latencies
-	// At its end: the requests in the server's queue, and the calls that are waiting in the policy.
+	// At its end: the requests in the server's queue, and the calls that are waiting in a policy or a guard.
 	queued, held int
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rebound-go/rebound/internal/engine"
 	"github.com/rebound-go/rebound/internal/seam"
+	"github.com/rebound-go/rebound/internal/spec"
 	"github.com/rebound-go/rebound/internal/virtual"
 	"github.com/rebound-go/rebound/internal/words"
 )
@@ -16,7 +17,7 @@ import (
 // Limits on a run.
 const (
 	MaxCalls    = 20_000_000 // over all policies
-	maxPolicies = 16
+	maxPolicies = 16         // times the guards
 	// maxInFlight bounds memory, since each call or hedge in flight has a stack.
 	maxInFlight = 100_000
 	// maxStepsInFlight lowers that for a long policy, whose stacks are deeper.
@@ -26,6 +27,8 @@ const (
 	// eventsPerCall, times the limit on calls, is the work after which a run is cut
 	// short: a policy can make any number of attempts.
 	eventsPerCall = 60
+	// eventsPerCheck is how often a run looks whether it is still wanted.
+	eventsPerCheck = 4096
 )
 
 // Options adjust a run.
@@ -34,31 +37,40 @@ type Options struct {
 	Progress func(done float64) // told how much is done, from 0 to 1
 }
 
-// Run simulates each policy. The same scenario always gives the same report.
-func Run(s *Scenario, opts Options) (Report, error) {
+// Run simulates each policy against each guard. The same scenario always gives the same report.
+func Run(s *Scenario, opts Options) (Report, error) { return RunContext(context.Background(), s, opts) }
+
+// RunContext is Run, but gives up with the context's error as soon as that ends.
+func RunContext(ctx context.Context, s *Scenario, opts Options) (Report, error) {
+	entrants := s.entrants()
 	if opts.MaxCalls == 0 {
 		opts.MaxCalls = MaxCalls
 	}
-	switch size := s.calls() * float64(len(s.Policies)); {
+	switch size := s.calls() * float64(len(entrants)); {
 	case len(s.Policies) == 0:
 		return nil, errors.New(`the scenario has no policy; add one under "policies:"`)
 	case len(s.Policies) > maxPolicies:
 		return nil, fmt.Errorf("%d policies are more than the limit of %d", len(s.Policies), maxPolicies)
+	case len(entrants) > maxPolicies:
+		return nil, fmt.Errorf("each policy runs against each guard, which makes %d runs, past the limit of %d", len(entrants), maxPolicies)
 	case size > float64(opts.MaxCalls):
 		return nil, fmt.Errorf("the scenario makes about %.0f calls over all its policies, past the limit of %d; make it shorter or lighter", size, opts.MaxCalls)
 	}
 	outage, contest := &OutageReport{scenario: s}, &ContentionReport{}
-	for i, policy := range s.Policies {
-		t := trial{Scenario: s, policy: policy, work: uint64(opts.MaxCalls) * eventsPerCall / uint64(len(s.Policies))}
+	for i, policy := range entrants {
+		t := trial{Scenario: s, policy: policy, unwanted: ctx.Err, work: uint64(opts.MaxCalls) * eventsPerCall / uint64(len(entrants))}
 		t.progress = func(done float64) {
 			if opts.Progress != nil {
-				opts.Progress((float64(i) + done) / float64(len(s.Policies)))
+				opts.Progress((float64(i) + done) / float64(len(entrants)))
 			}
 		}
 		if s.Contention != nil {
 			contest.Policies = append(contest.Policies, t.contend())
 		} else {
 			outage.Policies = append(outage.Policies, t.judge())
+		}
+		if err := ctx.Err(); err != nil {
+			return nil, err
 		}
 	}
 	if s.Contention != nil {
@@ -67,8 +79,8 @@ func Run(s *Scenario, opts Options) (Report, error) {
 	return outage, nil
 }
 
-// calls is the size of one policy's run. Writers who contend make about as many
-// writes as a quarter of their number squared.
+// calls is the size of one policy's run, in which a call counts once for each tier. Writers who
+// contend make about as many writes as a quarter of their number squared.
 func (s *Scenario) calls() (calls float64) {
 	if c := s.Contention; c != nil {
 		return float64(c.Runs) * float64(c.Clients) * (1 + float64(c.Clients)/4)
@@ -78,7 +90,7 @@ func (s *Scenario) calls() (calls float64) {
 		until = min(until, s.Duration)
 		calls, at = calls+s.Load.Rate.perSecond()*factor*(until-at).Seconds(), until
 	}
-	return calls
+	return calls * float64(s.Tiers)
 }
 
 // factor multiplies together the faults of a kind that hold at a time, and says
@@ -97,10 +109,11 @@ func (s *Scenario) factor(kind string, at time.Duration) (factor float64, until 
 	return factor, until
 }
 
-// A trial is one policy under the scenario. It is the adapter of both models.
+// A trial is one policy, with one guard, under the scenario.
 type trial struct {
 	*Scenario
-	policy   Policy
+	policy   entrant
+	unwanted func() error // says when whoever asked for the run has left
 	progress func(float64)
 	work     uint64 // the events that it may use
 
@@ -120,14 +133,32 @@ func (t trial) part(from, to float64) trial {
 // begin makes a clock, and the policy on it with fresh state.
 func (t *trial) begin(clients int, jitter *rand.Rand) *engine.Policy {
 	t.clock = virtual.New()
-	// It has a store, and guards no server, so it takes any steps.
-	p, _ := engine.New(t.policy.Steps, engine.Options{MaxKeys: clients, Store: engine.UseStore(newStore(t.clock.Now)), Virtual: t.clock, Chance: jitter.Float64})
+	p := t.newEngine(t.policy.Steps, clients, jitter)
 	t.world = p.World()
 	t.ctx = t.world.WithCancel(context.Background())
-	t.clock.Limit(t.work, func() { t.stop("the policy made more work than the simulator allows") })
+	t.clock.Limit(0, t.checkWork)
 	most := min(maxInFlight, maxStepsInFlight/max(len(t.policy.Steps), 1))
 	t.clock.LimitTasks(most, func() { t.stop(fmt.Sprintf("over %d calls and hedges were in flight", most)) })
 	return p
+}
+
+// newEngine returns steps with fresh state, on the trial's clock.
+func (t *trial) newEngine(steps spec.Policy, keys int, jitter *rand.Rand) *engine.Policy {
+	// It has a store, and guards no server yet, so it takes any steps.
+	p, _ := engine.New(steps, engine.Options{MaxKeys: keys, Store: engine.UseStore(newStore(t.clock.Now)), Virtual: t.clock, Chance: jitter.Float64})
+	return p
+}
+
+// checkWork stops a run that has done too much or is no longer wanted, even one in which no time passes.
+func (t *trial) checkWork() {
+	switch done := t.clock.Events(); {
+	case done > t.work:
+		t.stop("the policy made more work than the simulator allows")
+	case t.unwanted() != nil:
+		t.stop("it was stopped")
+	default:
+		t.clock.Limit(min(done+eventsPerCheck, t.work), t.checkWork)
+	}
 }
 
 func (t *trial) stop(why string) {

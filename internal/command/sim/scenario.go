@@ -20,6 +20,8 @@ type Scenario struct {
 	Duration   time.Duration
 	Load       Load
 	Server     Server
+	Guards     []Guard // to compare; nil is one run with none
+	Tiers      int     // the services in a chain, of which Server is the last
 	Faults     []Fault
 }
 
@@ -45,7 +47,7 @@ type Load struct {
 	Patience time.Duration // after which a caller leaves; none does if it is zero
 }
 
-// Server is one queue, served in order by workers who share its capacity.
+// Server is workers who share its capacity. They serve one queue in order, unless it is Crowded.
 type Server struct {
 	Capacity      Rate
 	Workers       int
@@ -55,7 +57,14 @@ type Server struct {
 	DropAbandoned bool
 	FailureRate   float64
 	Limit         Rate
-	RetryAfter    bool // a 429 says when to come back
+	RetryAfter    bool    // a 429 says when to come back
+	Crowded       bool    // every request runs at once, and they share the workers
+	Crowding      float64 // the time that is then wasted, for each further request a worker
+}
+
+// capacityWith returns what the server can serve in a second, while it has so many more requests than workers.
+func (s *Server) capacityWith(backlog int) float64 {
+	return s.Capacity.perSecond() / (1 + s.Crowding*float64(backlog)/float64(s.Workers))
 }
 
 // A Fault is something wrong for a while.
@@ -94,7 +103,7 @@ type Contention struct {
 var builtIn embed.FS
 
 // Names lists the built-in scenarios.
-var Names = []string{"retry-storm", "thundering-herd", "throttled-api", "slow-tail", "write-contention"}
+var Names = []string{"retry-storm", "thundering-herd", "throttled-api", "slow-tail", "overload", "retry-chain", "write-contention"}
 
 // BuiltIn returns the file of a built-in scenario, whose first line says what it shows.
 func BuiltIn(name string) (text []byte, ok bool) {

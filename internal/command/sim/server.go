@@ -17,125 +17,114 @@ const statusOK, statusUnavailable = 200, 503
 
 var errRefused = errors.New("the server refused the connection")
 
-// A server is the model of one in a trial.
+// A reply is what came of a request: a status with its headers, or an error.
+type reply struct {
+	code      int
+	wait      time.Duration // Retry-After
+	forbidden bool          // X-Should-Retry: false
+	refused   bool          // by a guard, whose RateLimit header says that nothing is left until the wait is over
+	err       error
+}
+
+// A server is the model of one in a trial. In a chain it is the last tier.
 type server struct {
 	*trial
-	rng     *rand.Rand         // for the requests that are only counted
 	limiter *ratelimit.Limiter // nil without a limit
+	workers workers
+	callers int // who are waiting for an answer
+	left    int // callers who have gone without one
+}
 
-	// Requests whose callers have left are only counted, so that a queue of any length takes little memory.
-	queue     list.List // of *request
-	abandoned int       // those at the back, behind every request in the queue
-	waiting   int       // both kinds
-	busy      int
-	callers   int // who are waiting for an answer
-	left      int // callers who have gone without one
+// workers are a way to serve requests: a *queue or a *crowd. They tell the server when each is finished.
+type workers interface {
+	add(*request)
+	// drop takes out a request, unless it is too late for that.
+	drop(*request) bool
+	// forget says that nobody waits for a request, which must still be served.
+	forget(*request)
+	// backlog counts the requests that have no worker of their own, and free says whether the next would have one.
+	backlog() int
+	free() bool
 }
 
 type request struct {
-	answered       seam.Signal // nil once the caller has left
-	work, luck     float64     // its service time over the mean, and its draw against the rate of failure
-	abandonedAhead int         // between it and the request before it in the queue
-	status         int
-	started        bool
+	answered   seam.Signal // nil once nobody waits for it
+	work, luck float64     // its service time over the mean, and its draw against the rate of failure
+	status     int
+
+	place          *list.Element // in a queue, until it starts
+	abandonedAhead int           // between it and the request before it there
+
+	doneAt float64 // in a crowd: the progress at which it is finished
+	index  int     // and its place in the heap
 }
 
 func newServer(t *trial) *server {
-	s := &server{trial: t, rng: t.dice(abandonedStream)}
+	s := &server{trial: t}
 	if limit := t.Server.Limit; limit.Count > 0 {
 		s.limiter, _ = ratelimit.New(ratelimit.Config{Limit: limit.Count, Per: limit.Per})
 	}
-	for _, f := range t.Faults {
-		if f.Kind == "stall" {
-			t.clock.After(f.end(), s.dispatch)
-		}
+	if t.Server.Crowded {
+		s.workers = newCrowd(s)
+	} else {
+		s.workers = newQueue(s)
 	}
 	return s
 }
 
-// send returns the answer to a request, and the wait that it asks for. Its luck is drawn from rng.
-func (s *server) send(ctx context.Context, rng *rand.Rand) (code int, wait time.Duration, err error) {
+// turnAway answers a request that gets no further than the door, and so meets no guard.
+func (s *server) turnAway() (r reply, turned bool) {
 	if s.timeLeft("down") > 0 {
-		return 0, 0, errRefused
+		return reply{err: errRefused}, true
 	}
-	if s.limiter != nil {
-		if d := s.limiter.Take(s.clock.Now(), 1); !d.OK && s.Server.RetryAfter {
-			return status.TooManyRequests, (d.RetryAfter + time.Second - 1).Truncate(time.Second), nil
-		} else if !d.OK {
-			return status.TooManyRequests, 0, nil
-		}
+	if s.limiter == nil {
+		return reply{}, false
 	}
-	free := s.busy < s.Server.Workers && s.timeLeft("stall") == 0 && s.waiting == 0
-	if !free && s.Server.Queue >= 0 && s.waiting >= s.Server.Queue {
-		return statusUnavailable, 0, nil
+	d := s.limiter.Take(s.clock.Now(), 1)
+	if s.Server.RetryAfter {
+		r.wait = wholeSeconds(d.RetryAfter)
 	}
-	code, err = s.await(ctx, rng)
-	return code, 0, err
+	r.code = status.TooManyRequests
+	return r, !d.OK
 }
 
-// await queues a request, and waits for its answer.
-func (s *server) await(ctx context.Context, rng *rand.Rand) (code int, err error) {
-	r := &request{answered: seam.NewSignal(), work: s.drawWork(rng), luck: rng.Float64(), abandonedAhead: s.abandoned}
-	place := s.queue.PushBack(r)
-	s.abandoned = 0
-	s.waiting++
+// wholeSeconds rounds a wait up, as Retry-After must.
+func wholeSeconds(d time.Duration) time.Duration { return (d + time.Second - 1).Truncate(time.Second) }
+
+// serve gives a request to the workers, and waits for its answer. Its luck is drawn from rng.
+//
+// If ctx ends first and the work goes on, a handler that has a linger calls it, and then stays until the work is done.
+func (s *server) serve(ctx context.Context, rng *rand.Rand, linger func()) reply {
+	if !s.workers.free() && s.Server.Queue >= 0 && s.workers.backlog() >= s.Server.Queue {
+		return reply{code: statusUnavailable}
+	}
+	r := &request{answered: seam.NewSignal(), work: s.drawWork(rng), luck: rng.Float64()}
 	s.callers++
-	s.dispatch()
-	err = s.world.Wait(ctx, seam.Forever, r.answered)
+	s.workers.add(r)
+	err := s.world.Wait(ctx, seam.Forever, r.answered)
 	s.callers--
-	if r.answered = nil; r.status != 0 {
-		return r.status, nil
+	if r.status == 0 {
+		s.abandon(r, linger)
 	}
-	s.left++
-	if !r.started {
-		s.abandon(place)
+	if r.answered = nil; r.status == 0 {
+		return reply{err: err}
 	}
-	return 0, err
+	return reply{code: r.status}
 }
 
-// abandon takes out a request whose caller has left. Unless the server drops it, its work stays in its place.
-func (s *server) abandon(place *list.Element) {
-	behind := &s.abandoned
-	if next := place.Next(); next != nil {
-		behind = &next.Value.(*request).abandonedAhead
-	}
-	r := s.queue.Remove(place).(*request)
-	if s.Server.DropAbandoned {
-		s.waiting--
-	} else {
-		*behind += r.abandonedAhead + 1
+func (s *server) abandon(r *request, linger func()) {
+	switch s.left++; {
+	case s.Server.DropAbandoned && s.workers.drop(r):
+	case linger != nil:
+		linger()
+		_ = s.world.Wait(s.ctx, seam.Forever, r.answered)
+	default:
+		s.workers.forget(r)
 	}
 }
 
-// dispatch gives queued requests to free workers.
-func (s *server) dispatch() {
-	for s.waiting > 0 && s.busy < s.Server.Workers && s.timeLeft("stall") == 0 && s.ctx.Err() == nil {
-		r := s.next()
-		r.started = true
-		s.waiting--
-		s.busy++
-		s.clock.After(s.serviceTime(r), func() { s.finish(r) })
-	}
-}
-
-// next takes the request that has waited longest.
-func (s *server) next() *request {
-	ahead, front := &s.abandoned, s.queue.Front()
-	if front != nil {
-		ahead = &front.Value.(*request).abandonedAhead
-	}
-	if *ahead == 0 {
-		return s.queue.Remove(front).(*request)
-	}
-	*ahead--
-	return &request{work: s.drawWork(s.rng)}
-}
-
+// finish answers a request whose work is done.
 func (s *server) finish(r *request) {
-	if left := s.timeLeft("stall"); left > 0 {
-		s.clock.After(left, func() { s.finish(r) })
-		return
-	}
 	failure, now := s.Server.FailureRate, s.clock.Elapsed()
 	for i := range s.Faults {
 		if f := &s.Faults[i]; f.Kind == "errors" && f.holds(now) {
@@ -145,10 +134,9 @@ func (s *server) finish(r *request) {
 	if r.status = statusOK; r.luck < failure {
 		r.status = statusUnavailable
 	}
-	if s.busy--; r.answered != nil {
+	if r.answered != nil {
 		s.world.Notify(r.answered)
 	}
-	s.dispatch()
 }
 
 // timeLeft returns how much longer a fault of the kind holds, or 0 if none does.
@@ -173,8 +161,5 @@ func (s *server) drawWork(rng *rand.Rand) float64 {
 	return 1
 }
 
-// serviceTime has the mean at which the workers together reach the capacity.
-func (s *server) serviceTime(r *request) time.Duration {
-	factor, _ := s.factor("slow", s.clock.Elapsed())
-	return time.Duration(min(factor*r.work*float64(s.Server.Workers)/s.Server.Capacity.perSecond()*1e9, float64(2*maxDuration)))
-}
+// longestService is past the end of any run, and keeps a duration from overflowing.
+const longestService = float64(2 * maxDuration)

@@ -62,9 +62,12 @@ func (c *comparison) normal() Verdict {
 	default:
 		opening += fmt.Sprintf(", %.0fs after the faults are over", after.Seconds())
 	}
-	attempts := float64(o.Attempts) / float64(o.Calls)
+	effort := fmt.Sprintf("at %.2f attempts each", float64(o.Attempts)/float64(o.Calls))
+	if c.Tiers > 1 {
+		effort += fmt.Sprintf(" and %.2f requests to the last tier", float64(o.Reached)/float64(o.Calls))
+	}
 	if o.lost() > mostLost {
-		loss := fmt.Sprintf("only %s of calls succeed, at %.2f attempts each", percent(o.Succeeded, o.Calls), attempts)
+		loss := fmt.Sprintf("only %s of calls succeed, %s", percent(o.Succeeded, o.Calls), effort)
 		switch {
 		case c.Faults == nil:
 			return c.verdict(Lossy, "loses calls with no fault: %s", loss)
@@ -73,8 +76,8 @@ func (c *comparison) normal() Verdict {
 		}
 		return c.verdict(Lossy, "%s, but %s", opening, loss)
 	}
-	return c.verdict(kind, "%s: %s of calls succeed, at %.2f attempts each, and the slowest takes %s",
-		opening, percent(o.Succeeded, o.Calls), attempts, words.Millis(millis(o.slowest)))
+	return c.verdict(kind, "%s: %s of calls succeed, %s, and the slowest takes %s",
+		opening, percent(o.Succeeded, o.Calls), effort, words.Millis(millis(o.slowest)))
 }
 
 // unfinished is the verdict on a run that ends too soon. It is told when a longer one is normal, if that is known.
@@ -102,7 +105,25 @@ func (c *comparison) neverKeepsUp() Verdict {
 	if sent, capacity := c.demand(tail), c.Server.Capacity.perSecond(); sent > capacity {
 		return c.verdict(Never, "%s: the queue grows, with a load of %s against a capacity of %s", opening, perSecond(sent), perSecond(capacity))
 	}
-	return c.verdict(Never, "%s: more and more calls wait in the policy, %d by the end", opening, tail[len(tail)-1].held)
+	if c.crowdedOut(tail) {
+		return c.verdict(Never, "%s: %s", opening, c.crowding(tail))
+	}
+	where := "the policy"
+	if c.policy.guard != nil {
+		where += " or the guard"
+	}
+	return c.verdict(Never, "%s: more and more calls wait in %s, %d by the end", opening, where, tail[len(tail)-1].held)
+}
+
+// crowdedOut reports whether crowding has left the server less capacity than the load.
+func (c *comparison) crowdedOut(tail []Second) bool {
+	left := c.capacityAfter(tail)
+	return left < c.Server.Capacity.perSecond() && left < c.Load.Rate.perSecond()
+}
+
+func (c *comparison) crowding(tail []Second) string {
+	return fmt.Sprintf("%d requests crowd the server, and cut its capacity from %s to %s",
+		tail[len(tail)-1].queued+c.Server.Workers, perSecond(c.Server.Capacity.perSecond()), perSecond(c.capacityAfter(tail)))
 }
 
 // ending says what is most wrong at the end of the run.
@@ -111,14 +132,16 @@ func (c *comparison) ending() string {
 	sum, calm, last := total(tail), total(c.calm.tail(c.faultsEnd())), tail[len(tail)-1]
 	rate := func(count int) string { return perSecond(float64(count) / float64(len(tail))) }
 	switch capacity := c.Server.Capacity.perSecond(); {
+	case c.crowdedOut(tail):
+		return c.crowding(tail)
 	case c.demand(tail) >= capacity:
-		return fmt.Sprintf("load stays at %s against a capacity of %s", rate(sum.Sent), perSecond(capacity))
+		return fmt.Sprintf("load stays at %s against a capacity of %s", rate(sum.Reached), perSecond(capacity))
 	case last.queued > c.calm.Series[last.T].queued+1:
 		return fmt.Sprintf("the server still has a queue of %d", last.queued)
 	case float64(sum.Goodput) < recovered*float64(calm.Goodput):
 		return fmt.Sprintf("goodput is %s of a load of %s", rate(sum.Goodput), rate(sum.Offered))
-	case c.settled(extraAttempts) > c.harmedUntil():
-		return fmt.Sprintf("load is %s, against %s without the faults", rate(sum.Sent), rate(calm.Sent))
+	case c.loadedUntil() > c.harmedUntil():
+		return fmt.Sprintf("load is %s, against %s without the faults", rate(sum.Reached), rate(calm.Reached))
 	}
 	return "calls fare worse than they do without the faults"
 }
@@ -127,6 +150,10 @@ func (c *comparison) ending() string {
 func (c *comparison) assumption() string {
 	var server string
 	switch queue := c.Server.Queue; {
+	case c.Server.Crowded && queue < 0:
+		server = "the server runs every request at once"
+	case c.Server.Crowded:
+		server = fmt.Sprintf("the server runs up to %d requests at once, and then answers 503", c.Server.Workers+queue)
 	case queue < 0:
 		server = "the server's queue is unbounded"
 	case queue == 0:
@@ -135,13 +162,21 @@ func (c *comparison) assumption() string {
 		server = fmt.Sprintf("the server answers 503 once its queue holds %d", queue)
 	}
 	parts := []string{server}
-	if c.run.abandoned > 0 && c.Server.DropAbandoned {
+	if c.run.abandoned > 0 && c.Server.DropAbandoned && c.Server.Crowded {
+		parts = append(parts, "it stops work on calls that were abandoned")
+	} else if c.run.abandoned > 0 && c.Server.DropAbandoned {
 		parts = append(parts, "it drops queued calls that were abandoned")
 	} else if c.run.abandoned > 0 {
 		parts = append(parts, "it finishes calls that were abandoned")
 	}
 	if limit := c.Server.Limit; limit.Count > 0 {
 		parts = append(parts, "it answers 429 past "+perSecond(limit.perSecond()))
+	}
+	if c.Tiers > 1 {
+		parts = append(parts, "the tiers before it take no time and stop when their callers leave")
+	}
+	if c.policy.guard != nil {
+		parts = append(parts, "guards are told their callers' deadlines")
 	}
 	callers := "callers wait as long as the policy does"
 	if c.Load.Patience > 0 {

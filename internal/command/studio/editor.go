@@ -24,6 +24,10 @@ func (e *editor) set(c control, text string) {
 		delete(e.values, "maxAttempts")
 	case text == "" && c.empty == removesStep:
 		e.removed = true
+	case c.name == "limit" && strings.EqualFold(text, "auto"):
+		delete(e.values, "burst")
+	case c.name == "limit":
+		delete(e.values, "max")
 	case text == "" && c.name == "budget":
 		delete(e.values, "reserve")
 		delete(e.values, c.key)

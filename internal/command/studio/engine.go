@@ -36,7 +36,7 @@ type response struct {
 }
 
 // Handle answers one request. A simulation tells progress how much of it is done, from
-// 0 to 1, and does not begin once the context has ended.
+// 0 to 1, and stops when the context ends.
 func Handle(ctx context.Context, text []byte, progress func(done float64)) []byte {
 	result, err := answer(ctx, text, progress)
 	fields, ok := errors.AsType[plot.FieldErrors](err)

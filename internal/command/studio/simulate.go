@@ -16,13 +16,13 @@ const maxCalls = sim.MaxCalls / 10
 // lastRun lets the page ask for a report at another width without waiting again.
 var lastRun atomic.Pointer[run]
 
-// turns bounds the runs at one time. A run that has begun goes on to its end even when
-// its caller has left, so without this they would pile up as a user types.
+// turns bounds the runs at one time, and so their memory, however many pages are open.
 var turns = make(chan struct{}, 2)
 
 type run struct {
 	inputs
 	report sim.Report
+	lines  []string // of the first verdicts, which are for the builder's policy and the pinned one
 }
 
 type inputs struct{ scenario, policy, pinned string }
@@ -36,7 +36,7 @@ func (r *request) simulate(ctx context.Context, progress func(float64)) (any, er
 	}
 	lastRun.Store(current)
 	report := current.report
-	return map[string]any{"charts": r.draw(report.Charts()), "tables": []plot.Table{report.Table()}, "verdicts": report.Verdicts()}, nil
+	return map[string]any{"charts": r.draw(report.Charts()), "tables": []plot.Table{report.Table()}, "verdicts": report.Verdicts(), "lines": current.lines}, nil
 }
 
 func (r *run) start(ctx context.Context, progress func(float64)) error {
@@ -52,6 +52,9 @@ func (r *run) start(ctx context.Context, progress func(float64)) error {
 	if pinned, err := parseLine(r.pinned); err == nil {
 		first = append(first, sim.Policy{Name: "Pinned", Steps: pinned})
 	}
+	for _, policy := range first {
+		r.lines = append(r.lines, slices.Repeat([]string{policy.Steps.String()}, max(len(scenario.Guards), 1))...)
+	}
 	scenario.Policies = slices.Concat(first, scenario.Policies)
 	select {
 	case turns <- struct{}{}:
@@ -60,11 +63,11 @@ func (r *run) start(ctx context.Context, progress func(float64)) error {
 		return ctx.Err()
 	}
 	told := -1
-	r.report, err = sim.Run(scenario, sim.Options{MaxCalls: maxCalls, Progress: func(done float64) {
+	r.report, err = sim.RunContext(ctx, scenario, sim.Options{MaxCalls: maxCalls, Progress: func(done float64) {
 		if percent := int(100 * done); percent > told {
 			told = percent
 			progress(done)
 		}
 	}})
-	return errors.Join(err, ctx.Err())
+	return err
 }

@@ -12,14 +12,12 @@ const root = find("#sim");
 const outcome = find("#outcome");
 const bar = /** @type {HTMLProgressElement} */ (document.querySelector("#sim progress"));
 
-/**
- * @param {any} result
- * @param {Inputs} inputs
- */
-function showResult(result, { policy, pinned }) {
+/** @param {any} result */
+function showResult(result) {
   /** @type {Verdict[]} */
   const verdicts = result.verdicts;
-  const lines = [policy, pinned];
+  /** @type {string[]} */
+  const lines = result.lines;
   find("#verdicts").replaceChildren(
     ...verdicts.map(({ name, text, good, assumption }, i) =>
       element(
@@ -86,7 +84,7 @@ export function runner(engine) {
     running = undefined;
     if (result) {
       shown = { inputs: JSON.stringify(inputs), width };
-      showResult(result, inputs);
+      showResult(result);
       want(inputs); // the width may have changed meanwhile
     } else {
       halted = `It could not run: ${Object.values(errors).join(" ")}`;
