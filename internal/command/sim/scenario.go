@@ -59,7 +59,7 @@ type Server struct {
 	Limit         Rate
 	RetryAfter    bool    // a 429 says when to come back
 	Crowded       bool    // every request runs at once, and they share the workers
-	Crowding      float64 // the time that is then wasted, for each further request a worker
+	Crowding      float64 // how much of their time that wastes; see capacityWith
 }
 
 // capacityWith returns what the server can serve in a second, while it has so many more requests than workers.

@@ -162,11 +162,13 @@ func (c *comparison) assumption() string {
 		server = fmt.Sprintf("the server answers 503 once its queue holds %d", queue)
 	}
 	parts := []string{server}
-	if c.run.abandoned > 0 && c.Server.DropAbandoned && c.Server.Crowded {
+	switch {
+	case c.run.abandoned == 0:
+	case c.Server.DropAbandoned && c.Server.Crowded:
 		parts = append(parts, "it stops work on calls that were abandoned")
-	} else if c.run.abandoned > 0 && c.Server.DropAbandoned {
+	case c.Server.DropAbandoned:
 		parts = append(parts, "it drops queued calls that were abandoned")
-	} else if c.run.abandoned > 0 {
+	default:
 		parts = append(parts, "it finishes calls that were abandoned")
 	}
 	if limit := c.Server.Limit; limit.Count > 0 {
