@@ -164,7 +164,7 @@ func TestAServerThatIsDownUsesNoCapacity(t *testing.T) {
 
 func TestEachSecondHasItsLatency(t *testing.T) {
 	report := simulate(setting{"6s", "10/s", "100/s", faultAt("stall", 1, 2), "RETRY(1)"}.String()).(*OutageReport)
-	const want = `[{"t":0,"offered":10,"sent":10,"goodput":10,"p50Ms":10,"p99Ms":10},{"t":1,"offered":10,"sent":10,"goodput":0,"p50Ms":null,"p99Ms":null},`
+	const want = `[{"t":0,"offered":10,"sent":10,"reached":10,"goodput":10,"p50Ms":10,"p99Ms":10},{"t":1,"offered":10,"sent":10,"reached":10,"goodput":0,"p50Ms":null,"p99Ms":null},`
 	series := report.Policies[0].Series
 	if got := string(must(json.Marshal(series))); !strings.HasPrefix(got, want) || *series[3].P99Ms != 2010 {
 		t.Error(got)
