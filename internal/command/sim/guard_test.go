@@ -137,7 +137,7 @@ func TestACrowdedServerFollowsTheory(t *testing.T) {
 
 func TestAnAutomaticLimitFindsTheServersQuota(t *testing.T) {
 	t.Parallel()
-	for _, server := range []string{"limit: 50/s", "limit: 50/s, retryAfter: true"} {
+	for _, server := range []string{"limit: 50/s", "limit: 50/s, retryAfter: true", "guard: LIMIT(50/s)"} {
 		o := setting{"120s", "100/s, patience: 2s", "1000/s, workers: 20, " + server, "", "LIMIT(auto)"}.run(1)
 		used, sent := perSecondIn(o, 20, 120, goodput), perSecondIn(o, 20, 120, reached)
 		if t.Logf("%s: %.1f of %.1f a second succeed", server, used, sent); used < 0.85*50 || used < 0.95*sent {

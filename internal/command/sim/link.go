@@ -45,12 +45,6 @@ func (l *link) Attempt(ctx context.Context, request any, rules *driver.Rules) (a
 	return l.exchange(ctx, e, rules.Timeout)
 }
 
-// Quota reads an answer's RateLimit header.
-func (*link) Quota(answer any) (driver.Quota, bool) {
-	r := answer.(reply)
-	return driver.Quota{Reset: r.wait}, r.refused
-}
-
 func (l *link) count() {
 	l.stopIfEndless()
 	if l.first {
