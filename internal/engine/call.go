@@ -61,9 +61,11 @@ func (p *Policy) Run(ctx context.Context, fn action) error {
 // begin points a zero call at a policy. It sets fields one by one, because a
 // composite literal of this size is built aside and then copied.
 func (c *call) begin(p *Policy) {
-	c.holder = p.holder
-	c.key, c.acquire = p.key, p.acquire
-	c.plan = p.holder.family.root.plan.Load()
+	h := p.holder
+	c.holder, c.plan = h, h.family.root.plan.Load()
+	if p.acquire != nil {
+		c.key, c.acquire = p.key, p.acquire
+	}
 }
 
 func (c *call) world() *seam.World { return &c.holder.family.world }
@@ -124,7 +126,7 @@ func (c *call) run(ctx context.Context, n *node, fn action) (out outcome) {
 		out = c.run(ctx, n.next, fn)
 	}
 	if quiet.OK() {
-		if out.failed() || c.open || quiet.Sampled() {
+		if out.failed() || c.open || quiet.Sampled() && !n.breaker.TrySuccess(quiet) {
 			return c.leaveQuiet(ctx, n, quiet.ID, out)
 		}
 		return outcome{}
