@@ -91,7 +91,7 @@ func (c *Concurrency) Release(now time.Time, p Permit, outcome Outcome) {
 	}
 	// When nothing at all has ended for a good while, the service has paused, which says nothing of what it can do.
 	silence := float64(at) - c.latency.lastShort
-	if outcome == Served && c.latency.calls > 32 && silence > c.latency.typical*(2+16/float64(c.census.counted+1)) && at-began >= time.Duration(silence) {
+	if outcome == Served && c.latency.calls > 32 && silence > max(c.latency.typical, c.latency.mean)*c.latency.spread()*(2+16/float64(c.census.counted+1)) && at-began >= time.Duration(silence) {
 		c.round = round{began: at, skip: c.census.counted}
 	}
 	c.latency.add(float64(at), float64(at-began), !counted)
