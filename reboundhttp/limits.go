@@ -42,6 +42,7 @@ type limit struct {
 	unread    bool // the request's body has not ended
 	reading   bool
 	writing   bool
+	wroteLate bool // the latest write began after the limit
 	responded bool
 	over      bool // the handler has returned, or has taken over the connection
 	readCut   bool
@@ -104,7 +105,7 @@ func (l *limit) expired() bool { return l.Context.Err() != nil && timedOut(l.Con
 func (l *limit) strike() {
 	if l.expired() {
 		l.cutRead()
-		l.cutWrite()
+		l.cutWrite(false)
 	}
 }
 
@@ -120,11 +121,11 @@ func (l *limit) cutRead() {
 	}
 }
 
-// cutWrite ends reads too, since HTTP/1 drains the request before it writes.
-func (l *limit) cutWrite() {
+// cutWrite ends a write that began late, or else one that began in time. It ends reads too, since HTTP/1 drains the request before it writes.
+func (l *limit) cutWrite(late bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.writing && !l.over {
+	if l.writing && l.wroteLate == late && !l.over {
 		l.broken = true
 		control := http.NewResponseController(l.writer)
 		_ = control.SetWriteDeadline(longAgo)
@@ -158,13 +159,13 @@ func (l *limit) send(write func()) {
 	}
 	l.mu.Lock()
 	late := l.expired()
-	l.writing = true
+	l.writing, l.wroteLate = true, late
 	if l.disarm == nil && !late {
 		l.disarm = context.AfterFunc(l.Context, l.strike)
 	}
 	l.mu.Unlock()
 	if late {
-		defer time.AfterFunc(lateWrite, l.cutWrite).Stop()
+		defer time.AfterFunc(lateWrite, func() { l.cutWrite(true) }).Stop()
 	}
 	write()
 	l.mu.Lock()
