@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rebound-go/rebound/internal/command/gen"
 	"github.com/rebound-go/rebound/internal/builtin/randomline"
+	"github.com/rebound-go/rebound/internal/command/gen"
 )
 
 // manyLines returns the suites' policies and random ones, to reach every branch of

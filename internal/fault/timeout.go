@@ -30,5 +30,5 @@ func (e *timeoutError) Error() string {
 func (e *timeoutError) Is(target error) bool {
 	return errors.Is(seam.ErrTimeout, target) //nolint:staticcheck // it matches whatever that one does
 }
-func (e *timeoutError) Unwrap() error        { return e.err }
-func (e *timeoutError) Timeout() bool        { return true }
+func (e *timeoutError) Unwrap() error { return e.err }
+func (e *timeoutError) Timeout() bool { return true }
