@@ -2,6 +2,7 @@ package adaptive
 
 import (
 	"math"
+	"time"
 )
 
 // Each of these judges a round in one phase of a search, as next does.
@@ -65,9 +66,11 @@ func (s *search) whileClimbing(m *reading) bool {
 func (s *search) whileDescending(m *reading) bool {
 	held, cut := m.rate/s.best.rate, m.inFlight/s.last.inFlight
 	slower := s.base > 0 && m.cost > surprise*s.base || s.base == 0 && s.best.rounds == 1 && m.cost > s.last.cost
+	// With no base, the limit may be far too high. Slow calls make a full round too long to wait for.
+	hurried := s.base == 0 && (m.turns >= 6 || m.cost > float64(200*time.Millisecond))
 	fell := held*(1+2*m.noise) < holds
 	switch {
-	case m.pressed && s.slots() > s.lowest() && (held > holds*(1+3*m.noise) || m.full && held > holds || s.base == 0 && held > 0.95):
+	case m.pressed && s.slots() > s.lowest() && (held > holds*(1+3*m.noise) || m.full && held > holds || hurried && held > 0.95):
 		s.descend(m, 0.65*m.inFlight)
 	case m.pressed && slower && held > 0.72+m.noise && s.slots() > s.lowest():
 		s.descend(m, 0.5*m.inFlight)
