@@ -10,7 +10,7 @@ require (
 	github.com/go-redis/redis_rate/v10 v10.0.1
 	github.com/hashicorp/go-retryablehttp v0.7.8
 	github.com/platinummonkey/go-concurrency-limits v1.0.2
-	github.com/rebound-go/rebound v0.0.0-20270101084733-5f1d1d1f73a3
+	github.com/rebound-go/rebound v0.0.0-20270101085819-b245d3b2c29b
 	github.com/rebound-go/rebound/contrib/reboundgrpc v0.0.0-00010101000000-000000000000
 	github.com/rebound-go/rebound/contrib/reboundredis v0.0.0-00010101000000-000000000000
 	github.com/redis/go-redis/v9 v9.24.0

@@ -2,7 +2,7 @@ module github.com/rebound-go/rebound/contrib/reboundmcp
 
 go 1.26.0
 
-require github.com/rebound-go/rebound v0.0.0-20270101084733-5f1d1d1f73a3
+require github.com/rebound-go/rebound v0.0.0-20270101085819-b245d3b2c29b
 
 require (
 	github.com/google/jsonschema-go v0.4.3 // indirect
