@@ -47,7 +47,7 @@ func (*sender) Overlap(request any, methods []string) (any, bool) {
 
 func (*sender) Quota(answer any) (driver.Quota, bool) {
 	resp := answer.(*http.Response)
-	if status.Failure(resp.StatusCode) || resp.StatusCode == status.TooManyRequests { // it says when to come back, and not what the quota is
+	if status.Failure(resp.StatusCode) { // it says when to come back, and not what the quota is
 		return driver.Quota{}, false
 	}
 	remaining, reset, ok := status.Quota(status.Header(resp.Header), time.Now())

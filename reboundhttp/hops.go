@@ -11,6 +11,7 @@ import (
 
 	"github.com/rebound-go/rebound"
 	"github.com/rebound-go/rebound/driver"
+	"github.com/rebound-go/rebound/internal/status"
 )
 
 // The headers that pass between the hops of a chain of services.
@@ -91,8 +92,7 @@ func millis(values []string) (time.Duration, bool) {
 
 // forbidRetry tells the caller of a handler that has failed not to retry, if a call that the handler made already has.
 func (r *recorder) forbidRetry(code int) {
-	failed := code >= 500 || code == http.StatusRequestTimeout || code == http.StatusTooManyRequests
-	if failed && r.hop.Spent() && r.Header()[shouldRetry] == nil {
+	if status.Failure(code) && r.hop.Spent() && r.Header()[shouldRetry] == nil {
 		r.Header().Set(shouldRetry, "false")
 	}
 }

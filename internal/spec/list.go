@@ -95,7 +95,7 @@ func findName(word, names string) (name, hint string) {
 			return name, ""
 		}
 		if hint == "" && isSlip(word, folded) {
-			hint = "; did you mean " + name + "?"
+			hint = didYouMean(name)
 		}
 	}
 	return "", hint

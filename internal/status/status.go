@@ -24,7 +24,7 @@ func Listed(list []string, code int) bool {
 	return slices.Contains(list, text) || slices.Contains(list, text[:1]+"xx")
 }
 
-// Failure reports whether a breaker counts a status as a failure.
+// Failure reports whether a status says that the server failed or throttled a request, and so gave no answer to it.
 func Failure(code int) bool { return code == 408 || code == TooManyRequests || code >= 500 }
 
 // ReadOnlyMethods lists those that are safe, in the sense of RFC 9110.
