@@ -65,18 +65,21 @@ func TestARetryIsShedBeforeAFirstAttemptButNotServedAfterIt(t *testing.T) {
 	} {
 		inBubble(t, "RETRY(2, waitDuration:20ms) > "+line, func(t *testing.T, r *rig) {
 			var retriedAt, lastAt time.Time
-			go r.run(func(ctx context.Context) error { //nolint:errcheck // the times say what happened
-				if rebound.Attempt(ctx) == 1 {
-					return errBoom
-				}
-				retriedAt = time.Now()
-				return work(sec)(ctx)
+			var earlier sync.WaitGroup
+			earlier.Go(func() {
+				_ = r.run(func(ctx context.Context) error {
+					if rebound.Attempt(ctx) == 1 {
+						return errBoom
+					}
+					retriedAt = time.Now()
+					return work(sec)(ctx)
+				})
 			})
 			time.Sleep(10 * ms)
-			go r.run(work(sec)) //nolint:errcheck // as above
+			earlier.Go(func() { _ = r.run(work(sec)) })
 			time.Sleep(20 * ms)
 			err := r.run(func(context.Context) error { lastAt = time.Now(); return nil })
-			if time.Sleep(time.Minute); err != nil || retriedAt.IsZero() == wantRetry || retriedAt.After(lastAt) {
+			if earlier.Wait(); err != nil || retriedAt.IsZero() == wantRetry || retriedAt.After(lastAt) {
 				t.Errorf("%s: %v; retried at %v, and the last ran at %v", line, err, retriedAt, lastAt)
 			}
 		})
