@@ -52,7 +52,7 @@ const (
 // Trouble is whose fault a failure is.
 type Trouble uint8
 
-// The kinds of trouble. Only Failing counts against a breaker, and only Nobody for it.
+// The kinds of trouble. Only Failing counts against a breaker, and only Nobody for it. A retry after Nobody spends no budget.
 const (
 	Undiagnosed Trouble = iota // Failing, unless a mark or a filter says otherwise; a gate never sees this
 	Nobody                     // the other side is well, and the answer is no, as with a 404

@@ -42,7 +42,9 @@ func (c *call) retry(ctx context.Context, n *node, fn action, out outcome) outco
 			}
 			return out
 		}
-		l.budget.noteFailure()
+		if out.trouble != driver.Nobody {
+			l.budget.noteFailure()
+		}
 		wait, stop := c.nextTurn(ctx, &l)
 		if stop.reason != 0 {
 			return l.giveUp(stop)
@@ -159,10 +161,11 @@ func (c *call) hasRoom(ctx context.Context, wait time.Duration) bool {
 }
 
 // awaitTurn announces a retry, waits for it, and has the budget pay for it. A call that
-// finds the budget empty sits out that turn, and asks again at its next.
+// finds the budget empty sits out that turn, and asks again at its next. A retry is free
+// if the other side is well, as after a conflict.
 func (c *call) awaitTurn(ctx context.Context, l *retryLoop, wait time.Duration) (payment, stop) {
 	world := c.world()
-	charged := l.budget != nil && l.latest.refusal() == nil
+	charged := l.budget != nil && l.latest.refusal() == nil && l.latest.trouble != driver.Nobody
 	if charged && wait == 0 && !l.forever() { // no turn would come later than this one
 		paid, _ := l.budget.pay(world.Now())
 		if paid == unpaid {
