@@ -65,6 +65,49 @@ func TestAnOutageOfASecondLosesFewCalls(t *testing.T) {
 	})
 }
 
+func TestABlipThatOpensTheBreakerCostsFewerCallsThanNoPolicy(t *testing.T) {
+	for _, line := range []string{headline, "RETRY(4, waitDuration:500ms, backoff:2, jitter:full, budget:10%) > CB(50%)"} {
+		for _, length := range []time.Duration{60 * ms, 300 * ms, sec, 1900 * ms} {
+			inBubble(t, line, func(t *testing.T, r *rig) {
+				service := outage(10*ms, 200*ms, length)
+				lost := offer(2500, ms, func(int) error { return r.run(service) })
+				if anyway := int(length / ms); lost > anyway/4 || len(r.seen(rebound.EventBreakerChange)) == 0 {
+					t.Errorf("%s lost %d calls in %v, and no policy loses %d", line, lost, length, anyway)
+				}
+			})
+		}
+	}
+}
+
+func TestABreakerRefusesAtOnceUnlessWaitingCanRideOutABlip(t *testing.T) {
+	for _, c := range []struct {
+		why, line   string
+		healthy, at time.Duration // how long the service works, and when the call is made after that
+		patience    time.Duration
+		waits       time.Duration
+	}{
+		{"a blip", headline, sec, 600 * ms, time.Minute, 2 * sec},
+		{"two probes have failed", headline, sec, 4 * sec, time.Minute, 0},
+		{"it never worked", headline, 0, 600 * ms, time.Minute, 0},
+		{"the wait was given", "RETRY(3) > CB(wait:1s)", sec, 600 * ms, time.Minute, 0},
+		{"the turns are too short", "RETRY(3, waitDuration:100ms) > CB(50%)", sec, 600 * ms, time.Minute, 0},
+		{"the deadline is too near", headline, sec, 600 * ms, 500 * ms, 0},
+	} {
+		inBubble(t, c.line, func(t *testing.T, r *rig) {
+			service := outage(0, c.healthy, time.Hour)
+			var others sync.WaitGroup
+			defer others.Wait()
+			others.Go(func() { offer(600, 10*ms, func(int) error { return r.run(service) }) })
+			time.Sleep(c.healthy + c.at + ms)
+			began := time.Now()
+			err := r.Run(within(t, c.patience), service)
+			if wantIs(t, err, rebound.ErrOpen); time.Since(began) != c.waits || errors.Is(err, context.DeadlineExceeded) {
+				t.Errorf("%s: %v after %v", c.why, err, time.Since(began))
+			}
+		})
+	}
+}
+
 func TestAQueueInFrontOfDeadlinesKeepsItsGoodput(t *testing.T) {
 	for _, line := range []string{"CB(50%) > LIMIT(100/s)", "CB(50%) > BULKHEAD(5, queue:200)", "LIMIT(100/s) > CB(50%)", "BULKHEAD(5, queue:200) > CB(50%)"} {
 		inBubble(t, line, func(t *testing.T, r *rig) {

@@ -35,11 +35,14 @@ type Breaker struct {
 	changes uint64
 	probes  []probe // in flight and holding a slot, oldest first
 	passed  int     // probes that succeeded in this phase
+
+	failingSince time.Time // the first failure since the latest success, or zero
 }
 
 // A phase is one stay in a state. It never changes, so it is read without the lock.
 type phase struct {
 	state        State
+	blip         bool      // see InBlip
 	until        time.Time // when Open ends, or ended
 	failedProbes int       // how often it has opened again since it was last closed
 	before       uint64    // calls up to this number began in an earlier phase
@@ -106,7 +109,7 @@ func (b *Breaker) Allow(now time.Time) (Permit, Change) {
 	}
 	var change Change
 	if current.state == Open {
-		change = b.enter(&phase{state: HalfOpen, until: current.until, failedProbes: current.failedProbes})
+		change = b.enter(&phase{state: HalfOpen, blip: current.blip, until: current.until, failedProbes: current.failedProbes})
 	}
 	for len(b.probes) > 0 && now.Sub(b.probes[0].started) >= b.lease(b.probes[0].started.Sub(current.until)) {
 		b.probes = b.probes[1:]
@@ -173,17 +176,19 @@ func (b *Breaker) Record(now time.Time, p Permit, outcome Outcome, took time.Dur
 	case number <= current.before:
 	case current.state == HalfOpen && p.IsProbe():
 		return b.recordProbe(now, p.ID, outcome)
-	case current.state == Closed && b.count(now, number, outcome):
-		return b.open(now, 0)
+	case current.state == Closed:
+		if judged, opens := b.count(now, number, outcome); opens {
+			return b.open(now, 0, judged.failures < judged.calls && b.justBeganToFail(now))
+		}
 	}
 	return Change{}
 }
 
 // count adds a call to the window, and reports whether the breaker is to open.
-func (b *Breaker) count(now time.Time, number uint64, outcome Outcome) bool {
-	var judged tally
+func (b *Breaker) count(now time.Time, number uint64, outcome Outcome) (judged tally, opens bool) {
 	switch outcome {
 	case Success:
+		b.failingSince = time.Time{}
 		b.window.succeed(now, number, &b.started)
 		// The call that brings the window up to MinCalls has it judged, unless its failures are already old.
 		if b.window.calls(b.started.Load()) == b.cfg.MinCalls && b.window.failedSince(now, b.cfg.Wait) {
@@ -192,11 +197,19 @@ func (b *Breaker) count(now time.Time, number uint64, outcome Outcome) bool {
 	case Neither:
 		b.window.ignore(now, number, &b.started)
 	case Failure:
+		if b.failingSince.IsZero() {
+			b.failingSince = now
+		}
 		judged = b.window.fail(now, number, &b.started)
 	}
 	b.settle()
-	return judged.calls >= b.cfg.MinCalls && float64(judged.failures)/float64(judged.calls) >= b.cfg.FailureRate &&
+	return judged, judged.calls >= b.cfg.MinCalls && float64(judged.failures)/float64(judged.calls) >= b.cfg.FailureRate &&
 		(outcome == Success || !b.window.recovered(b.sampled.Load(), b.cfg.FailureRate))
+}
+
+// justBeganToFail reports whether the breaker's own choice of wait is longer than the trouble has been so far.
+func (b *Breaker) justBeganToFail(now time.Time) bool {
+	return b.cfg.MaxWait > b.cfg.Wait && now.Sub(b.failingSince) < b.cfg.Wait
 }
 
 func (b *Breaker) recordProbe(now time.Time, id uint64, outcome Outcome) Change {
@@ -205,7 +218,8 @@ func (b *Breaker) recordProbe(now time.Time, id uint64, outcome Outcome) Change 
 	}
 	switch outcome {
 	case Failure:
-		return b.open(now, b.phase.Load().failedProbes+1)
+		current := b.phase.Load()
+		return b.open(now, current.failedProbes+1, current.blip && current.failedProbes == 0)
 	case Success:
 		b.passed++
 		if b.passed >= b.cfg.HalfOpen {
@@ -244,14 +258,14 @@ func (b *Breaker) countSuccess(p Permit) bool {
 	return true
 }
 
-func (b *Breaker) open(now time.Time, failedProbes int) Change {
-	return b.enter(&phase{state: Open, until: now.Add(b.cfg.WaitAfter(failedProbes)), failedProbes: failedProbes})
+func (b *Breaker) open(now time.Time, failedProbes int, blip bool) Change {
+	return b.enter(&phase{state: Open, blip: blip, until: now.Add(b.cfg.WaitAfter(failedProbes)), failedProbes: failedProbes})
 }
 
 // enter starts a new phase with nothing counted.
 func (b *Breaker) enter(next *phase) Change {
 	next.before = b.started.Load()
-	b.window, b.probes, b.passed = newWindow(&b.cfg, next.before), nil, 0
+	b.window, b.probes, b.passed, b.failingSince = newWindow(&b.cfg, next.before), nil, 0, time.Time{}
 	b.settled.Store(false)
 	from := b.phase.Swap(next).state
 	b.settle()

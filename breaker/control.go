@@ -11,6 +11,10 @@ func (b *Breaker) State(now time.Time) State {
 	return current.state
 }
 
+// InBlip reports whether the breaker is refusing calls for what may be a blip. It is if calls were succeeding less than
+// Wait before it opened, and at most one probe has failed since. It never is under a wait that does not grow.
+func (b *Breaker) InBlip() bool { return b.phase.Load().blip }
+
 // AtRest reports whether a new breaker would do as well, forcing apart. That is so if it has
 // seen no failure for a minute or its TimeWindow, or has gone unprobed for ten minutes.
 func (b *Breaker) AtRest(now time.Time) bool {
@@ -50,7 +54,8 @@ func (b *Breaker) Follow(now, until time.Time) Change {
 	case current.probing(now) && !now.Before(until):
 		return Change{}
 	default:
-		return b.enter(&phase{state: Open, until: until, failedProbes: current.failedProbes})
+		blip := (current.blip || b.justBeganToFail(now)) && until.Sub(now) <= b.cfg.Wait
+		return b.enter(&phase{state: Open, blip: blip, until: until, failedProbes: current.failedProbes})
 	}
 }
 

@@ -93,6 +93,9 @@ func (b *BreakerSettings) Explain(out *spec.Sentences, step *spec.Step, in spec.
 		out.Say("Counts each call once, after its retries.")
 	} else if slices.ContainsFunc(in[:at], isRetry) {
 		out.Say("Counts every attempt as a call.")
+		if b.MaxWait > b.Wait {
+			out.Say("If it opens within %v of a success, RETRY waits for it at first, since that may be a blip.", b.Wait)
+		}
 	}
 	if step.Shared != "" {
 		out.Say("Opens and closes with every breaker named %s in its store. Each process judges its own calls, and the probes are for all of them together.", step.Shared)
@@ -149,9 +152,9 @@ func (l *localBreaker) refusalOf(permit breaker.Permit) error {
 	if permit.OK() {
 		return nil
 	}
-	refusal, until := l.refusal.Load(), permit.RetryAt()
-	if refusal == nil || refusal.RetryAt != until {
-		refusal = &fault.RejectedError{Err: fault.ErrOpen, RetryAt: until}
+	refusal, until, brief := l.refusal.Load(), permit.RetryAt(), l.breaker.InBlip()
+	if refusal == nil || refusal.RetryAt != until || fault.DetailOf(refusal).Brief != brief {
+		refusal = fault.Refusal(fault.ErrOpen, until, fault.RefusalDetail{Brief: brief})
 		l.refusal.Store(refusal)
 	}
 	return refusal

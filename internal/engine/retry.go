@@ -105,10 +105,10 @@ func interruption(ended error) stop {
 func (c *call) nextTurn(ctx context.Context, l *retryLoop) (time.Duration, stop) {
 	refusal, asked := l.latest.refusal(), l.latest.asked()
 	if refusal != nil {
-		if fault.DetailOf(refusal).Final || !l.forever() && l.latest.ended() == nil {
-			return 0, stop{reason: fault.ReasonRefused}
-		}
 		asked = max(refusalPause, c.world().Until(refusal.RetryAt))
+		if fault.DetailOf(refusal).Final || !l.forever() && l.latest.ended() == nil {
+			return c.sitOut(ctx, l, fault.DetailOf(refusal).Brief, asked)
+		}
 	}
 	if ended := c.contextErr(ctx); ended != nil {
 		return 0, interruption(ended)
@@ -133,6 +133,18 @@ func (c *call) nextTurn(ctx context.Context, l *retryLoop) (time.Duration, stop)
 		return 0, stop{reason: fault.ReasonDeadline, ended: context.DeadlineExceeded}
 	}
 	return wait, stop{}
+}
+
+// sitOut spends turns on a brief refusal, as if their attempts had failed, until the step may admit the
+// call. If they do not last that long, it spends no time either.
+func (c *call) sitOut(ctx context.Context, l *retryLoop, brief bool, until time.Duration) (wait time.Duration, _ stop) {
+	for l.turns++; brief && l.latest.stage == refused && l.turns < l.retry.Attempts; l.turns++ {
+		wait += c.nextWait(l, 0, 0.5)
+		if wait >= until && c.hasRoom(ctx, wait) {
+			return wait, stop{}
+		}
+	}
+	return 0, stop{reason: fault.ReasonRefused}
 }
 
 // nextWait draws a wait from the schedule. Jitter draws from the part of its range above the given share.

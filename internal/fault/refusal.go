@@ -32,6 +32,7 @@ type RefusalDetail struct {
 	Ended error // the context's error, if it ended while the call waited to get in
 	Why   error // more than Err says
 	Final bool  // no wait would help
+	Brief bool  // the step may soon admit calls again, so RETRY can spend its turns on waiting for that
 
 	// The quota of the LIMIT that refused, if one did.
 	Limit int

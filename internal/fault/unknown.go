@@ -2,7 +2,6 @@ package fault
 
 import (
 	"errors"
-	"strings"
 
 	"github.com/rebound-go/rebound/internal/words"
 )
@@ -32,7 +31,7 @@ type unknownError struct{ err error }
 
 func (e *unknownError) Error() string {
 	text := e.err.Error()
-	if strings.Contains(text, UnknownText) {
+	if words.Index(text, UnknownText) >= 0 {
 		return text
 	}
 	return text + UnknownText + "the call may have been carried out"
