@@ -16,13 +16,23 @@ import (
 // returned is closed, if it is an io.Closer. A panic goes on up the caller's
 // goroutine while that still waits for the attempt, and otherwise up its own.
 func DoConcurrent[T any](ctx context.Context, p *Policy, fn func(context.Context) (T, error), opts ...CallOption[T]) (T, error) {
-	last, err := p.engine().CallDetached(ctx, concurrent[T](fn))
 	var value T
-	if last != nil {
-		value = last.(*result[T]).value
+	var err error
+	if polls(opts) {
+		value, err = pollConcurrently(ctx, p, fn, opts)
+	} else {
+		value, err = runDetached(ctx, p, fn)
 	}
 	if err != nil && len(opts) > 0 {
 		return fallBack(ctx, p, value, err, opts, closeValue[T])
+	}
+	return value, err
+}
+
+func runDetached[T any](ctx context.Context, p *Policy, fn concurrent[T]) (value T, _ error) {
+	last, err := p.engine().CallDetached(ctx, fn)
+	if last != nil {
+		value = last.(*result[T]).value
 	}
 	return value, err
 }

@@ -16,10 +16,15 @@ import (
 // panic in fn releases what the call held and goes on up, unretried.
 func Do[T any](ctx context.Context, p *Policy, fn func(context.Context) (T, error), opts ...CallOption[T]) (T, error) {
 	var value T
-	err := p.Run(ctx, func(ctx context.Context) (err error) {
-		value, err = fn(ctx)
-		return err
-	})
+	var err error
+	if len(opts) > 0 && polls(opts) {
+		value, err = poll(ctx, p, fn, opts)
+	} else {
+		err = p.Run(ctx, func(ctx context.Context) (err error) {
+			value, err = fn(ctx)
+			return err
+		})
+	}
 	if err != nil && len(opts) > 0 {
 		return fallBack(ctx, p, value, err, opts, nil)
 	}
@@ -34,6 +39,7 @@ func (p *Policy) Run(ctx context.Context, fn func(context.Context) error) error 
 // A CallOption adjusts one call of Do.
 type CallOption[T any] struct {
 	fallback func(context.Context, error) (T, error)
+	ready    func(T) bool
 }
 
 // Fallback has f supply the result when the call fails for any reason but the

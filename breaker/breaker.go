@@ -41,6 +41,7 @@ type Breaker struct {
 
 // A phase is one stay in a state. It never changes, so it is read without the lock.
 type phase struct {
+	_            [0]func() // so that no code is made to compare it
 	state        State
 	blip         bool      // see InBlip
 	until        time.Time // when Open ends, or ended

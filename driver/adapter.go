@@ -13,6 +13,9 @@ type Engine interface {
 	// Serve makes the policy refuse the steps that repeat a call, now and in updates. A server's
 	// adapter calls it before the first Call.
 	Serve() error
+	// Group returns an engine for calls that may go to any of so many endpoints. It prefers the first that
+	// is healthy or, with spread, the healthy one that has the fewest calls in flight.
+	Group(endpoints int, spread bool) Group
 }
 
 // An Adapter makes one kind of call. It may also be a [Keyer], a [Describer], a [Streamer], an

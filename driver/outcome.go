@@ -15,6 +15,9 @@ type Outcome struct {
 	Wait  time.Duration
 	// Forbidden is set if the other side said not to retry. A server passes that on to its own caller.
 	Forbidden bool
+	// Local is set if the cause lies with this endpoint alone, as a bad certificate does. In
+	// a [Group], an attempt at another endpoint then helps, whatever Helps says.
+	Local bool
 
 	// Effect answers whether the attempt took effect, which decides whether a retry is allowed.
 	// Permits, if it is set, lets a RETRY step repeat even an attempt whose effect is unknown, as a

@@ -38,6 +38,9 @@ func Observer(logger *slog.Logger) func(context.Context, rebound.Event) {
 func headline(e *rebound.Event) (slog.Level, string) {
 	switch e.Kind {
 	case rebound.EventRetry:
+		if errors.Is(e.Err, rebound.ErrNotReady) {
+			return slog.LevelDebug, "polling"
+		}
 		return slog.LevelWarn, "retrying"
 	case rebound.EventGiveUp:
 		if e.Reason == rebound.ReasonCancelled {

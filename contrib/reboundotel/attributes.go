@@ -41,7 +41,7 @@ var errorTypes = []struct {
 	err  error
 }{
 	{"breaker_open", rebound.ErrOpen}, {"rate_limited", rebound.ErrRateLimited}, {"bulkhead_full", rebound.ErrBulkheadFull},
-	{"cancelled", context.Canceled}, {"timeout", context.DeadlineExceeded},
+	{"cancelled", context.Canceled}, {"timeout", context.DeadlineExceeded}, {"not_ready", rebound.ErrNotReady},
 }
 
 // errorType follows the semantic conventions: a status as its number, and _OTHER for the rest.

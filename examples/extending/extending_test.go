@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"example.com/extending"
+
 	"github.com/rebound-go/rebound"
 	"github.com/rebound-go/rebound/breaker"
 )

@@ -10,6 +10,7 @@ import (
 	"github.com/rebound-go/rebound/breaker"
 	"github.com/rebound-go/rebound/driver"
 	"github.com/rebound-go/rebound/internal/fault"
+	"github.com/rebound-go/rebound/internal/seam"
 	"github.com/rebound-go/rebound/internal/spec"
 	"github.com/rebound-go/rebound/internal/words"
 )
@@ -41,7 +42,10 @@ var CB = &spec.Kind{
 }
 
 // BreakerSettings are CB's.
-type BreakerSettings struct{ breaker.Config }
+type BreakerSettings struct {
+	_ seam.Incomparable
+	breaker.Config
+}
 
 // BreakerOf returns a step's settings, which are zero unless it is a CB.
 func BreakerOf(s *spec.Step) *BreakerSettings { return spec.As[BreakerSettings](s) }
@@ -74,7 +78,7 @@ func resolveBreaker(s *spec.Step) (spec.Settings, *spec.Error) {
 		cfg.Window = cfg.MinCalls
 	}
 	s.Timeout, s.Shared, s.Timed = s.Value("timeout").Duration, s.Value("shared").Word, cfg.SlowCall > 0
-	return &BreakerSettings{cfg}, nil
+	return &BreakerSettings{Config: cfg}, nil
 }
 
 // Explain implements spec.Settings.

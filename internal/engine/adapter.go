@@ -27,14 +27,21 @@ type job struct {
 // extras is the work that only an adapter's calls need, linked on demand. Its methods take
 // copies of the call and its job, since a pointer given to an interface would move them to the heap.
 type extras interface {
-	hedge(ctx context.Context, c call, n *node) (call, outcome)
+	step(ctx context.Context, c call, n *node) (call, outcome) // runs a HEDGE, or a group's routing
 	attemptDetached(ctx context.Context, c call) (call, *driver.Outcome, error)
 	leaveLater(ctx context.Context, c call, v visit, failure *driver.Outcome, latency time.Duration)
 	leaveOnAnswer(ctx context.Context, c call, v visit) *sync.Once
 	reportAtEnd(j job, to reporter, e event.Event) bool
+	// shape returns a plan as the call is to run it.
+	shape(p *plan) *plan
+	// failsOver reports whether the next attempt has a healthy endpoint that the call has not tried.
+	failsOver() bool
 }
 
 type adapterExtras struct{}
+
+func (adapterExtras) shape(p *plan) *plan { return p }
+func (adapterExtras) failsOver() bool     { return false }
 
 // Call implements driver.Engine.
 func (p *Policy) Call(ctx context.Context, a driver.Adapter, request any, mode driver.Mode) (answer any, interrupted bool, err error) {
@@ -61,6 +68,10 @@ func (p *Policy) call(ctx context.Context, a driver.Adapter, request any, mode d
 	if c.plan.stateful || c.observed() || c.holder.OnRetry != nil {
 		c.takeKey()
 	}
+	return c.completeJob(ctx)
+}
+
+func (c *call) completeJob(ctx context.Context) (answer any, interrupted bool, err error) {
 	returned := false
 	defer func() {
 		if !returned { // a hook panicked

@@ -60,13 +60,18 @@ func (c *call) timedAttempt(ctx context.Context, fn action) outcome {
 		return outcome{}
 	}
 	c.lasted = c.world().Since(began)
-	timedOut := err != nil && (said.TimedOut || enforced && c.lasted >= limit && ownsEnd(ctx, began.Time().Add(limit)))
+	failure := err
+	if err == fault.ErrNotReady { //nolint:errorlint // as in conclude
+		failure = nil
+	}
+	timedOut := failure != nil && (said.TimedOut || enforced && c.lasted >= limit && ownsEnd(ctx, began.Time().Add(limit)))
 	if timedOut {
 		err = fault.TimedOut(limit, err)
+		failure = err
 	}
 	out := c.conclude(ctx, err, said, timedOut)
 	if c.observed() {
-		c.reportEnd(ctx, &event.Event{Kind: event.Attempt, Attempt: c.attempts, Duration: c.lasted, Err: err})
+		c.reportEnd(ctx, &event.Event{Kind: event.Attempt, Attempt: c.attempts, Duration: c.lasted, Err: failure})
 	}
 	if timedOut {
 		c.report(ctx, &event.Event{Kind: event.Timeout, Attempt: c.attempts, Duration: limit, Err: err})
@@ -88,8 +93,11 @@ func (c *call) invoke(ctx context.Context, bounded seam.Bounded, fn action) (*dr
 
 // conclude returns an attempt's outcome. Whose trouble a failure was matters only to gates.
 func (c *call) conclude(ctx context.Context, err error, said *driver.Outcome, timedOut bool) outcome {
-	if err == nil {
+	switch err { //nolint:errorlint // an error that only wraps it says more, and is judged
+	case nil:
 		return outcome{}
+	case fault.ErrNotReady:
+		return outcome{err: err, said: notReady, verdict: verdict{trouble: driver.Nobody}}
 	}
 	out := c.judge(err, said)
 	if c.plan.gated {

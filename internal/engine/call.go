@@ -84,10 +84,7 @@ func (c *call) complete(ctx context.Context, fn action) outcome {
 	if c.keyed() {
 		state := c.acquire(c.holder.family, c.key, c.holder.MaxKeys)
 		defer state.release()
-		c.plan = state.plan.Load()
-		if state.overflow {
-			c.report(ctx, &event.Event{Kind: event.KeyOverflow})
-		}
+		c.plan = c.planOf(ctx, state)
 	}
 	out := c.run(ctx, c.plan.first, fn)
 	var reason fault.Reason
@@ -101,6 +98,14 @@ func (c *call) complete(ctx context.Context, fn action) outcome {
 		c.reportEnd(ctx, &event.Event{Kind: event.Call, Attempt: c.attempts, Duration: c.world().Since(began), Err: out.err, Reason: reason})
 	}
 	return out
+}
+
+// planOf returns the plan of a state that the call has acquired.
+func (c *call) planOf(ctx context.Context, state *keyState) *plan {
+	if state.overflow {
+		c.report(ctx, &event.Event{Kind: event.KeyOverflow})
+	}
+	return state.plan.Load()
 }
 
 // run passes the call through a node, which runs those after it. Past the last comes the attempt.
@@ -143,10 +148,10 @@ func (c *call) step(ctx context.Context, n *node, fn action) outcome {
 	switch {
 	case n.gate != nil:
 		return c.pass(ctx, n, fn)
-	case n.hedge != nil:
-		return c.offerHedge(ctx, n, fn)
-	default: // canRun allows no other kind
+	case n.step.Deadline != 0:
 		return c.deadline(ctx, n, fn)
+	default: // canRun allows no other kind
+		return c.offer(ctx, n, fn)
 	}
 }
 

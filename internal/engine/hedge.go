@@ -30,25 +30,30 @@ type branch struct {
 	out    outcome
 }
 
-// offerHedge is the HEDGE step for a call of any kind. A function's attempts never overlap.
-func (c *call) offerHedge(ctx context.Context, n *node, fn action) (out outcome) {
+// offer is the HEDGE step for a call of any kind, or a group's routing. A function's attempts never overlap.
+func (c *call) offer(ctx context.Context, n *node, fn action) (out outcome) {
 	if c.extras == nil {
 		return c.run(ctx, n.next, fn)
 	}
-	*c, out = c.extras.hedge(ctx, *c, n)
+	*c, out = c.extras.step(ctx, *c, n)
 	return out
 }
 
-func (adapterExtras) hedge(ctx context.Context, c call, n *node) (call, outcome) {
+func (adapterExtras) step(ctx context.Context, c call, n *node) (call, outcome) {
+	return c.onCopy(func() outcome { return c.hedge(ctx, n) })
+}
+
+// onCopy runs a step on a copy of a call, and returns the copy.
+func (c *call) onCopy(step func() outcome) (call, outcome) {
 	returned := false
 	defer func() {
 		if !returned { // a hook panicked, and the caller will not get this copy of the call
 			c.discard()
 		}
 	}()
-	out := c.hedge(ctx, n)
+	out := step()
 	returned = true
-	return c, out
+	return *c, out
 }
 
 // hedge is the HEDGE step.

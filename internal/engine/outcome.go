@@ -44,8 +44,11 @@ const (
 	unsafe     // it could repeat a write
 )
 
-// plainError is what a function says by returning an error.
-var plainError = driver.Failed(nil)
+// plainError is what a function says by returning an error, and notReady by returning a value that is to be polled again.
+var (
+	plainError = driver.Failed(nil)
+	notReady   = &driver.Outcome{Helps: driver.Always, Effect: driver.Repeatable, Trouble: driver.Nobody}
+)
 
 func refusal(e *fault.RejectedError) outcome {
 	return outcome{err: e, verdict: verdict{stage: refused, trouble: driver.Ours}}
@@ -146,9 +149,12 @@ func (c *call) judge(err error, said *driver.Outcome) outcome {
 	}
 	if out.trouble == driver.Undiagnosed {
 		out.trouble = driver.Failing
-		if out.barred == futile {
+		switch {
+		case marks.NotReady:
+			out.trouble = driver.Nobody
+		case out.barred == futile:
 			out.trouble = driver.Ours
-		} else if marks.Wait > 0 {
+		case marks.Wait > 0:
 			out.trouble = driver.Throttling
 		}
 	}

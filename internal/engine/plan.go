@@ -9,6 +9,7 @@ import (
 	"github.com/rebound-go/rebound/driver"
 	"github.com/rebound-go/rebound/internal/builtin"
 	"github.com/rebound-go/rebound/internal/event"
+	"github.com/rebound-go/rebound/internal/seam"
 	"github.com/rebound-go/rebound/internal/spec"
 )
 
@@ -26,7 +27,10 @@ type definition struct {
 }
 
 // An identity is what a step keeps across updates, under every key.
-type identity struct{ storeDown atomic.Bool }
+type identity struct {
+	_         seam.Incomparable
+	storeDown atomic.Bool
+}
 
 // newDefinition gives a new identity to each step whose own is nil.
 func newDefinition(steps spec.Policy, identities []*identity) *definition {
@@ -75,12 +79,14 @@ func (f *family) canRun(steps spec.Policy) error {
 // A plan is a definition bound to one key's state. It never changes: a call
 // keeps the plan that it started with.
 type plan struct {
+	_ seam.Incomparable
 	*definition
 	first *node
 	owner *keyState
+	parts atomic.Value // *parts, once a group has asked for them
 }
 
-// A node is one step with its state. It has a gate, retry or hedge, or is a DEADLINE.
+// A node is one step with its state. It has a gate, retry or hedge, or is a DEADLINE or a group's routing.
 type node struct {
 	plan     *plan
 	next     *node

@@ -23,6 +23,7 @@ type retryLoop struct {
 	failure  outcome       // of the latest round that made an attempt
 	turns    int           // rounds since the count began, and turns that were sat out
 	lastWait time.Duration // the schedule's
+	failover bool          // the next round goes at once to another endpoint
 }
 
 func (l *retryLoop) forever() bool { return l.retry.Attempts == builtin.Forever }
@@ -45,6 +46,7 @@ func (c *call) retry(ctx context.Context, n *node, fn action, out outcome) outco
 		if out.trouble != driver.Nobody {
 			l.budget.noteFailure()
 		}
+		l.failover = c.extras != nil && c.extras.failsOver()
 		wait, stop := c.nextTurn(ctx, &l)
 		if stop.reason != 0 {
 			return l.giveUp(stop)
@@ -66,8 +68,14 @@ func (c *call) retry(ctx context.Context, n *node, fn action, out outcome) outco
 
 // takeUpUpdate moves a loop to the current definition, if that is a new one.
 func (c *call) takeUpUpdate(l *retryLoop) {
-	// There is no plan if this is a hedge that lost, and its key has been forgotten.
-	if next := c.plan.owner.plan.Load(); next != nil && next.definition != l.plan.definition {
+	next := c.plan.owner.plan.Load()
+	if next == nil { // this is a hedge that lost, and its key has been forgotten
+		return
+	}
+	if c.extras != nil {
+		next = c.extras.shape(next)
+	}
+	if next.definition != l.plan.definition {
 		l.loopPlace = next.moveLoop(l.loopPlace, next)
 		c.plan = next
 	}
@@ -128,6 +136,9 @@ func (c *call) nextTurn(ctx context.Context, l *retryLoop) (time.Duration, stop)
 	case asked > l.retry.Schedule.Max:
 		return 0, stop{reason: fault.ReasonWaitTooLong}
 	}
+	if l.failover {
+		return 0, stop{}
+	}
 	wait := c.nextWait(l, asked, 0)
 	if !c.hasRoom(ctx, wait) {
 		return 0, stop{reason: fault.ReasonDeadline, ended: context.DeadlineExceeded}
@@ -174,10 +185,10 @@ func (c *call) hasRoom(ctx context.Context, wait time.Duration) bool {
 
 // awaitTurn announces a retry, waits for it, and has the budget pay for it. A call that
 // finds the budget empty sits out that turn, and asks again at its next. A retry is free
-// if the other side is well, as after a conflict.
+// if the other side is well, as after a conflict or at another endpoint.
 func (c *call) awaitTurn(ctx context.Context, l *retryLoop, wait time.Duration) (payment, stop) {
 	world := c.world()
-	charged := l.budget != nil && l.latest.refusal() == nil && l.latest.trouble != driver.Nobody
+	charged := l.budget != nil && l.latest.refusal() == nil && l.latest.trouble != driver.Nobody && !l.failover
 	if charged && wait == 0 && !l.forever() { // no turn would come later than this one
 		paid, _ := l.budget.pay(world.Now())
 		if paid == unpaid {

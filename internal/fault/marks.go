@@ -4,17 +4,23 @@
 package fault
 
 import (
+	"errors"
 	"time"
 
 	"github.com/rebound-go/rebound/internal/seam"
 )
 
+// ErrNotReady is what an attempt returns for a value that is to be polled again.
+var ErrNotReady = errors.New("the value is not ready")
+
 // Marks are what an error's tree says about trying again.
 type Marks struct {
+	_         seam.Incomparable
 	Wait      time.Duration
 	Permanent bool
 	Unknown   bool // the call may have taken effect
 	Unsafe    bool // an inner policy found that it cannot be made again
+	NotReady  bool // it is or wraps ErrNotReady
 }
 
 // Mark returns err with the marks. A nil error stays nil.
@@ -57,6 +63,7 @@ func (m *Marks) Gather(err error) {
 			}
 			return
 		default:
+			m.NotReady = m.NotReady || err == ErrNotReady                         //nolint:errorlint // as above
 			m.Unknown = m.Unknown || err == ErrOutcomeUnknown || SaysUnknown(err) //nolint:errorlint // as above
 			return
 		}
