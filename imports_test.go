@@ -29,7 +29,7 @@ var (
 		{packages: []string{"/reboundhttp", "/reboundslog", "/reboundtest", "/toolcall", "/examples/overload", "/examples/quickstart", "/internal/command/flaky"}},
 		// These also run as WebAssembly, where net/http would double the download.
 		{packages: []string{
-			"/config", "/internal/yamlfile", "/internal/profile", "/internal/command/explain", "/internal/command/check", "/internal/command/gen",
+			"/config", "/internal/yamlfile", "/internal/profile", "/internal/route", "/internal/command/explain", "/internal/command/check", "/internal/command/gen",
 			"/internal/command/chart", "/internal/command/plot", "/internal/command/sim", "/internal/command/studio", "/internal/command/studio/web", "/internal/command/studio/site",
 		}, notStd: []string{"net/http"}, thirdParty: []string{yaml}},
 		{packages: []string{"/examples/hotreload", "/internal/command/studio/server"}, thirdParty: []string{yaml}},

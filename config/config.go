@@ -42,8 +42,13 @@ type Profiles struct {
 	mu      sync.Mutex
 	content []byte // what set was read from
 	set     *profile.Set
-	inUse   map[string]*rebound.Policy // by name, in lower case
+	live    policies        // those that are asked for, or that have a route
+	asked   map[string]bool // by their names, in lower case
+	routes  []*routes
 }
+
+// policies hold profiles' state, by their names in lower case.
+type policies map[string]*rebound.Policy
 
 // An Option adjusts Profiles.
 type Option func(*Profiles)
@@ -90,7 +95,7 @@ func LoadBytes(data []byte, opts ...Option) (*Profiles, error) {
 }
 
 func load(name string, open func() (io.ReadCloser, error), opts []Option) (*Profiles, error) {
-	p := &Profiles{name: name, open: open, inUse: map[string]*rebound.Policy{}}
+	p := &Profiles{name: name, open: open, live: policies{}, asked: map[string]bool{}}
 	for _, apply := range opts {
 		apply(p)
 	}
@@ -114,34 +119,46 @@ func (p *Profiles) Names() []string {
 // profile. The options apply only to calls through the policy returned with them,
 // except that a store serves them all.
 func (p *Profiles) Policy(name string, opts ...rebound.Option) (*rebound.Policy, error) {
-	shared, err := p.shared(name, opts)
-	if err != nil || len(opts) == 0 {
-		return shared, err
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	found, err := p.set.Find(name)
+	if err != nil {
+		return nil, err
+	}
+	shared, err := p.shared(found, p.live, opts)
+	if err != nil {
+		return nil, fmt.Errorf("%s: profile %q: %w", p.name, name, err)
+	}
+	p.asked[strings.ToLower(name)] = true
+	return withOptions(shared, opts)
+}
+
+// shared returns the policy that holds a profile's state, which it adds to live if need be. Of the options it keeps only a store.
+func (p *Profiles) shared(found *profile.Profile, live policies, opts []rebound.Option) (*rebound.Policy, error) {
+	name := strings.ToLower(found.Name)
+	if live[name] == nil {
+		options := engine.Apply([]rebound.Option{rebound.WithName(found.Name), rebound.WithSteps(p.steps...)})
+		options.Store = engine.Apply(opts).Store
+		built, err := engine.New(found.Steps, options)
+		if err != nil {
+			return nil, err
+		}
+		live[name] = (*rebound.Policy)(built)
+	}
+	return live[name], nil
+}
+
+func withOptions(shared *rebound.Policy, opts []rebound.Option) (*rebound.Policy, error) {
+	if len(opts) == 0 {
+		return shared, nil
 	}
 	own, err := (*engine.Policy)(shared).With(engine.Apply(append([]rebound.Option{rebound.WithName(shared.Name())}, opts...)))
 	return (*rebound.Policy)(own), err
 }
 
-// shared returns the policy that holds a profile's state. Of the options it keeps only a store.
-func (p *Profiles) shared(name string, opts []rebound.Option) (*rebound.Policy, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if policy := p.inUse[strings.ToLower(name)]; policy != nil {
-		return policy, nil
-	}
-	found, err := p.set.Find(name)
-	if err != nil {
-		return nil, err
-	}
-	options := engine.Apply([]rebound.Option{rebound.WithName(found.Name), rebound.WithSteps(p.steps...)})
-	options.Store = engine.Apply(opts).Store
-	built, err := engine.New(found.Steps, options)
-	if err != nil {
-		return nil, fmt.Errorf("%s: profile %q: %w", p.name, name, err)
-	}
-	policy := (*rebound.Policy)(built)
-	p.inUse[strings.ToLower(name)] = policy
-	return policy, nil
+// refusal places in the file the engine's reason for not running a profile.
+func refusal(found *profile.Profile, err error) error {
+	return &yamlfile.Error{Place: found.Place(found.Steps[0].At), Message: strings.TrimPrefix(err.Error(), "rebound: ")}
 }
 
 func exported(err error) error {

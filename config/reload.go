@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rebound-go/rebound/internal/builtin"
@@ -122,22 +121,45 @@ func (p *Profiles) swap(read func() reading) (announcements []func(), err error)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	names := slices.Sorted(maps.Keys(p.inUse))
-	found := make([]*profile.Profile, len(names))
-	for i, name := range names {
-		if found[i], err = set.Find(name); err != nil {
-			return nil, &Error{File: p.name, Message: fmt.Sprintf("profile %q is in use but no longer in the file; put it back", p.inUse[name].Name())}
-		}
-		if err := (*engine.Policy)(p.inUse[name]).Accepts(found[i].Steps); err != nil {
-			return nil, &yamlfile.Error{Place: found[i].Place(found[i].Steps[0].At), Message: strings.TrimPrefix(err.Error(), "rebound: ")}
+	live, err := p.survivors(set)
+	if err != nil {
+		return nil, err
+	}
+	tables := make([]*routeTable, len(p.routes))
+	for i, routes := range p.routes {
+		if tables[i], err = routes.prepare(set, live); err != nil {
+			return nil, err
 		}
 	}
-	for i, name := range names {
-		announce, refused := (*engine.Policy)(p.inUse[name]).Define(found[i].Steps)
+	for _, name := range slices.Sorted(maps.Keys(live)) {
+		found, _ := set.Find(name)
+		announce, refused := (*engine.Policy)(live[name]).Define(found.Steps)
 		announcements, err = append(announcements, announce), errors.Join(err, refused)
 	}
-	p.content, p.set = r.content, set
+	for i, routes := range p.routes {
+		routes.table.Store(tables[i])
+	}
+	p.content, p.set, p.live = r.content, set, live
 	return announcements, err
+}
+
+// survivors returns the live policies that a new file still has a use for, once it is sure that they can take their new steps.
+func (p *Profiles) survivors(set *profile.Set) (policies, error) {
+	live := policies{}
+	for _, name := range slices.Sorted(maps.Keys(p.live)) {
+		found, err := set.Find(name)
+		switch {
+		case err != nil && p.asked[name]:
+			return nil, &Error{File: p.name, Message: fmt.Sprintf("profile %q is in use but no longer in the file; put it back", p.live[name].Name())}
+		case err != nil || found.Match == nil && !p.asked[name]:
+			continue
+		}
+		if err := (*engine.Policy)(p.live[name]).Accepts(found.Steps); err != nil {
+			return nil, refusal(found, err)
+		}
+		live[name] = p.live[name]
+	}
+	return live, nil
 }
 
 func (p *Profiles) report(ctx context.Context, err error) {

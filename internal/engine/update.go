@@ -49,12 +49,20 @@ func (p *Policy) Serve() error {
 
 // accepts returns why a definition cannot be installed. The caller holds the lock.
 func (f *family) accepts(steps spec.Policy, serving bool) error {
+	if err := CanServe(steps); serving && err != nil {
+		return err
+	}
+	return f.canRun(steps)
+}
+
+// CanServe returns why a definition cannot guard a server.
+func CanServe(steps spec.Policy) error {
 	for _, s := range steps {
-		if serving && (s.Kind.Repeats || s.NoServer != "") {
+		if s.Kind.Repeats || s.NoServer != "" {
 			return errors.New("rebound: " + s.Kind.Name + " " + cmp.Or(s.NoServer, "cannot guard a server, where it would run a handler twice; remove it"))
 		}
 	}
-	return f.canRun(steps)
+	return nil
 }
 
 // define installs a definition, and reports whether it differs from the last.

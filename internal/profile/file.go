@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rebound-go/rebound/internal/builtin"
+	"github.com/rebound-go/rebound/internal/route"
 	"github.com/rebound-go/rebound/internal/spec"
 	"github.com/rebound-go/rebound/internal/yamlfile"
 )
@@ -17,6 +18,8 @@ type Profile struct {
 	// Place turns the At of a step, an argument or Invalid into a place in the file.
 	Place func(at int) yamlfile.Place
 
+	// Match has the patterns of the requests that it is for.
+	Match []*route.Pattern
 	// Ignore lists the findings that check is to pass over. Only check knows which codes there are.
 	Ignore []Ignored
 

@@ -60,7 +60,7 @@ func canonicalKey(kind *spec.Kind, written string) string {
 }
 
 var ownKeys = func() []string {
-	names := []string{"mode", "pipeline", "ignore"}
+	names := []string{"mode", "pipeline", "ignore", "match"}
 	for _, s := range sections {
 		names = append(names, s.Section)
 	}

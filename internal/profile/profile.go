@@ -15,6 +15,7 @@ type reader struct {
 	language spec.Language
 	lines    map[*yamlfile.Node]*Profile // so that aliases of one line share one parse
 	nodes    []*yamlfile.Node            // what the At of a step made from keys refers to
+	claims   []claim                     // the patterns so far
 }
 
 func (r *reader) profile(e yamlfile.Entry) Profile {
@@ -29,15 +30,20 @@ func (r *reader) profile(e yamlfile.Entry) Profile {
 	entries, err := r.Entries(e.Value, canonicalProfileKey)
 	var mode string
 	var line *yamlfile.Node
+	entries, ignore := takeList(entries, "ignore")
+	entries, match := takeList(entries, "match")
 	if err == nil {
-		entries, p.Ignore, err = r.takeIgnore(entries)
+		p.Ignore, err = r.codes(ignore)
+	}
+	if err == nil {
+		p.Match, err = r.patterns(e.Key.Value, match)
 	}
 	if err == nil {
 		mode, line, err = r.mode(entries)
 	}
 	if err == nil && line != nil {
 		piped := r.line(line)
-		piped.Ignore = p.Ignore
+		piped.Ignore, piped.Match = p.Ignore, p.Match
 		return piped
 	}
 	if err == nil {
@@ -46,25 +52,33 @@ func (r *reader) profile(e yamlfile.Entry) Profile {
 	return p.failed(err)
 }
 
-// takeIgnore takes the key ignore out of a profile's entries. It holds a list, or codes with commas between them.
-func (r *reader) takeIgnore(entries []yamlfile.Entry) (rest []yamlfile.Entry, codes []Ignored, err error) {
-	at := slices.IndexFunc(entries, func(e yamlfile.Entry) bool { return e.Name == "ignore" })
+// takeList takes a key out of a profile's entries, and returns its items. A single value is a list of one.
+func takeList(entries []yamlfile.Entry, key string) (rest []yamlfile.Entry, items []*yamlfile.Node) {
+	at := slices.IndexFunc(entries, func(e yamlfile.Entry) bool { return e.Name == key })
 	if at < 0 {
-		return entries, nil, nil
+		return entries, nil
 	}
-	items := []*yamlfile.Node{entries[at].Value}
-	if yamlfile.IsList(items[0]) {
-		items = items[0].Content
+	if value := entries[at].Value; yamlfile.IsList(value) {
+		for _, item := range value.Content {
+			items = append(items, yamlfile.Resolve(item))
+		}
+	} else {
+		items = append(items, value)
 	}
+	return slices.Delete(entries, at, at+1), items
+}
+
+// codes reads the items of the key ignore. Each may hold several, with commas between them.
+func (r *reader) codes(items []*yamlfile.Node) (codes []Ignored, _ error) {
 	for _, item := range items {
-		if item = yamlfile.Resolve(item); !yamlfile.IsScalar(item) || yamlfile.IsNull(item) {
-			return nil, nil, r.Errorf(item, "ignore must list the codes of findings, as in [no-jitter]")
+		if !yamlfile.IsScalar(item) || yamlfile.IsNull(item) {
+			return nil, r.Errorf(item, "ignore must list the codes of findings, as in [no-jitter]")
 		}
 		for code := range strings.SplitSeq(item.Value, ",") {
 			codes = append(codes, Ignored{strings.TrimSpace(code), r.Place(item)})
 		}
 	}
-	return slices.Delete(entries, at, at+1), codes, nil
+	return codes, nil
 }
 
 // failed records an error, and gives one from package spec its place.

@@ -21,6 +21,8 @@ func Schema() []byte {
 		"description": "RETRY_FIRST is RETRY > CB, CB_FIRST is CB > RETRY, and PIPELINE takes the line in pipeline."}
 	keys["ignore"] = object{"type": []string{"string", "array"}, "items": object{"type": "string"},
 		"description": "The codes of findings that rebound check is to pass over in this profile."}
+	keys["match"] = object{"type": []string{"string", "array"}, "items": object{"type": "string"},
+		"description": "The requests that the profile is for, as patterns of net/http's ServeMux, such as GET /orders/{id}."}
 	for _, s := range sections {
 		keys[s.Section] = object{"description": s.Summary, "anyOf": []any{
 			mapping(properties(s)), valueSchema(&s.Keys[0]), object{"const": "none"},

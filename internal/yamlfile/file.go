@@ -135,6 +135,8 @@ func (f *File) syntaxError(err error) error {
 		message = "this line is a Markdown fence; remove it, and the one at the end"
 	case strings.Contains(string(f.line(place.Line-1))+line, "\u00a0"):
 		message += "; this line or the one above has a no-break space, as pasted text can: type a plain space in its place"
+	case strings.Contains(line, "[") && strings.Contains(line, "/{"):
+		message += "; inside [ ], put quotes around a pattern that has { }"
 	case strings.Contains(message, "mapping values are not allowed"):
 		message += `; check this line's indentation and that the line above has ": " after its key, and put quotes around a value that holds ": "`
 	case strings.Contains(message, "expected key"):
