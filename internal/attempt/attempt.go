@@ -48,3 +48,22 @@ func Spend(ctx context.Context) {
 		spent.Store(true)
 	}
 }
+
+// RetryKey is the key of a func() in the context of a guarded handler whose caller will not wait for ever. See driver.Patience.
+type RetryKey struct{}
+
+// Retrying notes that a call is about to wait for a retry.
+func Retrying(ctx context.Context) {
+	if note, ok := ctx.Value(RetryKey{}).(func()); ok {
+		note()
+	}
+}
+
+// ErrCallersTime is the cause of a handler's context that has used the time which its caller said that it had.
+var ErrCallersTime error = callersTime{}
+
+type callersTime struct{}
+
+func (callersTime) Error() string { return "the caller's time is up" }
+func (callersTime) Timeout() bool { return true }
+func (callersTime) Unwrap() error { return context.DeadlineExceeded }

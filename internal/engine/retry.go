@@ -6,6 +6,7 @@ import (
 
 	"github.com/rebound-go/rebound/backoff"
 	"github.com/rebound-go/rebound/driver"
+	"github.com/rebound-go/rebound/internal/attempt"
 	"github.com/rebound-go/rebound/internal/builtin"
 	"github.com/rebound-go/rebound/internal/event"
 	"github.com/rebound-go/rebound/internal/fault"
@@ -130,6 +131,7 @@ func (c *call) nextTurn(ctx context.Context, l *retryLoop) (time.Duration, stop)
 	if !c.hasRoom(ctx, wait) {
 		return 0, stop{reason: fault.ReasonDeadline, ended: context.DeadlineExceeded}
 	}
+	attempt.Retrying(ctx)
 	return wait, stop{}
 }
 
