@@ -192,7 +192,7 @@ func (a *attempt) request(ctx context.Context) (*http.Request, error) {
 	}
 	out := req.WithContext(ctx)
 	if a.sender.propagated != nil {
-		out.Header = propagate(ctx, req, a.sender.propagated)
+		out.Header = propagate(ctx, req, a.sender.propagated, a.rules.Timeout)
 	}
 	if a.guarded {
 		out.Header = withoutReplayHints(out.Header)

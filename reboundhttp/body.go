@@ -10,6 +10,7 @@ import (
 
 	"github.com/rebound-go/rebound"
 	"github.com/rebound-go/rebound/driver"
+	attempts "github.com/rebound-go/rebound/internal/attempt"
 )
 
 // onEnd has f called once, when the response's body ends or is closed. It reports false if there is no body.
@@ -55,7 +56,7 @@ func hold(resp *http.Response) *heldBody {
 // timedOut reports whether one of a policy's time limits ended ctx, or the one that a server's caller sent.
 func timedOut(ctx context.Context) bool {
 	cause := context.Cause(ctx)
-	return errors.Is(cause, rebound.ErrTimeout) || errors.Is(cause, errCallersTime)
+	return errors.Is(cause, rebound.ErrTimeout) || errors.Is(cause, attempts.ErrCallersTime)
 }
 
 type heldBody struct {

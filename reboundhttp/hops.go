@@ -2,7 +2,7 @@ package reboundhttp
 
 import (
 	"context"
-	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"strconv"
@@ -17,14 +17,15 @@ import (
 // The headers that pass between the hops of a chain of services.
 const (
 	timeoutHeader  = "Rebound-Timeout"
+	patienceHeader = "Rebound-Patience"
 	priorityHeader = "Rebound-Priority"
 	envoyTimeout   = "X-Envoy-Expected-Rq-Timeout-Ms"
 	shouldRetry    = "X-Should-Retry"
 )
 
 // WithPropagation tells the given hosts how much time a request has left, in the header Rebound-Timeout, and its
-// priority, in Rebound-Priority. That time is the context's and DEADLINE's. TIMEOUT is no part of it, since it
-// limits only silence. A host without a port matches every port, and other hosts are sent neither header.
+// priority, in Rebound-Priority. That time is the context's and DEADLINE's. TIMEOUT limits only silence, so it goes in
+// Rebound-Patience, as the wait for the response to begin. A host without a port matches every port, and other hosts are sent none of these.
 func WithPropagation(hosts ...string) Option {
 	return func(o *options) {
 		for _, host := range hosts {
@@ -34,16 +35,20 @@ func WithPropagation(hosts ...string) Option {
 }
 
 // propagate returns a copy of a request's header, with this attempt's own values in place of any that a proxy has copied.
-func propagate(ctx context.Context, req *http.Request, hosts []string) http.Header {
-	header := make(http.Header, len(req.Header)+2)
+func propagate(ctx context.Context, req *http.Request, hosts []string, timeout time.Duration) http.Header {
+	header := make(http.Header, len(req.Header)+3)
 	maps.Copy(header, req.Header)
 	delete(header, timeoutHeader)
+	delete(header, patienceHeader)
 	delete(header, priorityHeader)
 	if !isListed(req, hosts) {
 		return header
 	}
 	if deadline, ok := ctx.Deadline(); ok { // rounded up, so that the caller's own deadline strikes first
 		header.Set(timeoutHeader, strconv.FormatInt(max(time.Until(deadline).Milliseconds(), 0)+1, 10))
+	}
+	if wait := driver.WillWait(req.Context(), timeout); wait > 0 {
+		header.Set(patienceHeader, strconv.FormatInt(max(wait.Milliseconds(), 1), 10))
 	}
 	if priority := rebound.PriorityOf(ctx); priority != rebound.Normal {
 		header.Set(priorityHeader, priority.String())
@@ -63,23 +68,38 @@ func PriorityHeader(req *http.Request) rebound.Priority {
 	return priority
 }
 
-// errCallersTime is the cause of a context that has used the time which its caller said that it had.
-var errCallersTime = fmt.Errorf("the caller's time is up: %w", context.DeadlineExceeded)
-
-// callersTime returns how long a request's caller says that it will wait.
-func callersTime(req *http.Request) (limit time.Duration, ok bool) {
-	limit, ok = millis(req.Header[timeoutHeader])
-	if envoy, told := millis(req.Header[envoyTimeout]); told && envoy > 0 && (!ok || envoy < limit) && !mayOutlastEnvoy(req) {
-		return envoy, true
+// await returns the context of a request whose caller has said how long it will wait for the response to begin, or nil.
+// Envoy's time is such a wait too, since its limit on each try ends there.
+func await(ctx context.Context, req *http.Request, hasDeadline bool) *driver.Patience {
+	wait, _ := millis(req.Header[patienceHeader])
+	if envoy, _ := millis(req.Header[envoyTimeout]); envoy > 0 && (wait == 0 || envoy < wait) {
+		return driver.Await(ctx, envoy, true)
 	}
-	return limit, ok
+	if wait == 0 && !hasDeadline {
+		return nil
+	}
+	return driver.Await(ctx, wait, false)
 }
 
-// mayOutlastEnvoy reports whether a request can rightly take longer than Envoy's header says. Its clock starts
-// when the whole request has arrived, and a limit on each try ends when the response begins.
-func mayOutlastEnvoy(req *http.Request) bool {
-	return req.ContentLength < 0 || req.ContentLength > 1<<20 || req.Header.Get("Upgrade") != "" ||
-		strings.Contains(req.Header.Get("Accept"), "text/event-stream")
+// An awaitedBody is a request's body. The caller's clock stands still from its first read to its end.
+type awaitedBody struct {
+	io.ReadCloser
+	patience *driver.Patience
+	left     int64 // negative if the length is unknown
+	began    bool
+}
+
+func (b *awaitedBody) Read(p []byte) (int, error) {
+	if !b.began {
+		b.began = true
+		b.patience.Pause()
+	}
+	n, err := b.ReadCloser.Read(p)
+	b.left -= int64(n)
+	if err != nil || b.left == 0 { // a decoder does not read on to the EOF
+		b.patience.Resume()
+	}
+	return n, err
 }
 
 func millis(values []string) (time.Duration, bool) {
@@ -87,7 +107,10 @@ func millis(values []string) (time.Duration, bool) {
 		return 0, false
 	}
 	n, err := strconv.ParseUint(values[0], 10, 32)
-	return time.Duration(n) * time.Millisecond, err == nil
+	if err != nil {
+		return 0, false
+	}
+	return time.Duration(n) * time.Millisecond, true
 }
 
 // forbidRetry tells the caller of a handler that has failed not to retry, if a call that the handler made already has.

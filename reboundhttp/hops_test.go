@@ -96,8 +96,8 @@ func TestOtherHostsAreToldNothing(t *testing.T) {
 	server := scripted(t, reply{})
 	req := request(t, http.MethodGet, server.URL, nil)
 	req.Header.Set("Rebound-Priority", "critical") // as a proxy would have copied it
-	newClient(t, nil, "DEADLINE(1m)", reboundhttp.WithPropagation("other.test")).do(req.WithContext(rebound.WithPriority(t.Context(), rebound.High)))
-	if got := server.Requests()[0].Header; got.Get("Rebound-Timeout")+got.Get("Rebound-Priority") != "" || len(req.Header) != 1 {
+	newClient(t, nil, "DEADLINE(1m) > TIMEOUT(30s)", reboundhttp.WithPropagation("other.test")).do(req.WithContext(rebound.WithPriority(t.Context(), rebound.High)))
+	if got := server.Requests()[0].Header; got.Get("Rebound-Timeout")+got.Get("Rebound-Patience")+got.Get("Rebound-Priority") != "" || len(req.Header) != 1 {
 		t.Error(got, req.Header)
 	}
 }
@@ -113,7 +113,7 @@ func TestAGuardObeysItsCallersTimeAndIgnoresItsPriority(t *testing.T) {
 		{header("Rebound-Timeout", "999999999999999999999"), 10 * time.Second},
 		{header("Rebound-Timeout", "900", "X-Envoy-Expected-Rq-Timeout-Ms", "700"), 700 * ms},
 		{header("X-Envoy-Expected-Rq-Timeout-Ms", "0"), 10 * time.Second},
-		{header("X-Envoy-Expected-Rq-Timeout-Ms", "700", "Accept", "text/event-stream"), 10 * time.Second},
+		{header("Rebound-Patience", "700"), 10 * time.Second},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			guard, _ := reboundhttp.Middleware(rebound.MustParse("TIMEOUT(10s)"))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rebound-go/rebound"
 	"github.com/rebound-go/rebound/driver"
+	attempts "github.com/rebound-go/rebound/internal/attempt"
 	"github.com/rebound-go/rebound/internal/fault"
 	"github.com/rebound-go/rebound/internal/status"
 )
@@ -24,10 +25,11 @@ import (
 // whose requests fail, and for all if many clients' do; a 5xx or a timeout is a failure.
 // Time limits end the request's context, which handlers
 // must honour, and its blocked reads and writes. A response that they cut short is broken off.
-// So does the time that a caller sends in Rebound-Timeout, or Envoy in its own header.
+// So does the time that a caller sends in Rebound-Timeout and, until the response begins, the time in Envoy's header.
 //
 // If a call that the handler makes under the request's context gives up, and the handler then fails, the response
-// says X-Should-Retry: false. A policy with RETRY, HEDGE or LIMIT(auto) is an error, here and in later updates.
+// says X-Should-Retry: false. So that this arrives in time, the context of a handler whose calls have had to retry
+// ends a little before the caller has said that it will leave. A policy with RETRY, HEDGE or LIMIT(auto) is an error, here and in later updates.
 func Middleware(p *rebound.Policy, opts ...MiddlewareOption) (func(http.Handler) http.Handler, error) {
 	if p == nil {
 		return nil, errors.New("reboundhttp: Middleware needs a policy")
@@ -79,7 +81,6 @@ type guard struct {
 type visit struct {
 	recorder
 	outer  *limit // of a guard around this one, or nil
-	timed  bool   // its caller has said how long it will wait
 	broken bool   // a time limit cut the response short
 }
 
@@ -107,11 +108,15 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	if g.priority != nil {
 		ctx = rebound.WithPriority(ctx, g.priority(req))
 	}
-	if limit, ok := callersTime(req); ok {
+	if limit, ok := millis(req.Header[timeoutHeader]); ok {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, limit, errCallersTime)
+		ctx, cancel = context.WithTimeoutCause(ctx, limit, attempts.ErrCallersTime)
 		defer cancel()
 		v.timed = true
+	}
+	if v.patience = await(ctx, req, v.timed); v.patience != nil {
+		ctx = v.patience
+		defer v.patience.End()
 	}
 	v.asked = ctx
 	if v.outer != nil { // looking must not pass for the handler's having looked
@@ -129,7 +134,8 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 
 func (g *guard) Attempt(ctx context.Context, request any, rules *driver.Rules) (any, *driver.Outcome) {
 	v := request.(*visit)
-	v.serve(ctx, g.next, v.timed || rules.Timeout > 0 || rules.Deadline > 0)
+	v.timed = v.timed || rules.Timeout > 0 || rules.Deadline > 0
+	v.serve(ctx, g.next)
 	err := ctx.Err()
 	if v.status >= 500 {
 		err = &StatusError{v.status}
@@ -144,19 +150,22 @@ func (g *guard) Attempt(ctx context.Context, request any, rules *driver.Rules) (
 	return nil, failure
 }
 
-// serve runs the handler, under ctx's time limit if it is limited.
-func (v *visit) serve(ctx context.Context, handler http.Handler, limited bool) {
+// serve runs the handler, under ctx's time limit if there is one.
+func (v *visit) serve(ctx context.Context, handler http.Handler) {
 	var req *http.Request
 	returned := false
 	// The server removes an upload's files, and outer handlers look, through the original.
 	defer func() { v.req.MultipartForm, v.req.Pattern = req.MultipartForm, req.Pattern }()
 	v.hop.Context = ctx
-	if !limited {
+	if !v.timed && v.patience == nil {
 		req = v.req.WithContext(&v.hop)
 		v.outer.mute(false)
 		defer v.outer.mute(true)
 	} else {
 		v.limit, req = newLimit(&v.hop, v.outer, v.ResponseWriter, v.req)
+		if v.patience != nil && v.limit.body != nil {
+			req.Body = &awaitedBody{ReadCloser: req.Body, patience: v.patience, left: req.ContentLength}
+		}
 		defer func() {
 			v.limit.end()
 			if !returned && v.status >= 200 && v.limit.expired() { // as when ReverseProxy loses its upstream

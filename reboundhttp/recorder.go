@@ -15,18 +15,21 @@ import (
 // A recorder notes what a handler writes, and passes it all through.
 type recorder struct {
 	http.ResponseWriter
-	req     *http.Request
-	server  driver.Server
-	hop     driver.Hop
-	asked   context.Context // the request's, which ends when its caller leaves
-	late    bool            // it had, when the response began
-	limit   *limit
-	status  int // zero until the response has begun
-	written int64
+	req      *http.Request
+	server   driver.Server
+	hop      driver.Hop
+	asked    context.Context // the request's, which ends when its caller leaves
+	late     bool            // it had, when the response began
+	timed    bool            // a time limit covers all of the response
+	patience *driver.Patience
+	limit    *limit
+	status   int // zero until the response has begun
+	written  int64
 }
 
 func (r *recorder) begin(code int) {
 	if r.status == 0 {
+		r.patience.Answered()
 		r.prepareHeader()
 		r.forbidRetry(code)
 		r.setStatus(code)
@@ -87,7 +90,7 @@ func (r *recorder) Write(p []byte) (n int, err error) {
 // ReadFrom keeps sendfile working. Under a time limit it copies, since a wait for the
 // source is not a blocked write.
 func (r *recorder) ReadFrom(source io.Reader) (int64, error) {
-	if r.limit != nil {
+	if r.limit != nil && (r.timed || r.status == 0 || r.late) {
 		return io.Copy(struct{ io.Writer }{r}, source)
 	}
 	if r.status == 0 {
@@ -111,6 +114,7 @@ func (r *recorder) FlushError() (err error) {
 func (r *recorder) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	conn, buffer, err := http.NewResponseController(r.ResponseWriter).Hijack()
 	if err == nil {
+		r.patience.Answered()
 		r.limit.end()
 		r.setStatus(http.StatusSwitchingProtocols)
 	}

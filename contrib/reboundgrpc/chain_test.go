@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"strings"
@@ -217,21 +219,20 @@ func TestABlipAtAnyHopIsStillRetried(t *testing.T) {
 	}
 }
 
-func TestRetriesOfASlowServiceAreBoundedByTheTimeouts(t *testing.T) {
+func TestOnlyOneHopRetriesAServiceThatIsSlow(t *testing.T) {
 	const s = time.Second
 	for _, shape := range []struct {
 		name     string
 		timeouts [4]time.Duration
-		most     int32
 	}{
-		{"the last alone", [4]time.Duration{3: s}, 3},
-		{"equal", [4]time.Duration{s, s, s, s}, 3},
-		{"growing", [4]time.Duration{s, 2 * s, 3 * s, 4 * s}, 3},
-		{"shrinking, with room for the last hop's retries", [4]time.Duration{6 * s, 5 * s, 4 * s, s}, 3},
-		// These miss the aim of 3. A caller that times out first hears that it should not retry only by the luck of a tie.
-		{"shrinking by a second", [4]time.Duration{4 * s, 3 * s, 2 * s, s}, 12},
-		{"halving", [4]time.Duration{8 * s, 4 * s, 2 * s, s}, 24},
-		{"shrinking by a tenth", [4]time.Duration{1300 * s / 1000, 1200 * s / 1000, 1100 * s / 1000, s}, 12},
+		{"the last alone", [4]time.Duration{3: s}},
+		{"equal", [4]time.Duration{s, s, s, s}},
+		{"growing", [4]time.Duration{s, 2 * s, 3 * s, 4 * s}},
+		{"shrinking, with room for the last hop's retries", [4]time.Duration{6 * s, 5 * s, 4 * s, s}},
+		{"shrinking by a second", [4]time.Duration{4 * s, 3 * s, 2 * s, s}},
+		{"halving", [4]time.Duration{8 * s, 4 * s, 2 * s, s}},
+		{"shrinking by a tenth", [4]time.Duration{1300 * s / 1000, 1200 * s / 1000, 1100 * s / 1000, s}},
+		{"the user's and the last", [4]time.Duration{0: 2500 * s / 1000, 3: s}},
 	} {
 		var counts []string
 		for _, kinds := range chainKinds {
@@ -239,13 +240,93 @@ func TestRetriesOfASlowServiceAreBoundedByTheTimeouts(t *testing.T) {
 				c := &chain{kinds: kinds, network: inMemory, timeouts: shape.timeouts}
 				err := c.start(t, stuck)(t.Context())
 				time.Sleep(time.Minute)
-				if n := c.reached.Load(); err == nil || n == 0 || n > shape.most {
+				if n := c.reached.Load(); err == nil || n == 0 || n > 3 {
 					t.Errorf("%s, %s: %d requests reached the last, and the user got %v", shape.name, kinds, n, err)
 				}
 				counts = append(counts, fmt.Sprint(kinds, " ", c.reached.Load()))
 			})
 		}
 		t.Logf("%s: %s", shape.name, strings.Join(counts, ", "))
+	}
+}
+
+func TestNoMixOfTimeoutsAndProtocolsMultipliesRetries(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for range 150 {
+		c := &chain{network: inMemory, reworded: rng.IntN(2) == 0}
+		for hop := range c.timeouts {
+			c.kinds += string("ush"[rng.IntN(3)])
+			if hop == 3 || rng.IntN(5) > 0 {
+				c.timeouts[hop] = time.Duration(100+rng.IntN(3000*(4-hop))) * time.Millisecond
+			}
+		}
+		synctest.Test(t, func(t *testing.T) {
+			err := c.start(t, stuck)(t.Context())
+			time.Sleep(time.Minute)
+			if n := c.reached.Load(); err == nil || n > 3 {
+				t.Errorf("%s, %v: %d requests reached the last, and the user got %v", c.kinds, c.timeouts, n, err)
+			}
+		})
+	}
+}
+
+func TestACallThatIsJustInTimeIsNotLost(t *testing.T) {
+	const ms = time.Millisecond
+	for name, shape := range map[string]struct {
+		timeouts [4]time.Duration
+		takes    []time.Duration // at the last service, for each request
+	}{
+		"a first attempt":            {[4]time.Duration{1000 * ms, 1000 * ms, 1000 * ms, 1000 * ms}, []time.Duration{990 * ms}},
+		"a retry by the last hop":    {[4]time.Duration{0: 2000 * ms, 3: 1000 * ms}, []time.Duration{time.Hour, 880 * ms}},
+		"a retry that is the user's": {[4]time.Duration{1000 * ms, 1000 * ms, 1000 * ms, 1000 * ms}, []time.Duration{time.Hour, 990 * ms}},
+	} {
+		for _, kinds := range chainKinds {
+			synctest.Test(t, func(t *testing.T) {
+				c := &chain{kinds: kinds, network: inMemory, timeouts: shape.timeouts}
+				err := c.start(t, func(ctx context.Context) error {
+					select {
+					case <-time.After(shape.takes[int(c.reached.Load()-1)%len(shape.takes)]):
+					case <-ctx.Done():
+					}
+					return ctx.Err()
+				})(t.Context())
+				if err != nil || int(c.reached.Load()) != len(shape.takes) {
+					t.Errorf("%s, %s: %v after %d requests", name, kinds, err, c.reached.Load())
+				}
+			})
+		}
+	}
+}
+
+func TestAStreamFlowsOnAfterItsHandlerHasRetried(t *testing.T) {
+	for _, uploads := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			guard := must(reboundgrpc.NewServer(rebound.MustParse("BULKHEAD(auto)")))
+			conn := serveOn(t, inMemory, guard, well, func(stream grpc.ServerStream) (err error) {
+				_ = rebound.MustParse("RETRY(2, waitDuration:1ms)").Run(stream.Context(), down)
+				for i := 0; i < 10 && err == nil; i++ {
+					if uploads {
+						err = stream.RecvMsg(new(wrapperspb.StringValue))
+					} else {
+						time.Sleep(time.Second / 2)
+						err = stream.SendMsg(wrapperspb.String("row"))
+					}
+				}
+				return err
+			})(under("TIMEOUT(1s)")...)
+			stream := must(conn.NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, streamMethod))
+			var err error
+			for i := 0; uploads && i < 10 && err == nil; i++ {
+				time.Sleep(time.Second / 2)
+				err = stream.SendMsg(wrapperspb.String("row"))
+			}
+			for err == nil {
+				err = stream.RecvMsg(new(wrapperspb.StringValue))
+			}
+			if !errors.Is(err, io.EOF) {
+				t.Errorf("uploads %v: %v", uploads, err)
+			}
+		})
 	}
 }
 

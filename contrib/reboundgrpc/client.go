@@ -62,8 +62,9 @@ func (r *rpc) Describe(_, _ any) driver.Target {
 func UnaryClient(p *rebound.Policy, opts ...ClientOption) grpc.UnaryClientInterceptor {
 	c := newClient(p, opts)
 	return func(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
-		call := &unary{rpc{client: c, conn: conn, method: method}, func(ctx context.Context, more ...grpc.CallOption) error {
-			return invoke(ctx, method, req, reply, conn, append(more, opts...)...)
+		call := &unary{rpc{client: c, conn: conn, method: method}, func(attempt context.Context, more ...grpc.CallOption) error {
+			attempt = withPatience(attempt, driver.WillWait(ctx, 0)) // TIMEOUT travels as the deadline
+			return invoke(attempt, method, req, reply, conn, append(more, opts...)...)
 		}}
 		_, interrupted, err := c.engine.Call(c.outgoing(ctx), call, nil, driver.Mode{})
 		return withStatus(err, interrupted)

@@ -27,7 +27,8 @@ import (
 // cover all of it. A call that they cut short ends with DEADLINE_EXCEEDED.
 //
 // If a call that the handler makes under its context gives up, and the handler then fails, the
-// trailer has negative pushback, so that the hops above do not retry as well.
+// trailer has negative pushback, so that the hops above do not retry as well. So that this arrives in time, the context
+// of a handler whose calls have had to retry ends a little before its caller would leave.
 type Server struct {
 	engine   driver.Engine
 	priority func(context.Context) rebound.Priority
@@ -80,7 +81,9 @@ func peerAddress(ctx context.Context) string {
 
 // Unary is a grpc.UnaryServerInterceptor.
 func (s *Server) Unary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (reply any, err error) {
-	err = s.guard(s.prioritized(ctx), s.clientOf(ctx), &handler{method: info.FullMethod, handle: func(hop *driver.Hop) (err error) {
+	awaited, patience := await(s.prioritized(ctx))
+	defer patience.End()
+	err = s.guard(awaited, s.clientOf(ctx), &handler{method: info.FullMethod, handle: func(hop *driver.Hop) (err error) {
 		reply, err = handle(hop, req)
 		return err
 	}})
@@ -89,7 +92,9 @@ func (s *Server) Unary(ctx context.Context, req any, info *grpc.UnaryServerInfo,
 
 // Stream is a grpc.StreamServerInterceptor.
 func (s *Server) Stream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	bounded := newBoundedStream(s.prioritized(stream.Context()), stream, info, s.clientOf(stream.Context()))
+	awaited, patience := await(s.prioritized(stream.Context()))
+	defer patience.End()
+	bounded := newBoundedStream(awaited, patience, stream, info, s.clientOf(stream.Context()))
 	return s.guard(&bounded.caller, bounded.call, &handler{method: info.FullMethod, stream: bounded, handle: func(hop *driver.Hop) error {
 		stop := bounded.limitTo(hop)
 		defer stop()

@@ -22,6 +22,7 @@ type boundedStream struct {
 	info      *grpc.StreamServerInfo
 	call      *driver.Server
 	caller    callerContext
+	patience  *driver.Patience
 	ctx       *driver.Hop  // the handler's
 	transfers atomic.Int32 // calls of RecvMsg and SendMsg in progress
 	replied   atomic.Bool
@@ -29,8 +30,8 @@ type boundedStream struct {
 	drained   atomic.Bool // it has received all that the client will send
 }
 
-func newBoundedStream(ctx context.Context, stream grpc.ServerStream, info *grpc.StreamServerInfo, call *driver.Server) *boundedStream {
-	return &boundedStream{ServerStream: stream, info: info, call: call, caller: callerContext{Context: ctx}}
+func newBoundedStream(ctx context.Context, patience *driver.Patience, stream grpc.ServerStream, info *grpc.StreamServerInfo, call *driver.Server) *boundedStream {
+	return &boundedStream{ServerStream: stream, info: info, call: call, patience: patience, caller: callerContext{Context: ctx}}
 }
 
 // limitTo gives the stream the handler's context, and watches its deadline until stop is called.
@@ -65,8 +66,9 @@ func (s *boundedStream) mayLast() bool {
 	return s.caller.timedOut.Load() || s.began.Load() && (s.info.IsServerStream || uploading)
 }
 
-// answer lets a breaker's probe pass, so that a long stream does not hold it up.
+// answer ends the caller's wait, and lets a breaker's probe pass, so that a long stream does not hold it up.
 func (s *boundedStream) answer() {
+	s.patience.Answered()
 	if s.ctx.Err() != nil {
 		return
 	}
@@ -82,7 +84,11 @@ func (s *boundedStream) SendHeader(header metadata.MD) error {
 }
 
 func (s *boundedStream) RecvMsg(m any) error {
+	s.patience.Pause()
 	err := s.transfer(grpc.ServerStream.RecvMsg, m)
+	if err != nil || !s.info.IsClientStream {
+		s.patience.Resume()
+	}
 	if errors.Is(err, io.EOF) {
 		s.drained.Store(true)
 	}

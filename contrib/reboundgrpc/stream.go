@@ -90,7 +90,7 @@ func (s *stream) Attempt(ctx context.Context, _ any, rules *driver.Rules) (any, 
 
 // try opens a stream, and waits for the server's headers.
 func (s *stream) try(ctx context.Context, timeout time.Duration) (*driver.Outcome, ending) {
-	a := newAnswer(ctx)
+	a := newAnswer(withPatience(ctx, driver.WillWait(s.ctx, timeout)))
 	var stalled atomic.Bool // the server took none of a message for the whole time
 	stopClock, progress := clock(timeout, func() {
 		stalled.Store(s.sending.Load())
