@@ -159,7 +159,7 @@ func (a *attempt) watch(ctx context.Context) context.Context {
 	if a.guarded || a.rules.Timeout > 0 {
 		ctx, a.watchdog = watch(ctx, a.rules.Timeout)
 	}
-	a.trace = &sendTrace{write: a.write}
+	a.trace = &sendTrace{write: a.write, direct: a.sender.protocols.standard}
 	if a.write != nil {
 		a.trace.outer, _ = ctx.Value(writeKey{}).(*sendTrace)
 		ctx = context.WithValue(ctx, writeKey{}, a.trace)
@@ -210,9 +210,8 @@ func (a *attempt) request(ctx context.Context) (*http.Request, error) {
 			return nil, fmt.Errorf("reboundhttp: the request's GetBody failed: %w", err)
 		}
 	}
-	if a.guarded && a.sender.protocols.expectsHTTP2(req.URL) {
-		// With GetBody, HTTP/2 resends by itself and does not say why. See sendTrace.
-		out.GetBody = nil
+	if a.guarded {
+		out.GetBody = a.sender.protocols.getBody(req, a.trace)
 	}
 	a.watchdog.followUpload(out)
 	return out, nil

@@ -31,11 +31,15 @@ var (
 // which a proxy can do after the server has acted, so for a write without a key that ends
 // the attempt. A connection that follows an answer is another request: the base transport
 // may have fetched a token first.
+//
+// net/http gives a connection no more requests after a PROTOCOL_ERROR. So a resend of its own
+// on the same connection follows a REFUSED_STREAM, and is safe.
 type sendTrace struct {
-	hooks httptrace.ClientTrace
-	stop  context.CancelCauseFunc // if set, it is called to prevent a resend
-	write *write
-	outer *sendTrace // of a Transport that has this one as its base, or nil
+	hooks  httptrace.ClientTrace
+	stop   context.CancelCauseFunc // if set, it is called to prevent a resend
+	direct bool                    // the base is net/http's own, so nothing else resends
+	write  *write
+	outer  *sendTrace // of a Transport that has this one as its base, or nil
 
 	mu   sync.Mutex
 	conn net.Conn // the latest
@@ -69,11 +73,14 @@ func (t *sendTrace) followWrite() {
 
 func (t *sendTrace) gotConn(info httptrace.GotConnInfo) {
 	t.mu.Lock()
+	refused := t.direct && t.overHTTP2.Load() && t.conn == info.Conn
 	t.conn = info.Conn
 	t.mu.Unlock()
 	t.connected.Store(true)
 	switch {
 	case !t.unanswered.Load():
+	case refused:
+		t.excuse()
 	case t.stop == nil:
 		t.resent.Store(true)
 	case t.overHTTP2.Load():
@@ -87,6 +94,11 @@ func (t *sendTrace) excuse() {
 	for ; t != nil; t = t.outer {
 		t.unanswered.Store(false)
 	}
+}
+
+// underWay reports whether net/http has been given a request, and has had no answer to it.
+func (t *sendTrace) underWay() bool {
+	return t.unanswered.Load() || (t.asked.Load() || t.connected.Load()) && !t.wrote.Load()
 }
 
 func (t *sendTrace) connection() net.Conn {

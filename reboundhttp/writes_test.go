@@ -139,9 +139,12 @@ func TestAddedKeysAreOnePerCallAndOnlyForListedHosts(t *testing.T) {
 	}
 }
 
+// answerIt, in place of an error code, has a stream answered with 200.
+const answerIt = 0
+
 // resettingHTTP2 speaks just enough HTTP/2 to reset each stream, once it has all
-// arrived, with the given error code.
-func resettingHTTP2(t *testing.T, code uint32) (url string, base http.RoundTripper, streams *atomic.Int32) {
+// arrived, with the next of the error codes. The last repeats.
+func resettingHTTP2(t *testing.T, codes ...uint32) (url string, base http.RoundTripper, streams *atomic.Int32) {
 	const data, headers, reset, settings, endStream = 0, 1, 3, 4, 1
 	streams = new(atomic.Int32)
 	s := httptest.NewUnstartedServer(nil)
@@ -156,7 +159,12 @@ func resettingHTTP2(t *testing.T, code uint32) (url string, base http.RoundTripp
 			}
 			_, _ = io.CopyN(io.Discard, conn, int64(binary.BigEndian.Uint32(frame[:])>>8))
 			if (frame[3] == data || frame[3] == headers) && frame[4]&endStream != 0 {
-				streams.Add(1)
+				code := codes[min(int(streams.Add(1)), len(codes))-1]
+				if code == answerIt {
+					const endHeaders, status200 = 4, 0x88
+					_, _ = conn.Write(append(append([]byte{0, 0, 1, headers, endHeaders | endStream}, frame[5:]...), status200))
+					continue
+				}
 				_, _ = conn.Write(binary.BigEndian.AppendUint32(append([]byte{0, 0, 4, reset, 0}, frame[5:]...), code))
 			}
 		}
@@ -177,6 +185,54 @@ func TestHTTP2DoesNotResendAWriteBehindThePolicysBack(t *testing.T) {
 		err := newClient(t, base, "TIMEOUT(1100ms) > "+quick).do(request(t, "POST", url, strings.NewReader(c.body))).err
 		if streams.Load() != c.want || reboundhttp.OutcomeUnknown(err) != (c.want == 1) {
 			t.Errorf("%+v: sent %d times: %v", c, streams.Load(), err)
+		}
+	}
+}
+
+func TestAWriteWithNoBodyThatIsRefusedIsResent(t *testing.T) {
+	const protocolError, refusedStream = 1, 7
+	for _, c := range []struct {
+		codes   []uint32
+		unknown bool
+	}{{[]uint32{refusedStream, answerIt}, false}, {[]uint32{refusedStream, protocolError}, true}} {
+		url, base, streams := resettingHTTP2(t, c.codes...)
+		client := newClient(t, base, quick)
+		got := client.do(request(t, "POST", url, nil))
+		if streams.Load() != 2 || client.attempts() != 1 || reboundhttp.OutcomeUnknown(got.err) != c.unknown || (got.status == 200) == c.unknown {
+			t.Errorf("%+v: sent %d times: %v", c, streams.Load(), got)
+		}
+	}
+}
+
+func TestABaseThatSignsAlwaysHasGetBody(t *testing.T) {
+	const protocolError, refusedStream = 1, 7
+	url, base, streams := resettingHTTP2(t, answerIt, answerIt, refusedStream, answerIt, protocolError)
+	for _, passesItOn := range []bool{false, true} {
+		c := newClient(t, roundTripFunc(func(req *http.Request) (*http.Response, error) {
+			if _, err := req.GetBody(); err != nil {
+				return nil, err
+			}
+			if req = req.Clone(req.Context()); !passesItOn {
+				req.GetBody = nil
+			}
+			return base.RoundTrip(req)
+		}), quick)
+		for range 3 {
+			before := streams.Load()
+			got := c.do(request(t, "POST", url, strings.NewReader("pay")))
+			if passesItOn && (!reboundhttp.OutcomeUnknown(got.err) || streams.Load() != before+1) || !passesItOn && got.status != 200 {
+				t.Errorf("passes it on %v: %v after %d streams", passesItOn, got, streams.Load()-before)
+			}
+		}
+	}
+}
+
+func TestAWriteThatIsRefusedIsResentThroughAWrapper(t *testing.T) {
+	url, base, _ := resettingHTTP2(t, answerIt, 7, answerIt)
+	c := newClient(t, roundTripFunc(base.RoundTrip), "RETRY(1)")
+	for range 2 {
+		if got := c.do(request(t, "POST", url, strings.NewReader("pay"))); got.status != 200 {
+			t.Error(got)
 		}
 	}
 }
