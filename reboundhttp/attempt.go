@@ -83,12 +83,20 @@ var resendWaits = [...]time.Duration{0, 10 * time.Millisecond, 100 * time.Millis
 
 var errTurnedAway = errors.New("http2: the server kept turning the request away, and did not process it")
 
-// Attempt resends what net/http would have, were it not kept from resending writes. That costs no attempt.
 func (s *sender) Attempt(ctx context.Context, request any, rules *driver.Rules) (any, *driver.Outcome) {
+	req, e := unpack(request)
+	if s.refresh != nil {
+		return s.refresh(ctx, s, req, e, rules)
+	}
+	return s.attempt(ctx, req, e, rules)
+}
+
+// attempt resends what net/http would have, were it not kept from resending writes. That costs no attempt.
+func (s *sender) attempt(ctx context.Context, req *http.Request, e *exchange, rules *driver.Rules) (any, *driver.Outcome) {
 	var waited time.Duration
 	for resends := 0; ; resends++ {
 		var a attempt
-		a.req, a.exchange = unpack(request)
+		a.req, a.exchange = req, e
 		a.sender, a.rules = s, rules
 		resp, failure := a.send(ctx) //nolint:bodyclose // the engine returns or discards it
 		if resp != nil {
@@ -145,16 +153,33 @@ func (a *attempt) send(ctx context.Context) (*http.Response, *driver.Outcome) {
 	if a.isWrite && forwards(resp) {
 		a.write.forwarded.Add(1)
 	}
-	if resp.StatusCode < 400 && a.sender.classify == nil {
-		return resp, nil
+	return a.examine(ctx, resp)
+}
+
+// examine judges a response, and lets the options that read the start of its body have their say.
+func (a *attempt) examine(ctx context.Context, resp *http.Response) (*http.Response, *driver.Outcome) {
+	decision := Undecided
+	if classify := a.sender.classify; classify != nil {
+		decision = classify(resp, func() []byte { return peek(resp) })
 	}
-	return resp, a.answered(resp)
+	if resp.StatusCode >= 400 || decision == Retry {
+		return resp, a.answered(resp, decision)
+	}
+	if a.sender.checkPiece != nil {
+		if failure := a.sender.checkPiece(ctx, *a, resp); failure != nil {
+			return nil, failure
+		}
+	}
+	if a.sender.holdEvents != nil && decision != Stop {
+		return a.sender.holdEvents(ctx, *a, resp)
+	}
+	return resp, nil
 }
 
 // watch gives the attempt its watchdog and its trace.
 func (a *attempt) watch(ctx context.Context) context.Context {
 	method := methodOf(a.req)
-	a.isWrite = a.keyed || !status.Idempotent(method)
+	a.isWrite = a.writes(a.req)
 	a.guarded = a.isWrite && !a.keyed && !listedEverywhere(a.rules, method)
 	if a.guarded || a.rules.Timeout > 0 {
 		ctx, a.watchdog = watch(ctx, a.rules.Timeout)

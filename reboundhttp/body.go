@@ -1,6 +1,7 @@
 package reboundhttp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -66,12 +67,17 @@ type heldBody struct {
 	atEnd []func(*driver.Outcome)
 	room  [2]func(*driver.Outcome) // for the usual few
 	ended atomic.Bool
+
+	reported  atomic.Pointer[driver.Outcome] // a failure that the body itself has told of
+	resumable bool                           // another request will go on from a break
+	moved     bool                           // some of it has been read
 }
 
 // Read names a time limit as the cause, which HTTP/2 does not. An end that follows the limit is not to be
 // trusted: the server may have seen the connection close, and finished its response early.
 func (b *heldBody) Read(p []byte) (int, error) {
 	n, err := b.body.Read(p)
+	b.moved = b.moved || n > 0
 	switch {
 	case err == nil:
 	case errors.Is(err, io.EOF) && (b.sized || b.ended.Load() || !timedOut(b.ctx)):
@@ -91,6 +97,9 @@ func (b *heldBody) broke(err error) *driver.Outcome {
 	failure := &driver.Outcome{Err: err, Trouble: driver.Failing}
 	switch cause := context.Cause(b.ctx); {
 	case cause == nil, errors.Is(cause, errAttemptOver), is[*idleError](cause):
+		if b.resumable && b.moved {
+			failure.Trouble = driver.Nobody
+		}
 	case errors.Is(b.ctx.Err(), context.DeadlineExceeded):
 		failure.Trouble = driver.Ours
 	default:
@@ -114,6 +123,7 @@ func (b *heldBody) end(failure *driver.Outcome) {
 }
 
 func (b *heldBody) announce(failure *driver.Outcome) {
+	failure = cmp.Or(b.reported.Load(), failure)
 	for _, f := range b.atEnd {
 		f(failure)
 	}

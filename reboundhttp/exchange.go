@@ -72,6 +72,11 @@ func (e *exchange) redirectsPastProxy(resp *http.Response) bool {
 	return forwards(resp) && e.original.RequestURI != "" && e.write.inDoubt()
 }
 
+// writes reports whether sending a request of the exchange has an effect that is followed.
+func (e *exchange) writes(req *http.Request) bool {
+	return e.keyed || !status.Idempotent(methodOf(req))
+}
+
 func (e *exchange) finish() {
 	if e.spool != nil {
 		e.spool.finish()

@@ -36,6 +36,7 @@ type account struct {
 	sync.Mutex
 	rng      *rand.Rand
 	keys     map[string]bool
+	refresh  bool // its client takes a 401 for word that nothing was done
 	arrivals int
 	writes   int
 	disowned int // the writes that the server then said it had not made
@@ -61,9 +62,14 @@ func (a *account) receive(r *http.Request) (answer reply, hangUp bool) {
 	defer a.Unlock()
 	key := r.Header.Get("Idempotency-Key")
 	acts := r.Method == "POST" && !a.keys[key] && a.rng.IntN(3) > 0
-	answer.Status = pick(a.rng, 200, 201, 301, 302, 303, 307, 308, 400, 404, 408, 409, 425, 429, 500, 502, 503, 504, 529)
+	answer.Status = pick(a.rng, 200, 200, 201, 301, 302, 303, 307, 308, 400, 401, 404, 408, 409, 425, 429, 500, 502, 503, 504, 529)
 	answer.Fault = pick(a.rng, 0, 0, 0, 0, 0, 0, reboundtest.Reset, reboundtest.Reset, reboundtest.Stall, reboundtest.StallBody, reboundtest.Truncate)
 	answer.Header = header("Location", r.URL.Path, pick(a.rng, "A", "A", "A", "A", "X-Should-Retry", "Rebound-Refused"), "true")
+	if answer.Status == 200 {
+		answer.Header.Set(pick(a.rng, "Content-Type", "Content-Type", "B"), "text/event-stream")
+		answer.Header.Set("ETag", `"1"`)
+		answer.Body = pick(a.rng, "data: paid\n\n", "data: paid\n\n", ": wait\n\n", overloaded, "data: {\"error\": {\"code\": 429}}\n\n")
+	}
 	hangUp = a.rng.IntN(300) == 0
 	heard := !hangUp && answer.Fault != reboundtest.Reset && answer.Fault != reboundtest.Stall
 	a.arrivals++
@@ -73,7 +79,8 @@ func (a *account) receive(r *http.Request) (answer reply, hangUp bool) {
 	}
 	a.writes++
 	a.keys[key] = key != ""
-	if heard && (saysNotDone(answer.Status, answer.Header) || answer.Status == 307 || answer.Status == 308 || answer.Status == 409 && key != "") {
+	if heard && (saysNotDone(answer.Status, answer.Header) || answer.Status == 307 || answer.Status == 308 || answer.Status == 409 && key != "" ||
+		answer.Status == 401 && a.refresh) {
 		a.disowned++
 	}
 	return answer, hangUp
@@ -107,13 +114,20 @@ type route struct {
 	url, viaURL string
 }
 
-func (p *payment) make(t *testing.T, rng *rand.Rand, id int, via route) {
+func (p *payment) make(t *testing.T, rng *rand.Rand, id int, via route, refresh bool) {
 	line, allowed := randomPolicy(rng)
 	keys, outer, proxy := pick(rng, "no", "no", "added", "own"), rng.IntN(2) == 0, ""
 	target := via.url + "/" + strconv.Itoa(id)
 	var opts []reboundhttp.Option
 	if keys == "added" {
 		opts = append(opts, addKeys)
+	}
+	if rng.IntN(2) == 0 {
+		opts = append(opts, reboundhttp.WithEventStreams(), reboundhttp.WithResume())
+	}
+	if refresh {
+		failure := pick(rng, nil, nil, io.ErrClosedPipe)
+		opts = append(opts, reboundhttp.WithRefresh(func(context.Context, *http.Response) (http.Header, error) { return bearer("new"), failure }))
 	}
 	if rng.IntN(4) == 0 {
 		var also bool
@@ -123,7 +137,7 @@ func (p *payment) make(t *testing.T, rng *rand.Rand, id int, via route) {
 	}
 	streamed := rng.IntN(4) == 0
 	text := pick(rng, "", "pay 10", "pay 10")
-	p.how, p.allowed = fmt.Sprintf("%s, %s, %s keys, outer %v, proxy %q", via.name, line, keys, outer, proxy), allowed
+	p.how, p.allowed = fmt.Sprintf("%s, %s, %s keys, outer %v, proxy %q, %d options", via.name, line, keys, outer, proxy, len(opts)), allowed
 	client := &http.Client{Transport: reboundhttp.NewTransport(via.base, rebound.MustParse(line), opts...)}
 	send := func(ctx context.Context) error {
 		var body io.Reader = strings.NewReader(text)
@@ -207,6 +221,7 @@ func TestNoWriteIsMadeTwiceOrDenied(t *testing.T) {
 	books, payments := make(ledger, *ledgerCalls), make([]payment, *ledgerCalls)
 	for id := range books {
 		books[id].rng, books[id].keys = rand.New(rand.NewPCG(*ledgerSeed, uint64(2*id))), map[string]bool{}
+		books[id].refresh = id%3 == 0
 	}
 	var routes []route
 	var servers []*httptest.Server
@@ -221,7 +236,7 @@ func TestNoWriteIsMadeTwiceOrDenied(t *testing.T) {
 		callers.Go(func() {
 			for id := int(next.Add(1)) - 1; id < len(books); id = int(next.Add(1)) - 1 {
 				rng := rand.New(rand.NewPCG(*ledgerSeed, uint64(2*id+1)))
-				payments[id].make(t, rng, id, pick(rng, routes...))
+				payments[id].make(t, rng, id, pick(rng, routes...), books[id].refresh)
 			}
 		})
 	}

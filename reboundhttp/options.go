@@ -1,9 +1,12 @@
 package reboundhttp
 
 import (
+	"context"
 	"net"
 	"net/http"
 	"strings"
+
+	"github.com/rebound-go/rebound/driver"
 )
 
 const defaultReplayLimit = 1 << 20
@@ -18,6 +21,13 @@ type options struct {
 	propagated  []string // hosts
 	replayLimit int64
 	paths       bool
+
+	// These are linked on demand, by the options that set them. They take a copy of
+	// the attempt, since a pointer given to a function value would move it to the heap.
+	holdEvents func(context.Context, attempt, *http.Response) (*http.Response, *driver.Outcome)
+	checkPiece func(context.Context, attempt, *http.Response) *driver.Outcome
+	resume     func(*sender, *http.Request, *http.Response)
+	refresh    func(context.Context, *sender, *http.Request, *exchange, *driver.Rules) (any, *driver.Outcome)
 }
 
 // WithKey chooses which requests share a breaker, limiter, bulkhead and budget: those for which

@@ -87,6 +87,9 @@ func (t *Transport) call(req *http.Request, request any) (*http.Response, error)
 		closeBody(resp.Body)
 		return nil, err
 	}
+	if t.resume != nil && err == nil {
+		t.resume((*sender)(t), req, resp)
+	}
 	return resp, nil
 }
 

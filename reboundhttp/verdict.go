@@ -51,15 +51,18 @@ func (a *attempt) failed(ctx context.Context, err error, timedOut bool) *driver.
 	return a.withEffect(o, notActed)
 }
 
-// answered says what a response meant. It returns nil for a success.
-func (a *attempt) answered(resp *http.Response) *driver.Outcome {
-	decision := Undecided
-	if classify := a.sender.classify; classify != nil {
-		decision = classify(resp, func() []byte { return peek(resp) })
+// brokeEarly says what it meant that a response broke while the attempt was still reading it, and closes it.
+func (a *attempt) brokeEarly(ctx context.Context, resp *http.Response, err error, timedOut bool) *driver.Outcome {
+	closeBody(resp.Body)
+	o := a.failed(ctx, err, timedOut)
+	if a.spool == nil || !a.spool.broken() { // no other error of a read is ours
+		o.Helps, o.Trouble = driver.Always, driver.Failing
 	}
-	if resp.StatusCode < 400 && decision != Retry {
-		return nil
-	}
+	return o
+}
+
+// answered says what a response that is no success meant.
+func (a *attempt) answered(resp *http.Response, decision Decision) *driver.Outcome {
 	signal := signalOf(resp)
 	// If the key is in use, this attempt did nothing. If an earlier one is in doubt too, that one is still running.
 	keyInUse := a.keyed && stillRunning(signal)
