@@ -23,8 +23,8 @@ func (h *Hop) Spent() bool { return h.spent.Load() }
 
 // Value implements context.Context.
 func (h *Hop) Value(key any) any {
-	if key == (attempt.SpentKey{}) {
-		return &h.spent
+	if key == attempt.Spent {
+		return func() { h.spent.Store(true) }
 	}
 	return h.Context.Value(key)
 }
@@ -156,7 +156,7 @@ func (p *Patience) Value(key any) any {
 	switch key {
 	case patienceKey{}:
 		return p
-	case attempt.RetryKey{}:
+	case attempt.Retrying:
 		return p.noteRetry
 	}
 	return p.Context.Value(key)

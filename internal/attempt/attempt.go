@@ -3,7 +3,6 @@ package attempt
 
 import (
 	"context"
-	"sync/atomic"
 
 	"github.com/rebound-go/rebound/internal/seam"
 )
@@ -39,25 +38,26 @@ func Number(ctx context.Context) int {
 // does only to hide the number of an outer one.
 func NeedsContext(ctx context.Context, n int) bool { return n > 1 || ctx.Value(key{}) != nil }
 
-// SpentKey is the key of an *atomic.Bool in the context of a guarded handler. See driver.Hop.
-type SpentKey struct{}
+// News is what a call tells the guard of the handler that made it. Each is the key of a func() in the handler's context.
+type News uint8
 
-// Spend notes that a call has failed in a way that the handler's caller must not repeat.
-func Spend(ctx context.Context) {
-	if spent, ok := ctx.Value(SpentKey{}).(*atomic.Bool); ok {
-		spent.Store(true)
+// The news.
+const (
+	Spent    News = iota // it has failed in a way that the handler's caller must not repeat; see driver.Hop
+	Retrying             // it is about to wait for a retry; see driver.Patience
+)
+
+// Tell passes news on, if a guard is listening.
+//
+//go:noinline
+func Tell(ctx context.Context, news News) {
+	if hear, ok := ctx.Value(news).(func()); ok {
+		hear()
 	}
 }
 
-// RetryKey is the key of a func() in the context of a guarded handler whose caller will not wait for ever. See driver.Patience.
-type RetryKey struct{}
-
-// Retrying notes that a call is about to wait for a retry.
-func Retrying(ctx context.Context) {
-	if note, ok := ctx.Value(RetryKey{}).(func()); ok {
-		note()
-	}
-}
+// Spend tells that a call is spent.
+func Spend(ctx context.Context) { Tell(ctx, Spent) }
 
 // ErrCallersTime is the cause of a handler's context that has used the time which its caller said that it had.
 var ErrCallersTime error = callersTime{}

@@ -131,7 +131,7 @@ func (c *call) nextTurn(ctx context.Context, l *retryLoop) (time.Duration, stop)
 	if !c.hasRoom(ctx, wait) {
 		return 0, stop{reason: fault.ReasonDeadline, ended: context.DeadlineExceeded}
 	}
-	attempt.Retrying(ctx)
+	attempt.Tell(ctx, attempt.Retrying)
 	return wait, stop{}
 }
 
