@@ -122,7 +122,7 @@ func (r *refresher) renew(ctx context.Context, req *http.Request, resp *http.Res
 	if timeout > 0 {
 		expired = time.After(timeout)
 	}
-	rejected := copyOf(resp)
+	rejected := copyOf(resp) //nolint:bodyclose // it is in memory
 	for {
 		current, own := r.join(req, known)
 		if own {
