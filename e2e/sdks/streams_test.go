@@ -15,7 +15,7 @@ import (
 )
 
 func streamingRecipe() *http.Client {
-	policy := rebound.MustParse("TIMEOUT(10m) > RETRY(3, waitDuration:500ms, backoff:2, jitter:full, status:408|409|429|5xx, methods:POST)")
+	policy := rebound.MustParse("TIMEOUT(10m) > RETRY(3, waitDuration:500ms, backoff:2, maxWait:2m, jitter:full, status:408|409|429|5xx, methods:POST)")
 	streaming := reboundhttp.NewClient(policy, reboundhttp.WithEventStreams())
 
 	shorten(policy)

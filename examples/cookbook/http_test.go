@@ -27,7 +27,7 @@ func Example_eventStreams() {
 	)
 	defer server.Close()
 
-	policy := rebound.MustParse("TIMEOUT(1m) > RETRY(3, waitDuration:10ms, methods:POST) > CB(50%)")
+	policy := rebound.MustParse("TIMEOUT(10m) > RETRY(3, waitDuration:500ms, backoff:2, maxWait:2m, jitter:full, status:408|409|429|5xx, methods:POST)")
 	client := reboundhttp.NewClient(policy, reboundhttp.WithEventStreams())
 
 	printResponse(client.Post(server.URL, "application/json", strings.NewReader(`{"stream": true}`)))
@@ -69,7 +69,7 @@ func Example_resume() {
 	}))
 	defer server.Close()
 
-	client := reboundhttp.NewClient(rebound.MustParse("TIMEOUT(30s) > RETRY(3)"), reboundhttp.WithResume())
+	client := reboundhttp.NewClient(rebound.MustParse("TIMEOUT(30s) > RETRY(4, backoff:2, jitter:full)"), reboundhttp.WithResume())
 
 	printResponse(client.Get(server.URL))
 	// Output: 200 the first half, and the second
@@ -99,7 +99,7 @@ func Example_signing() {
 	server := reboundtest.NewServer(reboundtest.Reply{Status: 429}, reboundtest.Reply{Body: "ordered"})
 	defer server.Close()
 
-	policy := rebound.MustParse("TIMEOUT(10s) > RETRY(3, waitDuration:50ms)")
+	policy := rebound.MustParse("TIMEOUT(3s) > RETRY(3) > CB(50%)")
 	client := &http.Client{Transport: reboundhttp.NewTransport(signer{key: []byte("not a real key")}, policy)}
 
 	printResponse(client.Post(server.URL, "text/plain", strings.NewReader("one book")))
