@@ -11,6 +11,8 @@ import "context"
 type Group interface {
 	// Call is Engine.Call. The request's own key has the state of RETRY and HEDGE.
 	Call(ctx context.Context, r Router, request any, mode Mode) (answer any, interrupted bool, err error)
+	// Under returns the same endpoints, with the same health, under another policy's Engine.
+	Under(e Engine) Group
 }
 
 // A Router is an Adapter for a Group. Its own methods, and Overlap, may be given a request that Route has returned, in place of the original.

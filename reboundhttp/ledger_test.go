@@ -135,6 +135,12 @@ func (p *payment) make(t *testing.T, rng *rand.Rand, id int, via route, refresh 
 		proxy += pick(rng, "", " with keys")
 		target, allowed = via.viaURL+"/"+strconv.Itoa(id), allowed || also
 	}
+	if proxy == "" && rng.IntN(2) == 0 { // one that is no replica gets no key, so the ledger takes its write for another
+		opts = append(opts, reboundhttp.WithEndpoints(endpoint{URL: via.url}, endpoint{URL: via.url, Replica: rng.IntN(2) == 0}, endpoint{URL: via.url}))
+		if rng.IntN(2) == 0 {
+			opts = append(opts, reboundhttp.WithSpread())
+		}
+	}
 	streamed := rng.IntN(4) == 0
 	text := pick(rng, "", "pay 10", "pay 10")
 	p.how, p.allowed = fmt.Sprintf("%s, %s, %s keys, outer %v, proxy %q, %d options", via.name, line, keys, outer, proxy, len(opts)), allowed

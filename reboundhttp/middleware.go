@@ -41,6 +41,11 @@ func Middleware(p *rebound.Policy, opts ...MiddlewareOption) (func(http.Handler)
 	for _, apply := range opts {
 		apply(&g)
 	}
+	if g.routes != nil {
+		if err := g.routes.Serve(); err != nil {
+			return nil, err
+		}
+	}
 	return func(next http.Handler) http.Handler {
 		g := g
 		g.next = next
@@ -73,6 +78,7 @@ type guard struct {
 	policy   *rebound.Policy
 	peer     func(*http.Request) string
 	pick     func(*http.Request) *rebound.Policy
+	routes   rebound.Routes
 	priority func(*http.Request) rebound.Priority
 	next     http.Handler
 }

@@ -4,8 +4,10 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
 
+	"github.com/rebound-go/rebound"
 	"github.com/rebound-go/rebound/driver"
 )
 
@@ -21,6 +23,10 @@ type options struct {
 	propagated  []string // hosts
 	replayLimit int64
 	paths       bool
+	ownKeys     bool // key is not the default
+	spread      bool
+	services    []service
+	pick        func(*http.Request) *rebound.Policy
 
 	// These are linked on demand, by the options that set them. They take a copy of
 	// the attempt, since a pointer given to a function value would move it to the heap.
@@ -36,7 +42,7 @@ type options struct {
 func WithKey(key func(*http.Request) string) Option {
 	return func(o *options) {
 		if key != nil {
-			o.key = key
+			o.key, o.ownKeys = key, true
 		}
 	}
 }
@@ -80,8 +86,9 @@ type Classifier func(resp *http.Response, peek func() []byte) Decision
 // It cannot make a write safe to resend.
 func WithClassifier(classify Classifier) Option { return func(o *options) { o.classify = classify } }
 
-func hostKey(req *http.Request) string {
-	u := req.URL
+func hostKey(req *http.Request) string { return originKey(req.URL) }
+
+func originKey(u *url.URL) string {
 	switch {
 	case u.Port() != "":
 		return strings.ToLower(u.Host)

@@ -21,7 +21,8 @@ type remainder struct {
 
 	validator, value string // a header's name, and its value
 	encoding         string
-	decompressed     bool // by net/http, so that a position here is none at the server
+	decompressed     bool  // by net/http, so that a position here is none at the server
+	family           int32 // of the endpoint that it is from
 }
 
 // remainderKey finds the remainder that a request of this sender's asks for.
@@ -32,6 +33,9 @@ func remainderOf(resp *http.Response) (r remainder, ok bool) {
 	r.next, r.end, r.size, ok = extentOf(resp)
 	r.validator, r.value = strongValidator(resp.Header)
 	r.encoding, r.decompressed = resp.Header.Get("Content-Encoding"), resp.Uncompressed
+	if from, foreign := resp.Request.Context().Value(endpointKey{}).(*endpoint); foreign {
+		r.family = from.family
+	}
 	return r, ok && r.validator != ""
 }
 
@@ -122,7 +126,7 @@ func checkPiece(ctx context.Context, a attempt, resp *http.Response) *driver.Out
 	start, end, err := r.locate(resp)
 	if err != nil {
 		closeBody(resp.Body)
-		return &driver.Outcome{Err: err, Effect: driver.Repeatable, Trouble: driver.Nobody}
+		return &driver.Outcome{Err: err, Effect: driver.Repeatable, Trouble: driver.Nobody, Local: true}
 	}
 	var source io.Reader = resp.Body
 	for _, last := range [...]int64{end, r.end} {

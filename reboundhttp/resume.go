@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/rebound-go/rebound"
-	"github.com/rebound-go/rebound/driver"
 	"github.com/rebound-go/rebound/internal/seam"
 )
 
@@ -134,7 +133,8 @@ func (b *resumedBody) fetch(ctx context.Context) (*http.Response, error) {
 		if err := seam.Sleep(ctx, pause, nil); err != nil {
 			return nil, context.Cause(ctx)
 		}
-		answer, _, err := b.sender.engine.Call(ctx, b.sender, b.rest.request(b.sender, b.req), driver.Mode{OwnTimeout: true})
+		req := b.rest.request(b.sender, b.req)
+		answer, _, err := b.sender.run(req, req)
 		resp, _ := answer.(*http.Response)
 		if err == nil {
 			return resp, nil

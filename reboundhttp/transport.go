@@ -46,6 +46,9 @@ func NewTransport(base http.RoundTripper, p *rebound.Policy, opts ...Option) *Tr
 	for _, apply := range opts {
 		apply(&t.options)
 	}
+	for _, each := range t.services {
+		each.start((*sender)(t))
+	}
 	return t
 }
 
@@ -76,9 +79,25 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return e.conclude(t.call(req, e))
 }
 
-// call runs a request, which is req itself or its exchange, under the policy.
+// run makes a request, which is req itself or its exchange, under its policy.
+func (s *sender) run(req *http.Request, request any) (answer any, interrupted bool, err error) {
+	engine := s.engine
+	if s.pick != nil {
+		if picked := s.pick(req); picked != nil {
+			engine = picked.Engine()
+		}
+	}
+	for _, each := range s.services {
+		if each.covers(req) {
+			return each.call(req.Context(), engine, request)
+		}
+	}
+	return engine.Call(req.Context(), s, request, driver.Mode{OwnTimeout: true})
+}
+
+// call is run, with its result as RoundTrip's.
 func (t *Transport) call(req *http.Request, request any) (*http.Response, error) {
-	value, interrupted, err := t.engine.Call(req.Context(), (*sender)(t), request, driver.Mode{OwnTimeout: true})
+	value, interrupted, err := (*sender)(t).run(req, request)
 	resp, _ := value.(*http.Response)
 	if resp == nil {
 		return nil, err

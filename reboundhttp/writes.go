@@ -25,6 +25,7 @@ type write struct {
 	sent      atomic.Int32 // the sendings that are not known to have had no effect
 	forwarded atomic.Int32 // those of them that were answered with 307 or 308
 	lost      atomic.Bool  // one of them had no answer at all
+	family    atomic.Int32 // of the endpoint that the latest went to
 }
 
 // writeKey finds the sendTrace, and so the write, in the context of a request that was sent, and so from its redirect.

@@ -27,8 +27,8 @@ import (
 type ClientOption func(*client)
 
 type client struct {
-	policy        *rebound.Policy
-	engine        driver.Engine
+	fallback      *rebound.Policy // for the calls that pick has none for
+	pick          func(context.Context, *grpc.ClientConn, string) *rebound.Policy
 	idempotent    []string
 	sendsPriority bool
 }
@@ -37,7 +37,7 @@ func newClient(p *rebound.Policy, opts []ClientOption) *client {
 	if p == nil {
 		p = rebound.Default()
 	}
-	c := &client{policy: p, engine: p.Engine()}
+	c := &client{fallback: p}
 	for _, apply := range opts {
 		apply(c)
 	}
@@ -47,6 +47,7 @@ func newClient(p *rebound.Policy, opts []ClientOption) *client {
 // rpc is what a unary call and a stream have in common.
 type rpc struct {
 	*client
+	policy  *rebound.Policy
 	conn    *grpc.ClientConn
 	method  string
 	inDoubt atomic.Bool // some attempt may have been carried out
@@ -62,11 +63,11 @@ func (r *rpc) Describe(_, _ any) driver.Target {
 func UnaryClient(p *rebound.Policy, opts ...ClientOption) grpc.UnaryClientInterceptor {
 	c := newClient(p, opts)
 	return func(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
-		call := &unary{rpc{client: c, conn: conn, method: method}, func(attempt context.Context, more ...grpc.CallOption) error {
+		call := &unary{rpc{client: c, policy: c.policyFor(ctx, conn, method), conn: conn, method: method}, func(attempt context.Context, more ...grpc.CallOption) error {
 			attempt = withPatience(attempt, driver.WillWait(ctx, 0)) // TIMEOUT travels as the deadline
 			return invoke(attempt, method, req, reply, conn, append(more, opts...)...)
 		}}
-		_, interrupted, err := c.engine.Call(c.outgoing(ctx), call, nil, driver.Mode{})
+		_, interrupted, err := call.policy.Engine().Call(c.outgoing(ctx), call, nil, driver.Mode{})
 		return withStatus(err, interrupted)
 	}
 }

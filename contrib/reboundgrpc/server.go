@@ -33,6 +33,8 @@ type Server struct {
 	engine   driver.Engine
 	priority func(context.Context) rebound.Priority
 	key      func(context.Context) string
+	pick     func(context.Context, string) *rebound.Policy
+	routes   rebound.Routes
 }
 
 // A ServerOption adjusts a Server.
@@ -61,6 +63,11 @@ func NewServer(p *rebound.Policy, opts ...ServerOption) (*Server, error) {
 	}
 	if err := s.engine.Serve(); err != nil {
 		return nil, err
+	}
+	if s.routes != nil {
+		if err := s.routes.Serve(); err != nil {
+			return nil, err
+		}
 	}
 	return s, nil
 }
@@ -108,7 +115,11 @@ func (s *Server) Stream(service any, stream grpc.ServerStream, info *grpc.Stream
 }
 
 func (s *Server) guard(ctx context.Context, call *driver.Server, h *handler) error {
-	_, interrupted, err := s.engine.Call(ctx, h, nil, driver.Mode{Server: call})
+	engine, err := s.engineFor(ctx, h.method)
+	if err != nil {
+		return status.Error(codes.Internal, err.Error())
+	}
+	_, interrupted, err := engine.Call(ctx, h, nil, driver.Mode{Server: call})
 	if err == nil {
 		return nil
 	}

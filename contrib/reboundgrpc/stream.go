@@ -32,14 +32,14 @@ const replayLimit = 256 << 10
 func StreamClient(p *rebound.Policy, opts ...ClientOption) grpc.StreamClientInterceptor {
 	c := newClient(p, opts)
 	return func(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
-		s := &stream{rpc: rpc{client: c, conn: conn, method: method}, ctx: ctx, desc: desc, opened: make(chan struct{}), settled: make(chan struct{})}
+		s := &stream{rpc: rpc{client: c, policy: c.policyFor(ctx, conn, method), conn: conn, method: method}, ctx: ctx, desc: desc, opened: make(chan struct{}), settled: make(chan struct{})}
 		s.open = func(a *answer) (grpc.ClientStream, error) {
 			return open(a.ctx, desc, conn, method, append(slices.Clip(opts), a.onFinish())...)
 		}
 		// The attempts go on while the caller sends, so they have a goroutine.
 		go func() {
 			defer close(s.settled)
-			_, interrupted, err := c.engine.Call(c.outgoing(ctx), s, nil, driver.Mode{OwnTimeout: true})
+			_, interrupted, err := s.policy.Engine().Call(c.outgoing(ctx), s, nil, driver.Mode{OwnTimeout: true})
 			s.err = withStatus(err, interrupted)
 			if s.answer != nil {
 				s.watchForEnd()

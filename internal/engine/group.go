@@ -11,6 +11,11 @@ import (
 // A group is a policy over several endpoints. All of it is linked on demand.
 type group struct {
 	policy *Policy
+	*pool
+}
+
+// A pool is the endpoints themselves.
+type pool struct {
 	spread bool
 
 	mu        sync.Mutex // also guards every trip
@@ -20,8 +25,11 @@ type group struct {
 
 // Group implements driver.Engine.
 func (p *Policy) Group(endpoints int, spread bool) driver.Group {
-	return &group{policy: p, spread: spread, endpoints: make([]endpoint, endpoints)}
+	return &group{p, &pool{spread: spread, endpoints: make([]endpoint, endpoints)}}
 }
+
+// Under implements driver.Group.
+func (g *group) Under(e driver.Engine) driver.Group { return &group{e.(*Policy), g.pool} }
 
 // Call implements driver.Group.
 func (g *group) Call(ctx context.Context, r driver.Router, request any, mode driver.Mode) (answer any, interrupted bool, err error) {

@@ -137,10 +137,10 @@ func (c *call) nextTurn(ctx context.Context, l *retryLoop) (time.Duration, stop)
 	case asked > l.retry.Schedule.Max:
 		return 0, stop{reason: fault.ReasonWaitTooLong}
 	}
-	if l.failover {
-		return 0, stop{}
+	var wait time.Duration
+	if !l.failover {
+		wait = c.nextWait(l, asked, 0)
 	}
-	wait := c.nextWait(l, asked, 0)
 	if !c.hasRoom(ctx, wait) {
 		return 0, stop{reason: fault.ReasonDeadline, ended: context.DeadlineExceeded}
 	}

@@ -215,7 +215,7 @@ func (t *trip) redirect(c *call, from int, out outcome) outcome {
 	if !out.failed() {
 		return out
 	}
-	if out.trouble != driver.Failing && out.trouble != driver.Throttling {
+	if out.trouble != driver.Failing && out.trouble != driver.Throttling && !out.said.Local {
 		t.setFailover(false)
 		return out
 	}
