@@ -172,6 +172,7 @@ type Limit struct {
 	Burst     int                 // Limit by default
 	MaxWait   time.Duration       // for a turn: 1m by default, or None
 	Max       int                 // with Auto, the most calls in each Per: no bound by default
+	PerCall   bool                // charge:call: each call counts as 1, whatever its cost
 	Shared    string              // a name in the policy's Store; none by default
 }
 
@@ -191,6 +192,9 @@ func (l Limit) build(b *stepBuilder) {
 	b.choice("algorithm", int(l.Algorithm), "", "leaky", "fixed", "sliding")
 	b.count("burst", l.Burst)
 	b.duration("maxWait", l.MaxWait)
+	if l.PerCall {
+		b.word("charge", "call")
+	}
 	b.name("shared", l.Shared)
 }
 

@@ -21,6 +21,16 @@ type Limiter interface {
 	Reserve(ctx context.Context, r Reservation) Turn
 }
 
+// A Settler is a Limiter whose charges rebound.Settle can correct. Any other keeps each estimate.
+type Settler interface {
+	// Charge is Reserve for a cost that is an estimate. With a turn it returns a function that sets the true cost, as
+	// ratelimit.Charge's Settle does. That must not block, and may be called again with another cost.
+	//
+	// A call that has to wait asks again and again, with a short MaxWait, for as long as the refusal's Err
+	// matches ratelimit.ErrLimited.
+	Charge(ctx context.Context, r Reservation) (turn Turn, settle func(actual int))
+}
+
 // A Reservation asks for a turn.
 type Reservation struct {
 	Rate    ratelimit.Config

@@ -14,6 +14,7 @@ type account struct {
 type extra struct {
 	log callLog
 	queue
+	tab any // a *tab once there has been a Charge, and linked on demand
 }
 
 // take is the one decision behind Allow, Take, Reserve and Wait.

@@ -16,7 +16,7 @@ const evictionScan = 16
 //
 // It keeps at most MaxKeys keys, as 64-bit hashes under a random seed, so a key's
 // length does not matter: from 30 to 60 bytes each, and about 150 more while it has
-// callers waiting or calls in a sliding window. A key is forgotten only when its limiter is full again, so a flood of keys
+// callers waiting, calls in a sliding window or a [Charge]. A key is forgotten only when its limiter is full again, so a flood of keys
 // frees nobody from their limit. While there is no room, new keys share one limiter.
 type Keyed struct {
 	seed  maphash.Seed
@@ -147,7 +147,7 @@ func (k *Keyed) store(s *slot, a account) {
 	}
 	switch s.state = a.state; {
 	case a.extra == nil:
-	case len(a.bookings) == 0 && len(a.log.entries) == 0:
+	case len(a.bookings) == 0 && len(a.log.entries) == 0 && a.tab == nil:
 		delete(k.extras, s.hash)
 	default:
 		k.extras[s.hash] = a.extra

@@ -1,4 +1,4 @@
-// Package attempt carries an attempt's number in its context.
+// Package attempt carries an attempt's number, and a call's cost, in its context.
 package attempt
 
 import (
@@ -29,14 +29,14 @@ func (c *Context) String() string { return seam.Describe(c.Context) }
 
 // Number returns the number in the innermost Context, or 1 if there is none.
 func Number(ctx context.Context) int {
-	if numbered, ok := ctx.Value(key{}).(*Context); ok {
+	if numbered, ok := aboveCosts(ctx).Value(key{}).(*Context); ok {
 		return numbered.Number
 	}
 	return 1
 }
 
 // NeedsContext reports whether attempt n needs a Context of its own. A first attempt
-// does only to hide the number of an outer one.
+// does only to hide the number of an outer one, or a Cost.
 func NeedsContext(ctx context.Context, n int) bool { return n > 1 || ctx.Value(key{}) != nil }
 
 // SpentKey is the key of an *atomic.Bool in the context of a guarded handler. See driver.Hop.

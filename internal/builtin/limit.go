@@ -2,7 +2,6 @@ package builtin
 
 import (
 	"cmp"
-	"context"
 	"strconv"
 	"time"
 
@@ -26,6 +25,8 @@ var Limit = &spec.Kind{
 			Help: "How long a call may wait for its turn. On a server the default is 0."},
 		{Name: "max", Form: spec.Rate, Example: "500/s",
 			Help: "With auto, the highest rate."},
+		{Name: "charge", Words: "cost|call", Default: spec.Value{Word: "cost"}, Example: "call",
+			Help: "With call, each call counts as 1 whatever its cost."},
 		{Name: "shared", Form: spec.Name, Example: "payments",
 			Help: "The limits of this name, in every process that uses the same store, are one limit."},
 	},
@@ -36,6 +37,7 @@ type LimitSettings struct {
 	Rate         ratelimit.Config
 	MaxWait      time.Duration
 	MaxWaitGiven bool
+	PerCall      bool    // a call's cost does not count
 	Auto         bool    // Rate is zero
 	Max          float64 // with Auto, in calls a second, or zero
 }
@@ -46,8 +48,9 @@ func LimitOf(s *spec.Step) *LimitSettings { return spec.As[LimitSettings](s) }
 func resolveLimit(s *spec.Step) (spec.Settings, *spec.Error) {
 	given := s.Value("rate")
 	s.MaxDelay = s.Value("maxWait").Duration
+	l := &LimitSettings{MaxWait: s.MaxDelay, MaxWaitGiven: s.Given("maxWait") != nil, PerCall: s.Value("charge").Word == "call"}
 	if given.Word == "auto" {
-		return resolveAutoLimit(s)
+		return l.resolveAuto(s)
 	}
 	if s.Given("max") != nil {
 		return nil, s.Conflict("max", "bounds a rate that is found by itself; write LIMIT(auto), or remove it")
@@ -65,17 +68,17 @@ func resolveLimit(s *spec.Step) (spec.Settings, *spec.Error) {
 	case rate.Validate() != nil:
 		return nil, s.Conflict("burst", "would take over 20 years to earn at this rate; lower it")
 	}
-	s.Shared = s.Value("shared").Word
-	return &LimitSettings{Rate: rate, MaxWait: s.MaxDelay, MaxWaitGiven: s.Given("maxWait") != nil}, nil
+	s.Shared, l.Rate = s.Value("shared").Word, rate
+	return l, nil
 }
 
-func resolveAutoLimit(s *spec.Step) (spec.Settings, *spec.Error) {
+func (l *LimitSettings) resolveAuto(s *spec.Step) (spec.Settings, *spec.Error) {
 	for _, name := range []string{"algorithm", "burst", "shared"} {
 		if s.Given(name) != nil {
 			return nil, s.Conflict(name, "does not apply to auto, which each process finds and spaces evenly; remove it, or give a rate")
 		}
 	}
-	l := &LimitSettings{Auto: true, MaxWait: s.MaxDelay, MaxWaitGiven: true}
+	l.Auto, l.MaxWaitGiven = true, true
 	if most := s.Given("max"); most != nil {
 		l.Max = float64(most.Count) / most.Duration.Seconds()
 	}
@@ -93,6 +96,9 @@ func (l *LimitSettings) Explain(out *spec.Sentences, step *spec.Step, _ spec.Pol
 	}
 	if l.Max > 0 {
 		out.Say("Never passes more than %s.", step.Value("max"))
+	}
+	if l.PerCall {
+		out.Say("Each call counts as 1, whatever its cost.")
 	}
 	l.explainWait(out, step)
 }
@@ -128,23 +134,13 @@ func (l *LimitSettings) explainWait(out *spec.Sentences, step *spec.Step) {
 	out.Say(refusesLateCalls)
 }
 
-// CostKey is the key of a call's cost in its context.
-type CostKey struct{}
-
-func costOf(ctx context.Context) int {
-	if n, ok := ctx.Value(CostKey{}).(int); ok {
-		return n
-	}
-	return 1
-}
-
 // NewGate implements Gated. Resolve has checked the rate, so package ratelimit accepts it.
 func (l *LimitSettings) NewGate(site Site) driver.Gate {
 	if l.Auto {
 		return (&autoLimit{world: site.World}).configure(l)
 	}
 	own, _ := ratelimit.New(l.Rate)
-	return &limitGate{site: site, rate: l.Rate, maxWait: l.MaxWait, waits: &waits{}, turns: ownTurns{own, site.World}}
+	return &limitGate{site: site, rate: l.Rate, maxWait: l.MaxWait, perCall: l.PerCall, waits: &waits{}, turns: ownTurns{own, site.World}}
 }
 
 // NextGate implements Gated. Nothing carries over between a rate that is given and one that is found.
@@ -157,5 +153,5 @@ func (l *LimitSettings) NextGate(site Site, previous driver.Gate) driver.Gate {
 		return l.NewGate(site)
 	}
 	_ = old.turns.(ownTurns).limiter.Update(site.World.Now(), l.Rate)
-	return &limitGate{site: site, rate: l.Rate, maxWait: l.MaxWait, waits: old.waits, turns: old.turns}
+	return &limitGate{site: site, rate: l.Rate, maxWait: l.MaxWait, perCall: l.PerCall, waits: old.waits, turns: old.turns}
 }

@@ -3,6 +3,7 @@ package builtin
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rebound-go/rebound/adaptive"
@@ -14,31 +15,38 @@ import (
 // An autoLimit is the gate of LIMIT(auto). Its rate changes while calls wait, so they cannot book their
 // turns. They stand in a queue, and the first of them watches the clock.
 type autoLimit struct {
+	_     seam.Incomparable
 	world *seam.World
 	rate  adaptive.Rate
 	need  need
+	purse atomic.Value
 
 	mu      sync.Mutex
 	maxWait time.Duration
+	perCall bool
 	waiting *queue // nil until a call has had to wait
 }
 
 func (g *autoLimit) configure(l *LimitSettings) *autoLimit {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.maxWait = l.MaxWait
+	g.maxWait, g.perCall = l.MaxWait, l.PerCall
 	g.rate.SetMax(l.Max)
 	g.wakeFirst()
 	return g
 }
 
 func (g *autoLimit) Enter(ctx context.Context, call driver.Call) (driver.Ticket, driver.Notice, error) {
-	cost, began := costOf(ctx), g.world.Now()
+	cashier, cost := cashierOf(ctx, &g.purse)
+	if cashier != nil {
+		return cashier.enter(ctx, g, call)
+	}
+	began := g.world.Now()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.waiting == nil || g.waiting.length == 0 {
 		if turn, wait := g.rate.Take(began, cost); wait == 0 {
-			return ticketOf(turn), nil, nil
+			return driver.Ticket{ID: turn.ID}, nil, nil
 		}
 	}
 	if g.waiting == nil {
@@ -70,7 +78,7 @@ func (g *autoLimit) await(ctx context.Context, w *waiter, until time.Time) (driv
 		if g.waiting.first() == w && ctx.Err() == nil {
 			turn, wait := g.rate.Take(now, w.cost)
 			if wait == 0 {
-				return ticketOf(turn), nil
+				return driver.Ticket{ID: turn.ID}, nil
 			}
 			sleep = min(sleep, wait)
 		}
@@ -89,27 +97,13 @@ func (g *autoLimit) wakeFirst() {
 	}
 }
 
-// ticketOf keeps a turn's cost only if it is not the usual one, which saves an allocation.
-func ticketOf(turn adaptive.Turn) driver.Ticket {
-	if turn.Cost == 1 {
-		return driver.Ticket{ID: turn.ID}
-	}
-	return driver.Ticket{ID: turn.ID, State: turn.Cost}
-}
-
-func turnOf(ticket driver.Ticket) adaptive.Turn {
-	if cost, ok := ticket.State.(int); ok {
-		return adaptive.Turn{ID: ticket.ID, Cost: cost}
-	}
-	return adaptive.Turn{ID: ticket.ID, Cost: 1}
-}
-
 func (g *autoLimit) Leave(ticket driver.Ticket, failure *driver.Outcome, latency time.Duration) driver.Notice {
 	if ticket.Waited > 0 {
 		g.need.note(g.world.Now(), failure, latency)
 	}
+	cost := leaveCashier(ticket.State, failure)
 	if failure != nil && failure.Trouble == driver.Throttling {
-		g.rate.Throttled(g.world.Now(), turnOf(ticket), latency, min(failure.Wait, longestPause))
+		g.rate.Throttled(g.world.Now(), adaptive.Turn{ID: ticket.ID, Cost: cost}, latency, min(failure.Wait, longestPause))
 	}
 	return nil
 }
@@ -119,7 +113,7 @@ const longestPause = time.Hour
 
 // ReadQuota implements driver.QuotaReader.
 func (g *autoLimit) ReadQuota(ticket driver.Ticket, quota driver.Quota) {
-	g.rate.Quota(g.world.Now(), turnOf(ticket), quota.Remaining, min(quota.Reset, longestPause))
+	g.rate.Quota(g.world.Now(), adaptive.Turn{ID: ticket.ID}, quota.Remaining, min(quota.Reset, longestPause))
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.wakeFirst()

@@ -56,17 +56,23 @@ func (c *clientTurns) configure(change func(*ratelimit.Config)) {
 	c.room.Store(int64(c.rate.MaxKeys))
 }
 
-func (c *clientTurns) reserve(ctx context.Context, call driver.Call, now time.Time, cost int, patience time.Duration) (b booking) {
-	if call.Server.Pooled || call.Server.Client == "" {
+func (c *clientTurns) reserve(ctx context.Context, call driver.Call, now time.Time, cost int, patience time.Duration) booking {
+	if clientOf(call) == "" {
 		return c.pooled.reserve(ctx, call, now, cost, patience)
 	}
-	if room := call.MaxKeys; int64(room) > c.room.Load() {
+	c.makeRoom(call.MaxKeys)
+	return c.booked(c.each.Reserve(call.Server.Client, now, cost, patience))
+}
+
+func (c *clientTurns) makeRoom(room int) {
+	if int64(room) > c.room.Load() {
 		c.configure(func(rate *ratelimit.Config) { rate.MaxKeys = max(rate.MaxKeys, room) })
 	}
-	b.Decision = c.each.Reserve(call.Server.Client, now, cost, patience)
-	if b.Delay > 0 {
-		booked := b.Decision
-		b.cancel = func() { c.each.Cancel(c.pooled.world.Now(), booked) }
+}
+
+func (c *clientTurns) booked(d ratelimit.Decision) (b booking) {
+	if b.Decision = d; d.Delay > 0 {
+		b.cancel = func() { c.each.Cancel(c.pooled.world.Now(), d) }
 	}
 	if b.Overflow {
 		b.notice = reportOverflow

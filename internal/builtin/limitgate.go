@@ -2,8 +2,6 @@ package builtin
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -15,17 +13,21 @@ import (
 
 // A limitGate has a call wait for its turn.
 type limitGate struct {
+	_       seam.Incomparable
 	site    Site
 	rate    ratelimit.Config
 	maxWait time.Duration
+	perCall bool
 	*waits
 	turns turns
 }
 
 // waits is what a LIMIT knows of the calls that have to wait.
 type waits struct {
+	_      seam.Incomparable
 	need   need
 	claims atomic.Pointer[claims] // nil until one has
+	purse  atomic.Value           // a cashier, once a call has had a cost
 }
 
 // turns is where a limitGate books them: in the key's own limiter, among a server's clients, or in a store.
@@ -46,11 +48,13 @@ type ownTurns struct {
 	world   *seam.World
 }
 
-func (o ownTurns) reserve(_ context.Context, _ driver.Call, now time.Time, cost int, patience time.Duration) (b booking) {
-	b.Decision = o.limiter.Reserve(now, cost, patience)
-	if b.Delay > 0 {
-		booked := b.Decision
-		b.cancel = func() { o.limiter.Cancel(o.world.Now(), booked) }
+func (o ownTurns) reserve(_ context.Context, _ driver.Call, now time.Time, cost int, patience time.Duration) booking {
+	return o.booked(o.limiter.Reserve(now, cost, patience))
+}
+
+func (o ownTurns) booked(d ratelimit.Decision) (b booking) {
+	if b.Decision = d; d.Delay > 0 {
+		b.cancel = func() { o.limiter.Cancel(o.world.Now(), d) }
 	}
 	return b
 }
@@ -58,25 +62,23 @@ func (o ownTurns) reserve(_ context.Context, _ driver.Call, now time.Time, cost 
 func (o ownTurns) atRest(now time.Time) bool { return o.limiter.Full(now) }
 
 func (g *limitGate) Enter(ctx context.Context, call driver.Call) (driver.Ticket, driver.Notice, error) {
-	cost, now := costOf(ctx), g.site.World.Now()
+	cashier, cost := cashierOf(ctx, &g.purse)
+	if cashier != nil {
+		return cashier.enter(ctx, g, call)
+	}
+	now := g.site.World.Now()
 	patience := g.need.patience(ctx, now, g.maxWait)
 	turn := g.turns.reserve(ctx, call, now, cost, patience)
 	ticket := driver.Ticket{Waited: turn.took}
 	switch {
 	case turn.OK && turn.Delay == 0:
 		return ticket, turn.notice, nil
-	case errors.Is(turn.Err, ratelimit.ErrTooLarge):
-		why := fmt.Errorf("%w: the cost is %d, and the burst of %s is %d", ratelimit.ErrTooLarge, cost, g.site.Step.String(), g.rate.Burst)
-		return ticket, turn.notice, g.refusal(time.Time{}, why, true)
 	case !turn.OK && g.claims.Load() == nil:
 		return ticket, turn.notice, g.refusal(now.Add(turn.took+turn.RetryAfter), nil, false)
 	}
-	like := waiter{cost: cost, latest: now.Add(patience)}
+	like := waiter{cost: cost, latest: now.Add(patience), client: clientOf(call)}
 	if turn.OK {
 		like.claim = claim{now.Add(turn.took + turn.Delay), turn.cancel}
-	}
-	if call.Server != nil && !call.Server.Pooled {
-		like.client = call.Server.Client
 	}
 	world, retryAt := g.site.World, now.Add(turn.took+max(turn.Delay, turn.RetryAfter))
 	if g.claims.Load() == nil {
@@ -97,6 +99,14 @@ func (g *limitGate) Enter(ctx context.Context, call driver.Call) (driver.Ticket,
 	return ticket, turn.notice, nil
 }
 
+// clientOf returns the client of a server that a call is limited as, or "" for none.
+func clientOf(call driver.Call) string {
+	if call.Server == nil || call.Server.Pooled {
+		return ""
+	}
+	return call.Server.Client
+}
+
 func (g *limitGate) refusal(retryAt time.Time, why error, final bool) error {
 	return fault.Refusal(fault.ErrRateLimited, retryAt, fault.RefusalDetail{Why: why, Final: final, Limit: g.rate.Limit, Per: g.rate.Per})
 }
@@ -105,9 +115,11 @@ func (g *limitGate) Leave(ticket driver.Ticket, failure *driver.Outcome, latency
 	if ticket.Waited > 0 {
 		g.need.note(g.site.World.Now(), failure, latency)
 	}
+	leaveCashier(ticket.State, failure)
 	return nil
 }
 
-func (*limitGate) LeavesEarly(driver.Ticket, bool) bool { return true }
+// LeavesEarly implements driver.EarlyLeaver. A call with a cost stays, since a stream's true cost comes at its end.
+func (*limitGate) LeavesEarly(ticket driver.Ticket, _ bool) bool { return ticket.State == nil }
 
 func (g *limitGate) AtRest(now time.Time) bool { return g.turns.atRest(now) }

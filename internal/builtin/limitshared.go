@@ -2,12 +2,10 @@ package builtin
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/rebound-go/rebound/driver"
 	"github.com/rebound-go/rebound/internal/event"
-	"github.com/rebound-go/rebound/ratelimit"
 )
 
 // Shared implements Sharer.
@@ -24,12 +22,20 @@ type sharedTurns struct {
 }
 
 func (s *sharedTurns) reserve(ctx context.Context, call driver.Call, now time.Time, cost int, patience time.Duration) booking {
-	if server := call.Server; server != nil && !server.Pooled && server.Client != "" {
-		call.Key = event.Extend(call.Key, server.Client)
+	turn := s.limiter.Reserve(ctx, s.reservation(call, cost, patience))
+	return s.booked(ctx, now, &turn)
+}
+
+func (s *sharedTurns) reservation(call driver.Call, cost int, patience time.Duration) driver.Reservation {
+	if client := clientOf(call); client != "" {
+		call.Key = event.Extend(call.Key, client)
 	}
-	turn := s.limiter.Reserve(ctx, driver.Reservation{Rate: s.gate.rate, Key: call.Key, Cost: cost, MaxWait: patience})
+	return driver.Reservation{Rate: s.gate.rate, Key: call.Key, Cost: cost, MaxWait: patience}
+}
+
+func (s *sharedTurns) booked(ctx context.Context, now time.Time, turn *driver.Turn) booking {
 	b := booking{Decision: turn.Decision, cancel: turn.Cancel, took: s.gate.site.World.Now().Sub(now)}
-	if asked := (turn.OK || ctx.Err() == nil) && !errors.Is(turn.Err, ratelimit.ErrTooLarge); asked {
+	if asked := turn.OK || ctx.Err() == nil; asked {
 		b.notice = s.store.notice(s.gate.site.Step, turn.Down, turn.Notice)
 	}
 	if turn.Overflow {
