@@ -2,7 +2,6 @@ package rebound_test
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -60,7 +59,7 @@ func (l costLoad) run(t *testing.T) (share float64, refused int) {
 			})
 			if err == nil {
 				rebound.Settle(ctx, tokens)
-			} else if !errors.Is(err, context.Canceled) {
+			} else if time.Now().Before(end) {
 				mu.Lock()
 				refused++
 				mu.Unlock()
@@ -116,6 +115,9 @@ func TestUseStaysNearTheTokenLimit(t *testing.T) {
 		t.Run(load.String(), func(t *testing.T) {
 			share, refused := load.run(t)
 			t.Logf("%.1f%% of the limit, of a demand of %.0f%%; %d refused", 100*share, 100*load.demand(), refused)
+			if load.callers > 0 && refused > 0 {
+				t.Error(refused, "calls were refused, although the true costs left room within maxWait")
+			}
 			most := 1.1
 			if load.algorithm == "default" { // the burst, and what the calls still under way turn out to cost beyond their estimates
 				most = 1.11

@@ -16,21 +16,27 @@ import (
 	"github.com/rebound-go/rebound/ratelimit"
 )
 
-func TestAnEarlierReleasesLimitsCountAndItRunsAlongside(t *testing.T) {
-	t.Parallel()
-	var recordings []struct {
-		Algorithm   ratelimit.Algorithm
-		At          int64
-		Keys        []string
-		Call, State []byte
-		Sets        map[string]map[string]float64
-	}
+// A recordedLimit is what an earlier release sent and stored.
+type recordedLimit struct {
+	Algorithm   ratelimit.Algorithm
+	At          int64
+	Keys        []string
+	Call, State []byte
+	Sets        map[string]map[string]float64
+}
+
+func recordedLimits(t *testing.T) (recordings []recordedLimit) {
 	must(0, json.Unmarshal(must(os.ReadFile("testdata/v1/limits.json")), &recordings))
 	if len(recordings) != len(algorithms) {
 		t.Fatal(len(recordings), "recordings")
 	}
+	return recordings
+}
+
+func TestAnEarlierReleasesLimitsCountAndItRunsAlongside(t *testing.T) {
+	t.Parallel()
 	earlier := string(must(os.ReadFile("testdata/v1/limit.lua")))
-	for _, old := range recordings {
+	for _, old := range recordedLimits(t) {
 		client, ctx := connect(t, start(t, false)), t.Context()
 		must(client.Set(ctx, old.Keys[0], old.State, 0).Result())
 		for key, set := range old.Sets {

@@ -11,8 +11,8 @@ import (
 // ledgerParts is how many entries a ledger keeps for one period.
 const ledgerParts = 16
 
-// A ledger is what this replica has granted one key without the server. Its totals only
-// grow, so the server can tell what it has charged already, however often it is sent.
+// A ledger is what this replica has granted one key without the server. It holds running
+// totals, so the server can tell what it has charged already, however often it is sent.
 type ledger struct {
 	id       string
 	entries  []entry          // oldest first, and never empty
@@ -55,6 +55,26 @@ func (d *ledger) add(rate ratelimit.Config, replicas int, now, turn time.Time, c
 			d.expired = d.entries[0].total
 		}
 		d.entries = d.entries[1:]
+	}
+}
+
+// refund takes back calls from the entry that has their turn, if they still count. Should the server have charged
+// them already, it charges that many fewer of the next.
+func (d *ledger) refund(now, turn time.Time, cost int) {
+	if isBucket(d.part) {
+		d.earnedAt = d.earnedAt.Add(-timeOf(d.part, float64(cost)))
+	}
+	from := slices.IndexFunc(d.entries, func(e entry) bool { return !e.at.Before(turn) })
+	if from < 0 || !isBucket(d.part) && now.Sub(turn) >= d.part.Per {
+		return
+	}
+	before := d.expired
+	if from > 0 {
+		before = d.entries[from-1].total
+	}
+	back := min(int64(cost), d.entries[from].total-before)
+	for i := from; i < len(d.entries); i++ {
+		d.entries[i].total -= back
 	}
 }
 

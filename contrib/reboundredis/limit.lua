@@ -2,7 +2,7 @@
 -- ARGV[2] the time after which the callers have stopped waiting, or 0. Times are microseconds.
 --
 -- Each account then has its keys in KEYS, and one argument, which packGroup writes: its rule, whether to
--- note this replica, the standing that the replica last saw, what it granted alone, and runs of like calls.
+-- note this replica, the standing that the replica last saw, what it granted alone, its corrections, and runs of like calls.
 --
 -- The reply is the time, the server's condition and the name's replicas, if they were counted. For each
 -- account follow its replicas, whether its state had been lost, its standing, and then for each call its
@@ -28,12 +28,13 @@ local reply, replies, k = {now, condition, 0, 0, 0, 0, 0, 0, 0}, 3, 3 -- with ro
 if deadline > 0 and now > deadline then return {now, condition, 0} end
 
 for at = 3, #ARGV do
-  local key, seen, packed, log, receipt = KEYS[k + 1], KEYS[k + 2], ARGV[at], nil, nil
-  local algorithm, a, b, c, span, interval, memory, note, knownAt, knownUsed, knownFrom, knownUntil, entries, offset =
-    struct.unpack('<ddddddddddddd', packed)
+  local key, seen, packed, log, receipt, settled = KEYS[k + 1], KEYS[k + 2], ARGV[at], nil, nil, nil
+  local algorithm, a, b, c, span, interval, memory, note, knownAt, knownUsed, knownFrom, knownUntil, corrections, entries, offset =
+    struct.unpack('<dddddddddddddd', packed)
   k = k + 2
   if algorithm == 3 then log, k = KEYS[k + 1], k + 1 end
   if entries > 0 then receipt, k = KEYS[k + 1], k + 1 end
+  if corrections > 0 then settled, k = KEYS[k + 1], k + 1 end
 
   local t, u, v, w, replicas, expires, born, restored = 0, 0, 0, 0, 0, 0, now, 0
   local stored = call('GET', key)
@@ -121,6 +122,28 @@ for at = 3, #ARGV do
     call('SET', receipt, charged, 'PX', ceil(memory / 1000) + slack)
   end
 
+  -- Correct what was charged. A refund counts only as far as its charge still does. A debt goes past the burst.
+  if settled then
+    local extra, refunds
+    offset, extra, refunds = readCorrections(packed, offset, corrections, settled, ceil(memory / 1000) + slack)
+    extra = min(extra, floor(max(now + horizon - t, 0) / interval))
+    if algorithm < 2 then
+      t = t + ceil(extra * interval)
+      for _, refund in ipairs(refunds) do t = t - min(floor(refund.amount * interval), refund.ends - now) end
+      if t <= now then t, u = now, 0 end
+    elseif algorithm == 2 then
+      local start = now - math.fmod(now, b)
+      local count = u + max(ceil((t - start) / b), 0) * a + extra
+      for _, refund in ipairs(refunds) do count = max(count - refund.amount, 0) end
+      local ahead = floor(max(count - 1, 0) / a)
+      t, u = start + ahead * b, count - ahead * a
+    else
+      local unused = 0
+      if refunds[1] then t, u, unused = refundLog(log, u, v, refunds) end
+      if extra > unused then t, u = oweLog(log, t, u, v, a, b, min(extra - unused, 100 * a)) end
+    end
+  end
+
   local head = replies
   replies = replies + 5
   local added = 0
@@ -189,6 +212,8 @@ for at = 3, #ARGV do
       call('SETRANGE', key, '0', struct.pack('<ddddd', t, u, v, w, replicas))
     else
       local life = ceil(max(needed - now, 0) / 1000) + slack
+      -- A refund must not end the state before others expect, or they would take it for lost and put it back.
+      if algorithm == 3 then life = max(life, floor((expires - now) / 1000)) end
       call('SET', key, struct.pack('<dddddddd', t, u, v, w, replicas, now + life * 1000, born, restored), 'PX', life)
       if algorithm == 3 then call('PEXPIRE', log, life) end
     end
@@ -196,7 +221,7 @@ for at = 3, #ARGV do
 
   -- List a key that is a quarter spent and slow to refill, for the replicas that have not met it.
   local owed = algorithm < 2 and t - now or ceil(used * interval)
-  if owed > 5e6 and 4 * owed >= span and (added > 0 or lost or receipt) then
+  if owed > 5e6 and 4 * owed >= span and (added > 0 or lost or receipt or settled) then
     local spent, life = KEYS[3], ceil(owed / 1000) + slack
     call('ZADD', spent, now + owed, key)
     call('ZREMRANGEBYRANK', spent, 0, -129)

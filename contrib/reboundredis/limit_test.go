@@ -31,7 +31,7 @@ type frozen struct {
 
 func (f frozen) EvalSha(ctx context.Context, _ string, keys []string, args ...any) *redis.Cmd {
 	source := strings.Replace(limitSource, "slack = 2000", "slack = 3600000", 1)
-	return f.Eval(ctx, fmt.Sprint(serverSource, "now = ", f.now.UnixMicro(), "\n", logSource, source), keys, args...)
+	return f.Eval(ctx, fmt.Sprint(serverSource, "now = ", f.now.UnixMicro(), "\n", logSource, settleSource, source), keys, args...)
 }
 
 func decideAt(client redis.UniversalClient, prefix string, now time.Time, batch ...request) []verdict {

@@ -18,10 +18,12 @@ import (
 var (
 	//go:embed log.lua
 	logSource string
+	//go:embed settle.lua
+	settleSource string
 	//go:embed limit.lua
 	limitSource string
 
-	limitScript = redis.NewScript(serverSource + logSource + limitSource)
+	limitScript = redis.NewScript(serverSource + logSource + settleSource + limitSource)
 )
 
 // The lengths of the parts of the script's reply that come before the calls' answers.
@@ -49,11 +51,12 @@ func (id stateID) under(prefix string) string { return prefix + id.kind + ":" + 
 // A request asks for a turn. With no cost, it asks only for the account's standing.
 type request struct {
 	account
-	cost    int
-	maxWait time.Duration
-	note    bool    // it is time to tell the server that this replica uses the key
-	known   reading // lets the server notice that it has lost the state, and put it back
-	charge  *ledger // a copy of what was granted alone, if anything was
+	cost        int
+	maxWait     time.Duration
+	note        bool    // it is time to tell the server that this replica uses the key
+	known       reading // lets the server notice that it has lost the state, and put it back
+	charge      *ledger // a copy of what was granted alone, if anything was
+	corrections corrections
 }
 
 // A verdict is the server's answer to a request.
@@ -71,6 +74,7 @@ type statement struct {
 	condition         condition
 	lost              bool
 	charged           *ledger
+	corrected         int64 // the number of the last correction that it has applied
 }
 
 // A limitClient runs the scripts of one limit.
@@ -126,8 +130,11 @@ func (c *limitClient) decide(ctx context.Context, batch []request, deadline int6
 		if all.charge != nil {
 			keys = append(keys, c.prefix+"charged:"+all.charge.id)
 		}
+		if all.corrections.last() > 0 {
+			keys = append(keys, c.prefix+"settled:"+all.corrections.id)
+		}
 		args = append(args, packGroup(all, batch, group, sent))
-		statements[g].charged = all.charge
+		statements[g].charged, statements[g].corrected = all.charge, all.corrections.last()
 		length += accountHead + calls
 	}
 	reply, err := limitScript.Run(ctx, c.client, keys, args...).Int64Slice()
@@ -194,6 +201,9 @@ func summarize(batch []request, group []int) (all request, calls int) {
 		if r.charge != nil {
 			all.charge = r.charge
 		}
+		if r.corrections.last() > all.corrections.last() {
+			all.corrections = r.corrections
+		}
 		if r.cost > 0 {
 			calls++
 		}
@@ -203,7 +213,7 @@ func summarize(batch []request, group []int) (all request, calls int) {
 
 // packGroup spells an account's summary and its calls as doubles, which Lua reads faster than text.
 func packGroup(all request, batch []request, group []int, now time.Time) []byte {
-	packed, rate := make([]byte, 0, 144), all.rate
+	packed, rate := make([]byte, 0, 152), all.rate
 	packFloat := func(n float64) { packed = binary.LittleEndian.AppendUint64(packed, math.Float64bits(n)) }
 	pack := func(numbers ...int64) {
 		for _, n := range numbers {
@@ -225,7 +235,7 @@ func packGroup(all request, batch []request, group []int, now time.Time) []byte 
 		note = 1
 	}
 	known := all.known
-	pack(micros(memoryOf(rate)), note, known.at, known.used, known.at+known.first, known.at+known.last)
+	pack(micros(memoryOf(rate)), note, known.at, known.used, known.at+known.first, known.at+known.last, int64(len(all.corrections.pending)))
 	if all.charge == nil {
 		pack(0)
 	} else {
@@ -233,6 +243,9 @@ func packGroup(all request, batch []request, group []int, now time.Time) []byte 
 		for _, e := range all.charge.entries {
 			pack(now.Sub(e.at).Microseconds(), e.total)
 		}
+	}
+	for _, fix := range all.corrections.pending {
+		pack(fix.number, int64(fix.amount), fix.turn, fix.ends, int64(fix.undoes))
 	}
 	for len(group) > 0 {
 		r, times := &batch[group[0]], 1

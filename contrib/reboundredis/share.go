@@ -20,7 +20,11 @@ type share struct {
 	replicas    int
 	guessed     bool          // it started from a guess
 	shift       time.Duration // added to every time, so that a fixed window ends when the server's does
+	inherited   spending      // what the server had granted
 }
+
+// A spending is the charges that some calls came to in a share, the latest last.
+type spending []*ratelimit.Charge
 
 // newShare returns a share that is as spent as the whole limit, in proportion.
 func newShare(known standing, replicas int, now time.Time) *share {
@@ -37,17 +41,17 @@ func newShare(known standing, replicas int, now time.Time) *share {
 		if now.After(known.from) { // only the calls that waited for a later window still count
 			used = math.Ceil(used * float64(known.until.Sub(now)) / float64(known.until.Sub(known.from)+s.whole.Per))
 		}
-		s.spend(now, int(used))
+		s.inherit(now, int(used))
 	case ratelimit.SlidingWindow:
 		for i := range seedParts {
 			ends := known.from.Add(known.until.Sub(known.from) / (seedParts - 1) * time.Duration(i))
 			if ends.After(now) {
-				s.spend(earlier(ends.Add(-s.part.Per), now), int(used*float64(i+1)/seedParts)-int(used*float64(i)/seedParts))
+				s.inherit(earlier(ends.Add(-s.part.Per), now), int(used*float64(i+1)/seedParts)-int(used*float64(i)/seedParts))
 			}
 		}
 	default:
 		calls := math.Ceil(callsIn(s.part, known.until.Sub(now)))
-		s.spend(earlier(known.until.Add(-timeOf(s.part, calls)), now), int(calls))
+		s.inherit(earlier(known.until.Add(-timeOf(s.part, calls)), now), int(calls))
 	}
 	return s
 }
@@ -74,25 +78,48 @@ func divide(rate ratelimit.Config, n int) ratelimit.Config {
 
 // reserve also admits a cost that fits the whole limit but not this share. It needs all of the
 // share's burst, and later calls wait for the rest to be earned.
-func (s *share) reserve(now time.Time, r request) ratelimit.Decision {
+func (s *share) reserve(now time.Time, r request) (ratelimit.Decision, spending) {
 	if r.rate != s.whole {
 		s.setRate(r.rate)
 		_ = s.limiter.Update(now.Add(s.shift), s.part)
 	}
-	d := s.limiter.Reserve(now.Add(s.shift), min(r.cost, s.part.Burst), r.maxWait)
-	if d.OK {
-		s.spend(now, r.cost-s.part.Burst)
+	d, made := s.limiter.Charge(now.Add(s.shift), min(r.cost, s.part.Burst), r.maxWait)
+	if !d.OK {
+		return d, nil
 	}
-	return d
+	return d, s.spend(spending{made}, now, r.cost-s.part.Burst)
 }
 
-// spend counts calls, however long they would have to wait.
-func (s *share) spend(at time.Time, calls int) {
-	for ; calls > 0; calls -= s.part.Burst {
-		if !s.limiter.Reserve(at.Add(s.shift), min(calls, s.part.Burst), forever).OK {
-			return
+func (s *share) inherit(at time.Time, calls int) { s.inherited = s.spend(s.inherited, at, calls) }
+
+// correct adds to a spending, or takes from it, and returns what is left of it.
+func (s *share) correct(now time.Time, spent spending, more int) spending {
+	now = now.Add(s.shift)
+	if len(spent) == 0 && more > 0 {
+		_, made := s.limiter.Charge(now, 0, 0)
+		spent = spending{made}
+	}
+	for more != 0 && len(spent) > 0 {
+		last := spent[len(spent)-1]
+		change := max(more, -last.Cost())
+		last.Settle(now, last.Cost()+change)
+		if more -= change; more != 0 {
+			spent = spent[:len(spent)-1]
 		}
 	}
+	return spent
+}
+
+// spend counts calls, however long they would have to wait, and adds them to a spending.
+func (s *share) spend(spent spending, at time.Time, calls int) spending {
+	for ; calls > 0; calls -= s.part.Burst {
+		d, made := s.limiter.Charge(at.Add(s.shift), min(calls, s.part.Burst), forever)
+		if !d.OK {
+			break
+		}
+		spent = append(spent, made)
+	}
+	return spent
 }
 
 func earlier(a, b time.Time) time.Time {

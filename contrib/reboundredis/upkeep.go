@@ -92,7 +92,7 @@ func (l *limiter) dueAccounts() (requests []request, usages []*usage) {
 		if len(usages) == most || seen == 8*maxRefresh {
 			break
 		}
-		if u.ledger == nil && now.Sub(u.usedAt) < memoryOf(u.rate) && stale(now, u.learntAt, u.usedAt) {
+		if _, owes := l.owing[u]; !owes && u.ledger == nil && now.Sub(u.usedAt) < memoryOf(u.rate) && stale(now, u.learntAt, u.usedAt) {
 			usages = append(usages, u)
 		}
 		seen++

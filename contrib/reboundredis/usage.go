@@ -20,6 +20,9 @@ type usage struct {
 	known             reading
 	knownRate         ratelimit.Config
 	askedAt, learntAt time.Time
+	refilledAt        int64 // when a bucket was last found to have been full, on the server's clock
+
+	corrections corrections
 
 	// These are nil unless calls have been decided without the server.
 	share  *share
@@ -45,7 +48,7 @@ func (l *limiter) usageOf(id stateID) *usage {
 
 // prepare adds to a request what the server must hear of its key. The caller holds the lock.
 func (l *limiter) prepare(r *request, u *usage, now time.Time) {
-	r.known = u.known
+	r.known, r.corrections = u.known, u.dueCorrections(now)
 	if u.ledger != nil {
 		r.charge = u.ledger.due(now)
 	}
@@ -56,8 +59,17 @@ func (l *limiter) prepare(r *request, u *usage, now time.Time) {
 
 // learn takes in the server's statement on a key. The caller holds the lock.
 func (l *limiter) learn(u *usage, rate ratelimit.Config, s *statement) {
+	u.dropCorrections(func(fix correction) bool { return fix.number <= s.corrected })
+	defer func() {
+		if u.ledger == nil && u.corrections.last() == 0 {
+			delete(l.owing, u)
+		}
+	}()
 	if s.sent.Before(u.askedAt) || s.reading == u.known { // callers wake in any order
 		return
+	}
+	if isBucket(rate) && u.known.at+u.known.last < s.at {
+		u.refilledAt = u.known.at + u.known.last
 	}
 	u.known, u.knownRate, u.askedAt, u.learntAt = s.reading, rate, s.sent, s.received
 	u.replicas.observe(s.replicas, s.received)
@@ -68,7 +80,6 @@ func (l *limiter) learn(u *usage, rate ratelimit.Config, s *statement) {
 	}
 	if s.charged != nil && u.ledger != nil && s.charged.id == u.ledger.id && s.charged.total() == u.ledger.total() {
 		u.ledger = nil
-		delete(l.owing, u)
 	}
 	if l.down == nil && u.ledger == nil { // until then, the statement may lack what was granted alone
 		u.share = nil

@@ -135,7 +135,9 @@ func (a *applicant) seekTurn(ctx context.Context, now time.Time) {
 
 // hopeful reports whether a newcomer should wait although its turn seems too far off.
 func (a *applicant) hopeful(now time.Time) bool {
-	return a.purse.running > 0 && a.latest.After(now) && a.purse.mayRefund(a.gate, now)
+	p := a.purse
+	unsure := p.running > 0 || p.samples > 0 && p.lines[a.line] != nil // of the calls under way, or of those that wait
+	return unsure && a.latest.After(now) && p.mayRefund(a.gate, now)
 }
 
 func (p *purse) mayRefund(g *limitGate, now time.Time) bool { return !g.perCall && p.onTrial(now) }

@@ -55,7 +55,7 @@ func (a *applicant) queue(ctx context.Context) {
 	for ctx.Err() == nil && w.place != nil {
 		now := p.world.Now()
 		sleep := a.latest.Sub(now)
-		if l.first() == w || w.admitted {
+		if l.first() == w || w.admitted || a.turn.OK {
 			sleep = a.advance(ctx, l, w, now)
 		}
 		if sleep <= 0 {
@@ -66,7 +66,8 @@ func (a *applicant) queue(ctx context.Context) {
 		_ = p.world.Wait(ctx, sleep, w.signal)
 		p.mu.Lock()
 	}
-	if now := p.world.Now(); !a.turn.OK && !a.due.After(now) {
+	a.waited = a.waited || ctx.Err() != nil // so that the refusal says why
+	if now := p.world.Now(); !a.turn.OK && (w.place == nil || !a.due.After(now)) {
 		a.due = a.earliest(l, now)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rebound-go/rebound/driver"
+	"github.com/rebound-go/rebound/internal/seam"
 	"github.com/rebound-go/rebound/internal/spec"
 	"github.com/rebound-go/rebound/internal/words"
 	"github.com/rebound-go/rebound/ratelimit"
@@ -34,6 +35,7 @@ var Limit = &spec.Kind{
 
 // LimitSettings are LIMIT's.
 type LimitSettings struct {
+	_            seam.Incomparable
 	Rate         ratelimit.Config
 	MaxWait      time.Duration
 	MaxWaitGiven bool
