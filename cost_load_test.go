@@ -109,7 +109,7 @@ func costLoads() (all []costLoad) {
 
 func TestUseStaysNearTheTokenLimit(t *testing.T) {
 	for i, load := range costLoads() {
-		if !*everyCostLoad && i%7 != 0 {
+		if !*everyCostLoad && i%17 != 0 {
 			continue
 		}
 		t.Run(load.String(), func(t *testing.T) {

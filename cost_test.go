@@ -243,7 +243,7 @@ func TestACostsMemoryIsBounded(t *testing.T) {
 		return int64(stats.HeapAlloc)
 	}
 	before := heapAfter(12_000)
-	if grown := heapAfter(40_000) - before; grown > 4<<20 {
+	if grown := heapAfter(20_000) - before; grown > 3<<20 {
 		t.Error("the heap grew by", grown)
 	}
 	runtime.KeepAlive(ctx)

@@ -34,15 +34,13 @@ func (b *bill) enterAuto(ctx context.Context, g *autoLimit, call driver.Call) (d
 	p.running++
 	p.mu.Unlock()
 	ticket, notice, err := handBack(ctx, g, call, c.amount)
-	if err != nil {
+	c.turn, ticket.State = adaptive.Turn{ID: ticket.ID, Cost: c.amount}, c.leaveAuto
+	if b.add(&c.charge, call.Repeat, err); err != nil {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.running--
-		return ticket, notice, err
 	}
-	c.turn, ticket.State = adaptive.Turn{ID: ticket.ID, Cost: c.amount}, c.leaveAuto
-	b.add(&c.charge, call.Repeat)
-	return ticket, notice, nil
+	return ticket, notice, err
 }
 
 func (c *autoCharge) settle(actual int) {

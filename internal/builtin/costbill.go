@@ -22,7 +22,8 @@ type bill struct {
 	items []*item // oldest first
 }
 
-// An item is what one call's attempts have been charged at one LIMIT.
+// An item is what one call's attempts have been charged at one LIMIT. A call that was refused has one
+// with no charges, so that its Settle does not reach an earlier call.
 type item struct {
 	purse     *purse
 	charges   []*charge
@@ -68,6 +69,9 @@ func (b *bill) due() (due []*item) {
 // settle gives the true cost to an attempt, or with a number of 0 to the one that answered. The call's other
 // attempts sent the same request, so they get it too, unless they have settled for themselves.
 func (it *item) settle(number, actual int) {
+	if len(it.charges) == 0 {
+		return
+	}
 	p := it.purse
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -112,7 +116,8 @@ func (b *bill) latest(p *purse) int {
 	return -1
 }
 
-func (b *bill) add(c *charge, repeat bool) {
+// add notes an attempt's charge, or with an error that it was refused.
+func (b *bill) add(c *charge, repeat bool, refusal error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	at := -1
@@ -121,7 +126,10 @@ func (b *bill) add(c *charge, repeat bool) {
 	}
 	if at < 0 {
 		b.items = slices.Delete(b.items, 0, max(len(b.items)+1-maxItems, 0))
-		b.items = append(b.items, &item{purse: c.purse, charges: []*charge{c}})
+		b.items = append(b.items, &item{purse: c.purse})
+		at = len(b.items) - 1
+	}
+	if refusal != nil {
 		return
 	}
 	it := b.items[at]
@@ -135,8 +143,7 @@ func (b *bill) add(c *charge, repeat bool) {
 func (b *bill) remove(c *charge) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.items = slices.DeleteFunc(b.items, func(it *item) bool {
+	for _, it := range b.items {
 		it.charges = slices.DeleteFunc(it.charges, func(other *charge) bool { return other == c })
-		return len(it.charges) == 0
-	})
+	}
 }

@@ -16,7 +16,7 @@ import (
 const lead = 20 * time.Millisecond
 
 // enter implements cashier for a call that has a cost.
-func (b *bill) enter(ctx context.Context, gate driver.Gate, call driver.Call) (driver.Ticket, driver.Notice, error) {
+func (b *bill) enter(ctx context.Context, gate driver.Gate, call driver.Call) (ticket driver.Ticket, notice driver.Notice, err error) {
 	g, ok := gate.(*limitGate)
 	if !ok {
 		return b.enterAuto(ctx, gate.(*autoLimit), call)
@@ -28,22 +28,20 @@ func (b *bill) enter(ctx context.Context, gate driver.Gate, call driver.Call) (d
 	if !g.perCall && clientOf(call) == "" { // one client's calls must not set the others' prices
 		c.ceiling = g.rate.Burst
 	}
-	till := tillOf(g.turns, call)
-	if till != nil {
-		c.purse = purseIn(&g.purse, g.site.World)
-	}
-	if !call.Repeat {
-		b.begin(c.purse)
-	}
-	switch {
-	case c.estimate < 0 || c.estimate > g.rate.Burst:
-		return driver.Ticket{}, nil, tooLarge(g, c.estimate)
-	case till == nil:
+	till, fits := tillOf(g.turns, call), c.estimate >= 0 && c.estimate <= g.rate.Burst
+	if till == nil && fits {
 		return handBack(ctx, g, call, c.estimate)
 	}
-	ticket, notice, err := apply(ctx, g, till, call, c)
-	if err == nil && c.bill != nil {
-		b.add(c, call.Repeat)
+	if c.purse = purseIn(&g.purse, g.site.World); !call.Repeat {
+		b.begin(c.purse)
+	}
+	if fits {
+		ticket, notice, err = apply(ctx, g, till, call, c)
+	} else {
+		err = tooLarge(g, c.estimate)
+	}
+	if c.bill != nil {
+		b.add(c, call.Repeat, err)
 	}
 	return ticket, notice, err
 }
@@ -126,7 +124,7 @@ func (a *applicant) seekTurn(ctx context.Context, now time.Time) {
 		if a.answered() || !a.latest.After(now) {
 			return
 		}
-		if a.due.After(a.latest) && cost == p.price(a.charge) && !a.hopeful(now) {
+		if a.soonest().After(a.latest) && cost == p.price(a.charge) && !a.hopeful(now) {
 			return
 		}
 	}
@@ -156,6 +154,9 @@ func (a *applicant) ask(ctx context.Context, at counter, now time.Time, cost int
 	a.turn, a.amount, a.correct, a.notice = turn, cost, correct, both(a.notice, turn.notice)
 	a.due = now.Add(turn.took + max(turn.Delay, turn.RetryAfter))
 }
+
+// soonest is the earliest that the turn may be, since a store counts its wait from some moment of the round trip.
+func (a *applicant) soonest() time.Time { return a.due.Add(-a.turn.took) }
 
 // answered reports whether there is no use in asking again.
 func (a *applicant) answered() bool { return !errors.Is(a.turn.Err, ratelimit.ErrLimited) }

@@ -128,7 +128,7 @@ func (a *applicant) advance(ctx context.Context, l *line, w *waiter, now time.Ti
 			return 0
 		}
 		if first {
-			slipped := l.quote == quoted && quoted.cost == cost && a.quoted && a.due.Sub(quoted.due) > slip
+			slipped := l.quote == quoted && quoted.cost == cost && a.quoted && a.soonest().Sub(quoted.due) > slip
 			l.contested = l.contested || l.shared() && slipped
 			l.quote, a.quoted = quote{a.due, cost}, true
 		}
@@ -139,8 +139,8 @@ func (a *applicant) advance(ctx context.Context, l *line, w *waiter, now time.Ti
 	case a.turn.OK && sleep <= 0:
 		return 0
 	case a.turn.OK:
-	case !a.due.After(a.latest):
-		sleep = max(sleep, time.Millisecond)
+	case !a.soonest().After(a.latest):
+		sleep = min(max(sleep, time.Millisecond), a.latest.Sub(now))
 	case p.mayRefund(a.gate, now):
 		sleep = a.latest.Sub(now)
 	default:

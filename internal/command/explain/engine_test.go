@@ -76,6 +76,9 @@ func worst(line string, goal float64) (most run) {
 			if seed > 1 {
 				s.skip = func() bool { return rng.IntN(2+int(seed%7)) == 0 }
 			}
+			if seed%4 == 3 { // an attempt that ends just short of resetAfter lengthens the next wait
+				s.attempt = func() float64 { return 1 - 0.001*float64(rng.IntN(2)) }
+			}
 			r := s.play(line)
 			most = run{max(most.attempts, r.attempts), max(most.ms, r.ms)}
 			return r

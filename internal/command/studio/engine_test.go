@@ -58,6 +58,7 @@ func TestTheFormChangesOnlyWhatWasEdited(t *testing.T) {
 		{"RETRY", fields{"boxes": "", "statuses": "none"}, "RETRY(status:none)"},
 		{"RETRY", fields{"timeout": "1s", "deadline": "9s", "breaker": "50%"}, "DEADLINE(9s) > TIMEOUT(1s) > RETRY > CB(50%)"},
 		{"RETRY(budget:5%, reserve:9) > CB > TIMEOUT(1s)", fields{"budget": "none", "breaker": "None", "timeout": "none", "limit": "none"}, "RETRY"},
+		{"LIMIT(5/s, charge:call) > LIMIT(900/min)", fields{"limit": "6/s"}, "LIMIT(6/s, charge:call) > LIMIT(900/min)"},
 		{"CB", fields{"breaker": "20%"}, "CB(20%)"},
 		{"CB", fields{"open": "1s"}, "CB(wait:1s)"},
 		{"CB(wait:5s)", fields{"open": "default", "maxOpen": "1m"}, "CB(maxWait:1m)"},
