@@ -1,4 +1,4 @@
-// Package attempt carries an attempt's number in its context.
+// Package attempt carries an attempt's number, and a call's cost, in its context.
 package attempt
 
 import (
@@ -28,14 +28,14 @@ func (c *Context) String() string { return seam.Describe(c.Context) }
 
 // Number returns the number in the innermost Context, or 1 if there is none.
 func Number(ctx context.Context) int {
-	if numbered, ok := ctx.Value(key{}).(*Context); ok {
+	if numbered, ok := aboveCosts(ctx).Value(key{}).(*Context); ok {
 		return numbered.Number
 	}
 	return 1
 }
 
 // NeedsContext reports whether attempt n needs a Context of its own. A first attempt
-// does only to hide the number of an outer one.
+// does only to hide the number of an outer one, or a Cost.
 func NeedsContext(ctx context.Context, n int) bool { return n > 1 || ctx.Value(key{}) != nil }
 
 // News is what a call tells the guard of the handler that made it. Each is the key of a func() in the handler's context.
