@@ -70,6 +70,7 @@ func TestHowAKeyedWriteEnds(t *testing.T) {
 		"never answered":              {[]reply{lost}, 3, 0},
 		"lost, then throttled":        {[]reply{lost, {Status: 429}}, 3, 0},
 		"lost, then unavailable":      {[]reply{lost, {Status: 503}}, 3, 0},
+		"failed, then unauthorised":   {[]reply{{Status: 503}, {Status: 401}}, 2, 0},
 		"lost, then unauthorised":     {[]reply{lost, {Status: 401}}, 2, 0},
 		"lost, then declined":         {[]reply{lost, {Status: 402}}, 2, 402},
 		"always unavailable":          {[]reply{{Status: 503}}, 3, 503},

@@ -66,7 +66,7 @@ func (a *attempt) answered(resp *http.Response, decision Decision) *driver.Outco
 	signal := signalOf(resp)
 	// If the key is in use, this attempt did nothing. If an earlier one is in doubt too, that one is still running.
 	keyInUse := a.keyed && stillRunning(signal)
-	running := keyInUse && a.write.sent.Load()-1 > a.write.forwarded.Load()
+	running := keyInUse && a.write.earlierInDoubt()
 	o := &driver.Outcome{Err: &StatusError{resp.StatusCode}, Wait: signal.Wait, Forbidden: signal.Stop, Trouble: driver.Nobody}
 	switch {
 	case signal.Code == status.TooManyRequests:

@@ -68,10 +68,14 @@ func (w *write) misleads(resp *http.Response, method string, keyed bool) bool {
 		return false
 	}
 	signal := signalOf(resp)
-	// These come from in front of whatever keeps the write's result.
-	unheard := status.Failure(signal.Code) || resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden
-	return signal.NotActed || keyed && stillRunning(signal) || unheard && (w.lost.Load() || status.ReadOnly(method))
+	// These come from in front of whatever keeps the write's result. A denial also invites a resend with new credentials.
+	denied := resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden
+	unheard := (denied || status.Failure(signal.Code)) && (w.lost.Load() || status.ReadOnly(method))
+	return signal.NotActed || keyed && stillRunning(signal) || unheard || denied && w.earlierInDoubt()
 }
+
+// earlierInDoubt is inDoubt for the sendings before the latest.
+func (w *write) earlierInDoubt() bool { return w.sent.Load()-1 > w.forwarded.Load() }
 
 // redirectError returns why http.Client could not follow a redirect, which it would report without the mark.
 func redirectError(resp *http.Response) error {

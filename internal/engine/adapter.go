@@ -32,16 +32,13 @@ type extras interface {
 	leaveLater(ctx context.Context, c call, v visit, failure *driver.Outcome, latency time.Duration)
 	leaveOnAnswer(ctx context.Context, c call, v visit) *sync.Once
 	reportAtEnd(j job, to reporter, e event.Event) bool
-	// shape returns a plan as the call is to run it.
-	shape(p *plan) *plan
 	// failsOver reports whether the next attempt has a healthy endpoint that the call has not tried.
 	failsOver() bool
 }
 
 type adapterExtras struct{}
 
-func (adapterExtras) shape(p *plan) *plan { return p }
-func (adapterExtras) failsOver() bool     { return false }
+func (adapterExtras) failsOver() bool { return false }
 
 // Call implements driver.Engine.
 func (p *Policy) Call(ctx context.Context, a driver.Adapter, request any, mode driver.Mode) (answer any, interrupted bool, err error) {

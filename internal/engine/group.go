@@ -65,7 +65,7 @@ func (p *plan) split() *parts {
 		return made
 	}
 	def := *p.definition
-	def.gated = true // an endpoint's health goes by whose trouble a failure was
+	def.grouped, def.gated = true, true // an endpoint's health goes by whose trouble a failure was
 	made := &parts{shared: &plan{definition: &def, owner: p.owner}}
 	shared, gates := &made.shared.first, &made.gates
 	for n := p.first; n != nil; n = n.next {

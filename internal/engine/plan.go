@@ -22,6 +22,7 @@ type definition struct {
 	timed    bool // attempts need the clock
 	gated    bool // some step has a gate
 	stateful bool // keys need state of their own
+	grouped  bool // it is the shared part of a group's plan
 
 	moveLoop func(loopPlace, *plan) loopPlace // set if it came with an update; linked on demand
 }

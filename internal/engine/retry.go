@@ -69,16 +69,10 @@ func (c *call) retry(ctx context.Context, n *node, fn action, out outcome) outco
 
 // takeUpUpdate moves a loop to the current definition, if that is a new one.
 func (c *call) takeUpUpdate(l *retryLoop) {
-	next := c.plan.owner.plan.Load()
-	if next == nil { // this is a hedge that lost, and its key has been forgotten
-		return
-	}
-	if c.extras != nil {
-		next = c.extras.shape(next)
-	}
-	if next.definition != l.plan.definition {
+	// There is no plan if this is a hedge that lost, and its key has been forgotten.
+	if next := c.plan.owner.plan.Load(); next != nil && next.moveLoop != nil {
 		l.loopPlace = next.moveLoop(l.loopPlace, next)
-		c.plan = next
+		c.plan = l.plan
 	}
 }
 

@@ -44,8 +44,6 @@ func newTrip(g *group, r driver.Router) *trip {
 	return t
 }
 
-func (*trip) shape(p *plan) *plan { return p.split().shared }
-
 func (t *trip) failsOver() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -150,9 +150,15 @@ type loopPlace struct {
 	passed []*identity // the steps outside, once the definition has changed
 }
 
-// moveLoop moves a RETRY(forever) loop to a new plan. The call is still inside the
+// moveLoop moves a RETRY(forever) loop to the current plan, if that is a new one. The call is still inside the
 // steps that it passed on its way in, so those stay as they were and are not entered again.
 func moveLoop(l loopPlace, next *plan) loopPlace {
+	if l.plan.grouped {
+		next = next.split().shared
+	}
+	if next.definition == l.plan.definition {
+		return l
+	}
 	if l.passed == nil {
 		l.passed = []*identity{}
 		for n := l.plan.first; n != nil && n.identity != l.identity; n = n.next {
