@@ -23,7 +23,7 @@ var (
 	heavy       = []string{"net/http", "log/slog", "regexp", "encoding/json"}
 	importRules = []importRule{
 		{packages: []string{
-			"", "/adaptive", "/backoff", "/breaker", "/driver", "/ratelimit", "/retry", "/internal/attempt", "/internal/builtin", "/internal/builtin/randomline",
+			"", "/adaptive", "/backoff", "/breaker", "/cache", "/driver", "/ratelimit", "/reboundsql", "/retry", "/internal/attempt", "/internal/builtin", "/internal/builtin/randomline",
 			"/internal/engine", "/internal/event", "/internal/fault", "/internal/seam", "/internal/spec", "/internal/status", "/internal/virtual", "/internal/words",
 		}, notStd: heavy},
 		{packages: []string{"/reboundhttp", "/reboundslog", "/reboundtest", "/toolcall", "/examples/overload", "/examples/quickstart", "/internal/command/flaky"}},

@@ -1,0 +1,63 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/driver"
+)
+
+// A request is the adapter for one call.
+type request[K comparable, V any] struct {
+	load    func(context.Context, K) (V, error)
+	key     K
+	value   V
+	retried bool // an attempt ran under a RETRY
+}
+
+func (r *request[K, V]) Attempt(ctx context.Context, _ any, rules *driver.Rules) (any, *driver.Outcome) {
+	r.retried = len(rules.Retries) > 0
+	var err error
+	if r.value, err = r.load(ctx, r.key); err != nil {
+		return nil, driver.Failed(err)
+	}
+	return nil, nil
+}
+
+// call loads a value under the policy. isAnswer says that its error is the other side's word, and no failure.
+func (c *Cache[K, V]) call(ctx context.Context, key K) (_ V, isAnswer bool, _ error) {
+	r := &request[K, V]{load: c.load, key: key}
+	_, _, err := c.policy.Engine().Call(ctx, r, nil, driver.Mode{})
+	switch {
+	case err == nil:
+	case c.staleIf != nil:
+		isAnswer = !c.staleIf(err)
+	case errors.Is(err, rebound.ErrRejected), errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
+	case r.retried && !gaveUp(err):
+		isAnswer = true
+	default:
+		isAnswer = isPermanent(err)
+	}
+	return r.value, isAnswer, err
+}
+
+// gaveUp tells a RETRY that gave up from one that returned an error as it was, as not to be retried.
+func gaveUp(err error) bool {
+	_, ok := err.(*rebound.ExhaustedError) //nolint:errorlint // one further down is the function's own
+	return ok
+}
+
+// isPermanent finds the mark of rebound.Permanent, by showing the error to a RETRY that has no filters.
+func isPermanent(err error) bool {
+	return !gaveUp(singleAttempt().Run(context.Background(), func(context.Context) error { return errors.Join(err) }))
+}
+
+var singleAttempt = sync.OnceValue(func() *rebound.Policy {
+	p, err := rebound.New([]rebound.Step{rebound.Retry{MaxAttempts: 1}})
+	if err != nil {
+		panic(err)
+	}
+	return p
+})
