@@ -11,17 +11,19 @@ APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/bin/apidiff
 NODE_MODULES := e2e/node_modules/.package-lock.json
 CONTRIB := $(wildcard contrib/*)
 
-.PHONY: test lint api tools bench gauntlet overload soak fuzz docs site dist dist-files pin chromium redis
+.PHONY: test lint api tools bench gauntlet overload soak fuzz docs site dist dist-files pin chromium redis databases
 
 # Compiling is most of the time on a new machine, so all of it is done in two ways only: with the
 # race detector, and as a release is. With -trimpath, copies of a package in other folders share one build.
 test lint api: export GOFLAGS += -trimpath -gcflags=all=-dwarf=false
+# The SQL tests link the system's SQLite where there is one, since compiling their driver's copy is slow.
+test lint: export GOFLAGS += $(if $(wildcard /usr/include/sqlite3.h),-tags=libsqlite3)
 
 # These run long on one goroutine at a time, so the race detector would only make them ten times slower.
 LONG := TestAFloodOfKeysStays|TestTheRetryStorm|TestContentionMatches|TestAHugeBody|TestVerdicts|TestAfterAStall|TestNoiseIsNot|TestASlightHarm|TestSavedScenarios|TestABreakerCostsNoCallAmong|TestAQueueInFrontOfDeadlines|TestAnAutomaticBulkheadKeeps
 
 # Every module's tests, with the race detector. What they build in turn needs no cgo. lint runs vet.
-test: $(NODE_MODULES) $(GORELEASER) chromium redis
+test: $(NODE_MODULES) $(GORELEASER) chromium redis databases
 	@set -e; for m in . examples/extending $(CONTRIB) bench e2e; do echo "== test $$m"; \
 		go -C $$m test -race -vet=off -timeout 8m -exec 'env CGO_ENABLED=0' -skip '$(LONG)' ./...; done
 	CGO_ENABLED=0 go test -vet=off -run '$(LONG)' . ./internal/builtin ./ratelimit ./internal/command/sim ./reboundhttp
@@ -117,3 +119,5 @@ chromium:
 redis:
 	@$(HAS_REDIS) || { $(APT_INSTALL) redis-server; } || true
 	@$(HAS_REDIS) || echo "SKIPPING the Redis tests: install redis-server or valkey-server, or set REDIS_SERVER to its path"
+databases:
+	@e2e/sql/install || echo "PostgreSQL or MariaDB could not be installed"

@@ -9,6 +9,8 @@ require (
 	github.com/failsafe-go/failsafe-go v0.9.8
 	github.com/go-redis/redis_rate/v10 v10.0.1
 	github.com/hashicorp/go-retryablehttp v0.7.8
+	github.com/hashicorp/golang-lru/v2 v2.0.7
+	github.com/maypok86/otter/v2 v2.4.0
 	github.com/platinummonkey/go-concurrency-limits v1.0.2
 	github.com/rebound-go/rebound v0.0.0-20270101085819-b245d3b2c29b
 	github.com/rebound-go/rebound/contrib/reboundgrpc v0.0.0-00010101000000-000000000000
@@ -18,6 +20,7 @@ require (
 	github.com/sethvargo/go-retry v0.7.0
 	github.com/sony/gobreaker/v2 v2.4.0
 	go.uber.org/ratelimit v0.3.1
+	golang.org/x/sync v0.24.0
 	golang.org/x/time v0.16.0
 	google.golang.org/grpc v1.85.0
 	google.golang.org/protobuf v1.36.12

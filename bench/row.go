@@ -37,7 +37,7 @@ const Fastest = "fastest"
 
 // Rows returns every row.
 func Rows() []Row {
-	return slices.Concat(retryRows(), breakerRows(), composedRows(), limitRows(), bulkheadRows(), httpRows(), redisRows())
+	return slices.Concat(retryRows(), breakerRows(), composedRows(), limitRows(), bulkheadRows(), httpRows(), cacheRows(), sqlRows(), redisRows())
 }
 
 var (

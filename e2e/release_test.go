@@ -60,10 +60,14 @@ func TestTheArchivesWork(t *testing.T) {
 
 // programs are what a user writes. Each prints "ok" if its main job worked.
 var programs = map[string][2]string{
-	"": {`"net/http"; "github.com/rebound-go/rebound/reboundhttp"; "github.com/rebound-go/rebound/reboundtest"`, `
+	"": {`"database/sql"; "net/http"; "github.com/rebound-go/rebound/cache"; "github.com/rebound-go/rebound/reboundhttp"
+		"github.com/rebound-go/rebound/reboundsql"; "github.com/rebound-go/rebound/reboundtest"`, `
+		_ = reboundsql.Tx[*sql.DB] // e2e/sql runs it, with the drivers that it needs
 		server := reboundtest.NewServer(reboundtest.Statuses(503, 503, 200)...)
-		resp, err := reboundhttp.NewClient(rebound.MustParse(thrice)).Get(server.URL)
-		report(err == nil && resp.StatusCode == http.StatusOK)`},
+		client := reboundhttp.NewClient(rebound.MustParse(thrice))
+		pages, _ := cache.New(nil, func(_ context.Context, url string) (*http.Response, error) { return client.Get(url) }, cache.Config{})
+		page, err := pages.Get(ctx, server.URL)
+		report(err == nil && page.Value.StatusCode == http.StatusOK)`},
 	"/contrib/reboundgrpc": {`"net"; "google.golang.org/grpc"; "google.golang.org/grpc/credentials/insecure"; "google.golang.org/grpc/status"`, `
 		calls := 0
 		listener, _ := net.Listen("tcp", "127.0.0.1:0")

@@ -17,11 +17,8 @@ type database interface {
 	// readOnly reports whether the options forbid writes.
 	readOnly() bool
 	stats() poolStats
-}
-
-type poolStats struct {
-	idle int
-	full bool // every connection that the pool may have is at work
+	// handle returns the pool, if there is one.
+	handle() any
 }
 
 // A transaction is ended by one call of commit or rollback, which also gives its connection back.
@@ -37,11 +34,13 @@ var errEndedByFunction = errors.New("reboundsql: the function committed or rolle
 
 // attempt runs a transaction once.
 func attempt(ctx context.Context, db database) *driver.Outcome {
-	began := time.Now()
+	began, count := time.Now(), begunOn(db.handle())
+	before := count.Load()
 	tx, err := begin(ctx, db)
 	if err != nil {
-		return notBegun(ctx, db, err)
+		return notBegun(ctx, db, err, count.Load() != before)
 	}
+	count.Add(1)
 	waited := time.Since(began)
 	if err := ctx.Err(); err != nil {
 		_ = tx.rollback(ctx, false) // it is empty
@@ -82,16 +81,15 @@ func begin(ctx context.Context, db database) (transaction, error) {
 	return tx, err
 }
 
-// notBegun judges the error of a connection or of BEGIN.
-func notBegun(ctx context.Context, db database, err error) *driver.Outcome {
+// notBegun judges the error of a connection or of BEGIN. moving says that other transactions began meanwhile.
+func notBegun(ctx context.Context, db database, err error, moving bool) *driver.Outcome {
 	connecting, d := cannotConnect(err), diagnose(err)
 	if e, ok := err.(connectError); ok { //nolint:errorlint // nothing has wrapped it
 		err = e.error
 	}
 	switch {
 	case ctx.Err() != nil:
-		// A pool returns the context's own error, and a driver has more to say.
-		return expired(db, err, connecting && err == ctx.Err()) //nolint:errorlint // as above
+		return expired(db, err, connecting && moving)
 	case d.kind == conflict:
 		return retry(err, driver.Nobody)
 	case d.kind == crowded:

@@ -37,3 +37,18 @@ func ExampleTx_unknownOutcome() {
 	}
 	// Output: look the order up before placing it again
 }
+
+func ExampleTxOf() {
+	ctx := context.Background()
+	pool := newNativePool(failing(map[string][]error{"COMMIT": {conflict}}), 4) // it stands in for a pgxpool.Pool
+
+	err := reboundsql.TxOf(ctx, nil, pool, nativeOptions{}, func(ctx context.Context, _ nativeTx) error {
+		fmt.Println("attempt", rebound.Attempt(ctx))
+		return nil
+	})
+	fmt.Println(err)
+	// Output:
+	// attempt 1
+	// attempt 2
+	// <nil>
+}

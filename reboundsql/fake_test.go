@@ -121,3 +121,40 @@ type tracedConn struct {
 	*conn
 	inner driver.Conn
 }
+
+// A nativePool has the shape of pgx's.
+type nativePool struct {
+	server *server
+	inUse  chan struct{}
+}
+
+type (
+	nativeOptions struct{}
+	nativeTx      struct{ pool *nativePool }
+	nativeStat    struct{ total, max int32 }
+)
+
+func newNativePool(s *server, size int) *nativePool { return &nativePool{s, make(chan struct{}, size)} }
+
+func (p *nativePool) BeginTx(ctx context.Context, _ nativeOptions) (nativeTx, error) {
+	select {
+	case p.inUse <- struct{}{}:
+	case <-ctx.Done():
+		return nativeTx{}, ctx.Err()
+	}
+	_ = p.server.hear("CONNECT")
+	return nativeTx{p}, p.server.hear("BEGIN")
+}
+
+func (p *nativePool) Stat() *nativeStat { return &nativeStat{int32(len(p.inUse)), int32(cap(p.inUse))} }
+func (s *nativeStat) IdleConns() int32  { return 0 }
+func (s *nativeStat) TotalConns() int32 { return s.total }
+func (s *nativeStat) MaxConns() int32   { return s.max }
+
+func (t nativeTx) Commit(context.Context) error   { return t.end("COMMIT") }
+func (t nativeTx) Rollback(context.Context) error { return t.end("ROLLBACK") }
+
+func (t nativeTx) end(statement string) error {
+	defer func() { <-t.pool.inUse }()
+	return t.pool.server.hear(statement)
+}

@@ -24,7 +24,7 @@ func linger(ctx context.Context) (_ context.Context, stop func()) {
 
 // await calls f, and reports whether it returned by the time that ctx had been over for extra. If not, f is
 // left to finish on its goroutine, and then late is called, if there is one. It is for the drivers that ignore a
-// context in BEGIN, COMMIT or ROLLBACK, and would wait on a silent connection for many minutes.
+// context while they connect, begin, commit or roll back, and would wait on a silent connection for many minutes.
 func await(ctx context.Context, extra time.Duration, f, late func()) bool {
 	if ctx.Done() == nil {
 		f()

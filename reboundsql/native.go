@@ -27,6 +27,7 @@ func (d *nativeDB[O, T]) readOnly() bool {
 	return opts.Kind() == reflect.Struct && opts.FieldByName("AccessMode").String() == "read only"
 }
 
+func (d *nativeDB[O, T]) handle() any      { return d.db }
 func (d *nativeDB[O, T]) stats() poolStats { return statsOf(d.db) }
 
 // statsOf asks a pgxpool.Pool, whose Stat method no interface can name without importing its result.
@@ -37,16 +38,14 @@ func statsOf(db any) poolStats {
 	}
 	s, ok := method.Call(nil)[0].Interface().(interface {
 		IdleConns() int32
-		AcquiredConns() int32
-		ConstructingConns() int32
 		MaxConns() int32
+		TotalConns() int32
 	})
 	if !ok {
 		return poolStats{}
 	}
-	// The attempt that asks may have just left the last place. A pool that is mostly dialling is not at work.
-	working, dialling := s.AcquiredConns(), s.ConstructingConns()
-	return poolStats{idle: int(s.IdleConns()), full: working+dialling >= s.MaxConns()-1 && working > dialling}
+	// The attempt that asks may have just left the last place.
+	return poolStats{idle: int(s.IdleConns()), full: s.TotalConns()-s.IdleConns() >= s.MaxConns()-1}
 }
 
 func (d *nativeDB[O, T]) begin(ctx context.Context) (transaction, error) {

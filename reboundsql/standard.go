@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	sqldriver "database/sql/driver"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -16,6 +17,7 @@ type standardDB struct {
 	fn   func(context.Context, *sql.Tx) error
 }
 
+func (d *standardDB) handle() any    { return d.pool }
 func (d *standardDB) pooled() bool   { return d.pool != nil }
 func (d *standardDB) readOnly() bool { return d.opts != nil && d.opts.ReadOnly }
 
@@ -39,13 +41,10 @@ func (d *standardDB) await(ctx context.Context, extra time.Duration, f, late fun
 
 func (d *standardDB) begin(ctx context.Context) (transaction, error) {
 	t := &standardTx{db: d, conn: d.conn}
-	var err error
-	if d.pooled() {
-		if t.conn, err = d.pool.Conn(ctx); err != nil {
-			return nil, connectError{err}
-		}
-	}
 	if !d.await(ctx, 0, func() { t.open(ctx) }, t.dismiss) {
+		if !t.connected.Load() {
+			return nil, connectError{ctx.Err()}
+		}
 		return nil, ctx.Err()
 	}
 	if t.notOpened != nil {
@@ -63,6 +62,7 @@ type standardTx struct {
 	db        *standardDB
 	conn      *sql.Conn
 	tx        *sql.Tx
+	connected atomic.Bool
 	notOpened error
 	stop      func()      // ends the transaction's context
 	unwatch   func() bool // keeps the end of the attempt's context from rolling back
@@ -73,6 +73,14 @@ type standardTx struct {
 }
 
 func (t *standardTx) open(ctx context.Context) {
+	if t.db.pooled() {
+		var err error
+		if t.conn, err = t.db.pool.Conn(ctx); err != nil {
+			t.notOpened = connectError{err}
+			return
+		}
+	}
+	t.connected.Store(true)
 	t.chooseGuard()
 	var life context.Context
 	life, t.stop = linger(ctx)

@@ -33,7 +33,7 @@ func on(t *testing.T, name string, s *server, test func(*testing.T, *sql.DB)) {
 			db := sql.OpenDB(s)
 			defer func() { _ = db.Close() }()
 			test(t, db)
-			time.Sleep(24 * time.Hour)
+			time.Sleep(1000 * time.Hour)
 			if synctest.Wait(); db.Stats().InUse != 0 {
 				t.Errorf("%d connections are still in use", db.Stats().InUse)
 			}
@@ -330,29 +330,33 @@ func TestConnectionsThatDiedWhileIdleCostNoAttempt(t *testing.T) {
 }
 
 func TestTheQueueOfAFullPoolOpensNoBreakerButSilenceDoes(t *testing.T) {
-	for slow, state := range map[string]string{"UPDATE": "closed", "BEGIN": "open"} {
-		takes := map[string]time.Duration{"UPDATE": 100 * time.Millisecond, "BEGIN": time.Hour}[slow]
-		s := &server{}
-		on(t, slow, s, func(t *testing.T, db *sql.DB) {
-			db.SetMaxOpenConns(1)
-			if slow == "BEGIN" {
-				db.SetMaxOpenConns(200)
-				s.answer = func(statement string) error {
-					if statement == slow {
-						time.Sleep(takes)
-					}
-					return nil
+	work := func() error { time.Sleep(100 * time.Millisecond); return nil }
+	for silent, state := range map[string]string{"nothing": "closed", "CONNECT": "open", "BEGIN": "open"} {
+		s := &server{answer: func(statement string) error {
+			if statement == silent {
+				time.Sleep(time.Hour)
+			}
+			return nil
+		}}
+		on(t, silent, s, func(t *testing.T, db *sql.DB) {
+			db.SetMaxOpenConns(4)
+			pool := newNativePool(s, 4)
+			for name, transact := range map[string]func(*rebound.Policy) error{
+				"Tx": func(p *rebound.Policy) error {
+					return reboundsql.Tx(t.Context(), p, db, nil, func(context.Context, *sql.Tx) error { return work() })
+				},
+				"TxOf": func(p *rebound.Policy) error {
+					return reboundsql.TxOf(t.Context(), p, pool, nativeOptions{}, func(context.Context, nativeTx) error { return work() })
+				},
+			} {
+				p := rebound.MustParse("TIMEOUT(950ms) > CB(50%, wait:1h)")
+				var wg sync.WaitGroup
+				for range 300 {
+					wg.Go(func() { _ = transact(p) })
 				}
-			}
-			p := rebound.MustParse("TIMEOUT(950ms) > CB(50%, wait:1h)")
-			var wg sync.WaitGroup
-			for range 200 {
-				wg.Go(func() {
-					_ = reboundsql.Tx(t.Context(), p, db, nil, func(context.Context, *sql.Tx) error { time.Sleep(takes); return nil })
-				})
-			}
-			if wg.Wait(); p.BreakerState().String() != state {
-				t.Errorf("the breaker is %v", p.BreakerState())
+				if wg.Wait(); p.BreakerState().String() != state {
+					t.Errorf("%s: the breaker is %v", name, p.BreakerState())
+				}
 			}
 		})
 	}
