@@ -125,7 +125,10 @@ func (c *Cache[K, V]) board(ctx context.Context, key K) (_ *flight[V], joined bo
 		current.callers++
 		return current, true
 	}
-	f := &flight[V]{first: context.WithoutCancel(ctx), done: make(chan struct{}), began: now, patience: firstPatience, callers: 1}
+	if ctx.Done() != nil {
+		ctx = context.WithoutCancel(ctx)
+	}
+	f := &flight[V]{first: ctx, done: make(chan struct{}), began: now, patience: firstPatience, callers: 1}
 	f.hop.Context, f.origin = f, f
 	if current != nil {
 		f.patience, f.origin = 2*current.patience, current.origin

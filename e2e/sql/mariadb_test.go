@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rebound-go/rebound"
 	"github.com/rebound-go/rebound/reboundsql"
 )
 
@@ -73,6 +74,26 @@ var mariaDBAlone = cases{
 			return tx.exec("SELECT id FROM locks FOR UPDATE NOWAIT")
 		})
 		s.expect(1)
+	},
+	"a row that changed since the snapshot is a conflict": func(s setup) {
+		if s.number("SELECT count(*) FROM information_schema.system_variables WHERE variable_name = 'innodb_snapshot_isolation'") == 0 {
+			s.Skip("this MariaDB is too old")
+		}
+		s.exec(insert)
+		db := open(s, "mysql", s.relay.mysqlDSN()+"?innodb_snapshot_isolation=1")
+		var retried error
+		err := reboundsql.Tx(s.Context(), quick(rebound.OnRetry(func(e rebound.Event) { retried = e.Err })), db, nil, func(ctx context.Context, tx *sql.Tx) error {
+			must(tx.ExecContext(ctx, "SELECT * FROM orders"))
+			if rebound.Attempt(ctx) == 1 {
+				s.exec("UPDATE orders SET id = 2")
+			}
+			_, err := tx.ExecContext(ctx, "DELETE FROM orders")
+			return err
+		})
+		if err != nil || !strings.Contains(fmt.Sprint(retried), "1020") {
+			s.Errorf("%v, after %v", err, retried)
+		}
+		s.expect(0)
 	},
 	"a session that the server ends is retried": func(s setup) {
 		s.expectRetried("", func(tx session) error {
