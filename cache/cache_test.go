@@ -85,7 +85,7 @@ func TestAValueIsFreshThenStaleThenGone(t *testing.T) {
 		want(t, c, 1)
 		time.Sleep(time.Minute - 1)
 		want(t, c, 1)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		want(t, c, 2)
 
 		failure = errDown
@@ -93,7 +93,7 @@ func TestAValueIsFreshThenStaleThenGone(t *testing.T) {
 		if got, err := c.Get(t.Context(), "k"); err != nil || got.Value != 2 || !got.Stale || got.Age != 61*time.Minute-1 || !errors.Is(got.Err, errDown) || calls != 4 {
 			t.Errorf("got %+v and %v after %d calls", got, err, calls)
 		}
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		if got, err := c.Get(t.Context(), "k"); !errors.Is(err, errDown) || got != (cache.Result[int]{}) {
 			t.Errorf("too old, but got %+v and %v", got, err)
 		}
@@ -115,7 +115,7 @@ func TestNoneAndHugeAges(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			c := newCache(t, once(), test.config, func(context.Context, string) (int, error) { return 0, errDown })
 			c.Set("k", 1)
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			if got, err := c.Get(t.Context(), "k"); got.Stale != test.stale || (err == nil) != test.stale {
 				t.Errorf("%+v: got %+v and %v", test.config, got, err)
 			}

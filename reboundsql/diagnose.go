@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -174,12 +175,11 @@ func sqlServerKind(number int32) kind {
 
 // bySign reads one error that has no code. The drivers' own sentinels can be known only by their text.
 func bySign(err error) kind {
-	switch err { //nolint:errorlint // walk unwraps
-	case sqldriver.ErrBadConn, sql.ErrConnDone, io.EOF, io.ErrUnexpectedEOF:
+	if slices.Contains([]error{sqldriver.ErrBadConn, sql.ErrConnDone, io.EOF, io.ErrUnexpectedEOF}, err) {
 		return lost
 	}
 	// A context's error passes for a net.Error.
-	if _, ok := err.(net.Error); ok && !errors.Is(err, context.DeadlineExceeded) { //nolint:errorlint // as above
+	if _, ok := err.(net.Error); ok && !errors.Is(err, context.DeadlineExceeded) { //nolint:errorlint // walk unwraps
 		return lost
 	}
 	switch strings.ToLower(err.Error()) {

@@ -40,12 +40,12 @@ func await(ctx context.Context, extra time.Duration, f, late func()) bool {
 		return rethrow(panicked)
 	case <-ctx.Done():
 	}
-	timer := time.NewTimer(extra)
-	defer timer.Stop()
-	select {
-	case panicked := <-done:
-		return rethrow(panicked)
-	case <-timer.C:
+	if extra > 0 {
+		select {
+		case panicked := <-done:
+			return rethrow(panicked)
+		case <-time.After(extra):
+		}
 	}
 	go func() {
 		if rethrow(<-done) && late != nil {
