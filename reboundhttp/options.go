@@ -1,9 +1,14 @@
 package reboundhttp
 
 import (
+	"context"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
+
+	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/driver"
 )
 
 const defaultReplayLimit = 1 << 20
@@ -18,6 +23,17 @@ type options struct {
 	propagated  []string // hosts
 	replayLimit int64
 	paths       bool
+	ownKeys     bool // key is not the default
+	spread      bool
+	services    []service
+	pick        func(*http.Request) *rebound.Policy
+
+	// These are linked on demand, by the options that set them. They take a copy of
+	// the attempt, since a pointer given to a function value would move it to the heap.
+	holdEvents func(context.Context, attempt, *http.Response) (*http.Response, *driver.Outcome)
+	checkPiece func(context.Context, attempt, *http.Response) *driver.Outcome
+	resume     func(*sender, *http.Request, *http.Response)
+	refresh    func(context.Context, *sender, *http.Request, *exchange, *driver.Rules) (any, *driver.Outcome)
 }
 
 // WithKey chooses which requests share a breaker, limiter, bulkhead and budget: those for which
@@ -26,7 +42,7 @@ type options struct {
 func WithKey(key func(*http.Request) string) Option {
 	return func(o *options) {
 		if key != nil {
-			o.key = key
+			o.key, o.ownKeys = key, true
 		}
 	}
 }
@@ -70,8 +86,9 @@ type Classifier func(resp *http.Response, peek func() []byte) Decision
 // It cannot make a write safe to resend.
 func WithClassifier(classify Classifier) Option { return func(o *options) { o.classify = classify } }
 
-func hostKey(req *http.Request) string {
-	u := req.URL
+func hostKey(req *http.Request) string { return originKey(req.URL) }
+
+func originKey(u *url.URL) string {
 	switch {
 	case u.Port() != "":
 		return strings.ToLower(u.Host)

@@ -27,11 +27,14 @@ import (
 // cover all of it. A call that they cut short ends with DEADLINE_EXCEEDED.
 //
 // If a call that the handler makes under its context gives up, and the handler then fails, the
-// trailer has negative pushback, so that the hops above do not retry as well.
+// trailer has negative pushback, so that the hops above do not retry as well. So that this arrives in time, the context
+// of a handler whose calls have had to retry ends a little before its caller would leave.
 type Server struct {
 	engine   driver.Engine
 	priority func(context.Context) rebound.Priority
 	key      func(context.Context) string
+	pick     func(context.Context, string) *rebound.Policy
+	routes   rebound.Routes
 }
 
 // A ServerOption adjusts a Server.
@@ -61,6 +64,11 @@ func NewServer(p *rebound.Policy, opts ...ServerOption) (*Server, error) {
 	if err := s.engine.Serve(); err != nil {
 		return nil, err
 	}
+	if s.routes != nil {
+		if err := s.routes.Serve(); err != nil {
+			return nil, err
+		}
+	}
 	return s, nil
 }
 
@@ -80,7 +88,9 @@ func peerAddress(ctx context.Context) string {
 
 // Unary is a grpc.UnaryServerInterceptor.
 func (s *Server) Unary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (reply any, err error) {
-	err = s.guard(s.prioritized(ctx), s.clientOf(ctx), &handler{method: info.FullMethod, handle: func(hop *driver.Hop) (err error) {
+	awaited, patience := await(s.prioritized(ctx))
+	defer patience.End()
+	err = s.guard(awaited, s.clientOf(ctx), &handler{method: info.FullMethod, handle: func(hop *driver.Hop) (err error) {
 		reply, err = handle(hop, req)
 		return err
 	}})
@@ -89,7 +99,9 @@ func (s *Server) Unary(ctx context.Context, req any, info *grpc.UnaryServerInfo,
 
 // Stream is a grpc.StreamServerInterceptor.
 func (s *Server) Stream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	bounded := newBoundedStream(s.prioritized(stream.Context()), stream, info, s.clientOf(stream.Context()))
+	awaited, patience := await(s.prioritized(stream.Context()))
+	defer patience.End()
+	bounded := newBoundedStream(awaited, patience, stream, info, s.clientOf(stream.Context()))
 	return s.guard(&bounded.caller, bounded.call, &handler{method: info.FullMethod, stream: bounded, handle: func(hop *driver.Hop) error {
 		stop := bounded.limitTo(hop)
 		defer stop()
@@ -103,7 +115,11 @@ func (s *Server) Stream(service any, stream grpc.ServerStream, info *grpc.Stream
 }
 
 func (s *Server) guard(ctx context.Context, call *driver.Server, h *handler) error {
-	_, interrupted, err := s.engine.Call(ctx, h, nil, driver.Mode{Server: call})
+	engine, err := s.engineFor(ctx, h.method)
+	if err != nil {
+		return status.Error(codes.Internal, err.Error())
+	}
+	_, interrupted, err := engine.Call(ctx, h, nil, driver.Mode{Server: call})
 	if err == nil {
 		return nil
 	}

@@ -1,9 +1,8 @@
-// Package attempt carries an attempt's number in its context.
+// Package attempt carries an attempt's number, and a call's cost, in its context.
 package attempt
 
 import (
 	"context"
-	"sync/atomic"
 
 	"github.com/rebound-go/rebound/internal/seam"
 )
@@ -29,22 +28,42 @@ func (c *Context) String() string { return seam.Describe(c.Context) }
 
 // Number returns the number in the innermost Context, or 1 if there is none.
 func Number(ctx context.Context) int {
-	if numbered, ok := ctx.Value(key{}).(*Context); ok {
+	if numbered, ok := aboveCosts(ctx).Value(key{}).(*Context); ok {
 		return numbered.Number
 	}
 	return 1
 }
 
 // NeedsContext reports whether attempt n needs a Context of its own. A first attempt
-// does only to hide the number of an outer one.
+// does only to hide the number of an outer one, or a Cost.
 func NeedsContext(ctx context.Context, n int) bool { return n > 1 || ctx.Value(key{}) != nil }
 
-// SpentKey is the key of an *atomic.Bool in the context of a guarded handler. See driver.Hop.
-type SpentKey struct{}
+// News is what a call tells the guard of the handler that made it. Each is the key of a func() in the handler's context.
+type News uint8
 
-// Spend notes that a call has failed in a way that the handler's caller must not repeat.
-func Spend(ctx context.Context) {
-	if spent, ok := ctx.Value(SpentKey{}).(*atomic.Bool); ok {
-		spent.Store(true)
+// The news.
+const (
+	Spent    News = iota // it has failed in a way that the handler's caller must not repeat; see driver.Hop
+	Retrying             // it is about to wait for a retry; see driver.Patience
+)
+
+// Tell passes news on, if a guard is listening.
+//
+//go:noinline
+func Tell(ctx context.Context, news News) {
+	if hear, ok := ctx.Value(news).(func()); ok {
+		hear()
 	}
 }
+
+// Spend tells that a call is spent.
+func Spend(ctx context.Context) { Tell(ctx, Spent) }
+
+// ErrCallersTime is the cause of a handler's context that has used the time which its caller said that it had.
+var ErrCallersTime error = callersTime{}
+
+type callersTime struct{}
+
+func (callersTime) Error() string { return "the caller's time is up" }
+func (callersTime) Timeout() bool { return true }
+func (callersTime) Unwrap() error { return context.DeadlineExceeded }

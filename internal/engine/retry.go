@@ -6,6 +6,7 @@ import (
 
 	"github.com/rebound-go/rebound/backoff"
 	"github.com/rebound-go/rebound/driver"
+	"github.com/rebound-go/rebound/internal/attempt"
 	"github.com/rebound-go/rebound/internal/builtin"
 	"github.com/rebound-go/rebound/internal/event"
 	"github.com/rebound-go/rebound/internal/fault"
@@ -136,13 +137,14 @@ func (c *call) nextTurn(ctx context.Context, l *retryLoop) (time.Duration, stop)
 	case asked > l.retry.Schedule.Max:
 		return 0, stop{reason: fault.ReasonWaitTooLong}
 	}
-	if l.failover {
-		return 0, stop{}
+	var wait time.Duration
+	if !l.failover {
+		wait = c.nextWait(l, asked, 0)
 	}
-	wait := c.nextWait(l, asked, 0)
 	if !c.hasRoom(ctx, wait) {
 		return 0, stop{reason: fault.ReasonDeadline, ended: context.DeadlineExceeded}
 	}
+	attempt.Tell(ctx, attempt.Retrying)
 	return wait, stop{}
 }
 
