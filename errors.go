@@ -72,6 +72,13 @@ const (
 // error stays nil.
 func Permanent(err error) error { return fault.Mark(err, fault.Marks{Permanent: true}) }
 
+// IsPermanent reports whether an error has the mark of [Permanent], however it is wrapped.
+func IsPermanent(err error) bool {
+	var marks fault.Marks
+	marks.Gather(err)
+	return marks.Permanent
+}
+
 // RetryAfter marks an error as asking for a wait of at least d. If that is longer
 // than RETRY's maxWait, RETRY gives up instead of coming back early. A nil error
 // stays nil.

@@ -34,7 +34,14 @@ func httpRows() []Row {
 	return []Row{
 		{Name: "HTTP GET under RETRY(3), added", Floor: floor, Targets: []Target{{"retryablehttp", 3}}, Contenders: transports("RETRY(3)", 0)},
 		{Name: "HTTP GET under TIMEOUT > RETRY(3), added", Floor: floor, Targets: []Target{{Peer: Fastest}}, Contenders: transports("TIMEOUT(3s) > RETRY(3)", 3*time.Second)},
+		{Name: "HTTP GET to one of three endpoints, added", Floor: floor, Targets: []Target{{Peer: Fastest}}, Contenders: append([]Contender{{"rebound", get(threeReplicas)}}, transports("RETRY(3)", 0)[1:]...)},
 	}
+}
+
+// threeReplicas has no peer. It is timed beside what they add for a single host.
+func threeReplicas(base http.RoundTripper) http.RoundTripper {
+	return reboundhttp.NewTransport(base, rebound.MustParse("RETRY(3) > CB(50%)"), reboundhttp.WithEndpoints(reboundhttp.Endpoint{URL: "http://127.0.0.1:1"},
+		reboundhttp.Endpoint{URL: "http://127.0.0.1:2", Replica: true}, reboundhttp.Endpoint{URL: "http://127.0.0.1:3", Replica: true}))
 }
 
 func transports(line string, limit time.Duration) []Contender {

@@ -37,7 +37,7 @@ const Fastest = "fastest"
 
 // Rows returns every row.
 func Rows() []Row {
-	return slices.Concat(retryRows(), breakerRows(), composedRows(), limitRows(), bulkheadRows(), httpRows(), cacheRows(), sqlRows(), redisRows())
+	return slices.Concat(retryRows(), breakerRows(), composedRows(), limitRows(), bulkheadRows(), httpRows(), []Row{pollRow()}, cacheRows(), sqlRows(), redisRows())
 }
 
 var (

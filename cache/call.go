@@ -3,7 +3,6 @@ package cache
 import (
 	"context"
 	"errors"
-	"sync"
 
 	"github.com/rebound-go/rebound"
 	"github.com/rebound-go/rebound/driver"
@@ -38,7 +37,7 @@ func (c *Cache[K, V]) call(ctx context.Context, key K) (_ V, isAnswer bool, _ er
 	case r.retried && !gaveUp(err):
 		isAnswer = true
 	default:
-		isAnswer = isPermanent(err)
+		isAnswer = rebound.IsPermanent(err)
 	}
 	return r.value, isAnswer, err
 }
@@ -48,16 +47,3 @@ func gaveUp(err error) bool {
 	_, ok := err.(*rebound.ExhaustedError) //nolint:errorlint // one further down is the function's own
 	return ok
 }
-
-// isPermanent finds the mark of rebound.Permanent, by showing the error to a RETRY that has no filters.
-func isPermanent(err error) bool {
-	return !gaveUp(singleAttempt().Run(context.Background(), func(context.Context) error { return errors.Join(err) }))
-}
-
-var singleAttempt = sync.OnceValue(func() *rebound.Policy {
-	p, err := rebound.New([]rebound.Step{rebound.Retry{MaxAttempts: 1}})
-	if err != nil {
-		panic(err)
-	}
-	return p
-})

@@ -120,8 +120,9 @@ func TestCommandsPrintWhatTheDocsShow(t *testing.T) {
 
 func TestLinksLeadSomewhere(t *testing.T) {
 	link := regexp.MustCompile(`\]\(([^):#]*)(#[^)]*)?\)`)
+	samples := regexp.MustCompile("(?s)```.*?```")
 	for page, text := range pages(t) {
-		for _, match := range link.FindAllStringSubmatch(text, -1) {
+		for _, match := range link.FindAllStringSubmatch(samples.ReplaceAllString(text, ""), -1) {
 			target := page
 			if match[1] != "" {
 				target = filepath.Join(filepath.Dir(page), match[1])

@@ -84,6 +84,8 @@ func recommended() []*policy {
 		fromLine("auto", "BULKHEAD(auto) > TIMEOUT(10s)"),
 		fromLine("auto-rate", "RETRY(4, jitter:full) > LIMIT(auto, max:500/s)"),
 		fromLine("tokens", "LIMIT(90000/min)"),
+		fromLine("requests", "RETRY(3, jitter:full) > LIMIT(90000/min) > LIMIT(500/min, charge:call)"),
+		fromLine("transaction", "TIMEOUT(5s) > RETRY(30, waitDuration:5ms, backoff:2, maxWait:250ms, jitter:full, budget:10%) > CB(50%)"),
 		fromLine("long-form", "DEADLINE(30s) > TIMEOUT(2s) > RETRY(4, waitDuration:500ms, backoff:2, jitter:20%) > CB(60%, minCalls:10, wait:30s)"),
 		fromLine("reconnect", "RETRY(forever, waitDuration:100ms, backoff:2, maxWait:30s, jitter:full, resetAfter:1m)"),
 		fromLine("agent", "TIMEOUT(30s) > RETRY(3, jitter:full) > CB(50%)"),
@@ -107,6 +109,7 @@ var illustrations = []string{
 	"TIMEOUT(1s) > RETRY(2) > CB(50%)",                // input for the simulator
 	"RETRY(3, waitDuration:1ms)",                      // waits that suit an example or a test
 	"RETRY(3, waitDuration:1m)",
+	"TIMEOUT(2s) > RETRY(2, waitDuration:50ms) > CB(50%)",
 	"RETRY(3, waitDuration:10ms) > CB(50%)",
 	"CB(50%, shared:payments) > LIMIT(100/h, maxWait:0, shared:payments)", // needs Redis, whose own tests run it
 }

@@ -1,0 +1,50 @@
+package cookbook_test
+
+import (
+	"fmt"
+	"log"
+
+	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/config"
+	"github.com/rebound-go/rebound/reboundhttp"
+	"github.com/rebound-go/rebound/reboundtest"
+)
+
+// A request that one replica fails goes at once to the next.
+func Example_replicas() {
+	first, second := reboundtest.NewServer(reboundtest.Reply{Status: 503}), reboundtest.NewServer(reboundtest.Reply{Body: "from the second"})
+	defer first.Close()
+	defer second.Close()
+	a, b := first.URL, second.URL
+
+	client := reboundhttp.NewClient(rebound.MustParse("TIMEOUT(3s) > RETRY(3) > CB(50%)"), reboundhttp.WithEndpoints(
+		reboundhttp.Endpoint{URL: a},
+		reboundhttp.Endpoint{URL: b, Replica: true},
+	))
+
+	printResponse(client.Get(a + "/orders/42"))
+	// Output: 200 from the second
+}
+
+// One file gives each route its policy.
+func Example_routes() {
+	server := reboundtest.NewServer(reboundtest.Reply{Status: 503})
+	defer server.Close()
+	profiles, err := config.LoadBytes([]byte("reads: {match: GET /orders/, maxAttempts: 2, waitDuration: 1ms}"))
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	routes, err := profiles.Routes()
+	if err != nil {
+		log.Fatal(err)
+	}
+	client := reboundhttp.NewClient(nil, reboundhttp.WithRoutes(routes))
+
+	printResponse(client.Get(server.URL + "/orders/42"))
+	fmt.Println(len(server.Requests()), "attempts")
+	// Output:
+	// 503 Service Unavailable
+	//
+	// 2 attempts
+}
