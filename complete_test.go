@@ -51,7 +51,7 @@ func TestEveryStepAndKeyHasATypedForm(t *testing.T) {
 }
 
 func TestEveryFieldReachesThePolicy(t *testing.T) {
-	samples := []any{2, 7, 200, 0.3, 3.0, 3 * time.Second, "name", true, backoff.Full(), []int{503}, []int{7}, []string{"PUT"}, []string{"ABORTED"}}
+	samples := []any{2, 3, 7, 200, 503, 0.3, 3.0, 3 * time.Second, "name", true, backoff.Full(), []int{503}, []int{7}, []string{"PUT"}, []string{"ABORTED"}}
 	describe := func(step rebound.Step) (string, bool) {
 		p, err := rebound.New([]rebound.Step{step})
 		if err != nil {
@@ -61,7 +61,7 @@ func TestEveryFieldReachesThePolicy(t *testing.T) {
 	}
 	for _, base := range []rebound.Step{
 		rebound.Timeout{Duration: sec}, rebound.Deadline{Duration: sec}, rebound.Retry{Budget: 0.1}, rebound.CircuitBreaker{},
-		rebound.Limit{Limit: 5}, rebound.Bulkhead{MaxConcurrent: rebound.Auto}, rebound.Hedge{Quantile: 0.9},
+		rebound.Limit{Limit: 5}, rebound.Bulkhead{MaxConcurrent: rebound.Auto}, rebound.Hedge{Quantile: 0.9}, rebound.Fault{Rate: 0.1},
 	} {
 		before, _ := describe(base)
 		for field := range reflect.TypeOf(base).Fields() {

@@ -63,7 +63,7 @@ func TestALimitByTheCallIgnoresCosts(t *testing.T) {
 		rebound.Limit{Limit: 3, Per: time.Minute, MaxWait: rebound.None, PerCall: true}, rebound.Limit{Limit: 1000, Per: time.Minute, MaxWait: rebound.None},
 	})
 	wantIs(t, err, nil)
-	profiles, err := config.LoadBytes([]byte("both: {pipeline: '"+line+"'}\none: {limit: {rate: 3/min, maxWait: 0, charge: call}}\n"))
+	profiles, err := config.LoadBytes([]byte("both: {pipeline: '" + line + "'}\none: {limit: {rate: 3/min, maxWait: 0, charge: call}}\n"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -16,6 +16,9 @@ var ErrTimeout = seam.ErrTimeout
 // that left, and got no clear answer. Find out what happened before making it again.
 var ErrOutcomeUnknown = fault.ErrOutcomeUnknown
 
+// ErrInjected matches the error of an attempt that a FAULT failed on purpose, with no call.
+var ErrInjected = fault.ErrInjected
+
 // ErrRejected matches the error of a call whose function was never called, so
 // nothing was sent and nothing can have happened. That error is a
 // [*RejectedError], and also matches the sentinel of the step that refused.

@@ -13,6 +13,8 @@ import "github.com/rebound-go/rebound/internal/event"
 //	Duration time.Duration
 //	Reason   Reason
 //	From, To breaker.State
+//	Shadow   bool   // it is what a shadowed step would have done; Line is then that step
+//	Injected bool   // a FAULT brought it about
 //	Line     string
 //
 // HTTP requests also set Method, Host and Status, and Path if the transport was asked for it. For gRPC,
@@ -37,6 +39,8 @@ const (
 	EventCall          = event.Call          // the call ended, before any fallback: Attempt, Duration, and Err and Reason if it failed
 	EventStoreDown     = event.StoreDown     // a shared step is deciding without its store, or the store is unwell: Err, and the step as Line
 	EventStoreUp       = event.StoreUp       // it has its store back: Line
+	EventWait          = event.Wait          // a shadowed step would have had the call wait: Line, and Delay if that is known
+	EventFault         = event.Fault         // a FAULT is acting on an attempt: Line, and its Delay
 )
 
 // A Key is the path of keys that [Policy.For] has given a policy. A key may be a secret, so a Key prints and

@@ -82,7 +82,9 @@ func TestWhereAndWhenAGroupSendsEachAttempt(t *testing.T) {
 		{"RETRY(3)", "", fns{failWith(rebound.Permanent(errBoom)), succeed}, "a", 0, errBoom},
 		// A wait binds only the endpoint that asked for it.
 		{"RETRY(3)", "", fns{asks(time.Hour), succeed}, "ab", 0, nil},
-		{"RETRY(5)", "", fns{asks(20 * sec), fail}, "abbbb", 3 * sec, errBoom},
+		{"RETRY(5)", "", fns{asks(time.Hour), fail}, "abbbb", 3 * sec, errBoom},
+		{"DEADLINE(10s) > RETRY(3)", "", fns{asks(20 * sec), fail}, "abb", sec, errBoom},
+		{"RETRY(3)", "", fns{asks(20 * sec), fail}, "aba", 20 * sec, errBoom},
 		{"RETRY(3)", "", fns{asks(5 * sec), asks(20 * sec)}, "aba", 5 * sec, errBoom},
 		{"RETRY(3)", "", fns{asks(time.Hour), asks(time.Hour)}, "ab", 0, errBoom},
 		{"RETRY(2) > CB(50%)", "b", fns{asks(5 * sec), succeed}, "aa", 5 * sec, errBoom},
@@ -120,6 +122,15 @@ func TestEachEndpointHasItsOwnGates(t *testing.T) {
 		}
 		wantState(t, r.For("a"), breaker.Open)
 		wantState(t, r.For("b"), breaker.Closed)
+	})
+}
+
+func TestASpareThatRefusesCostsNoAttempt(t *testing.T) {
+	inBubble(t, "RETRY(2) > LIMIT(1/s, maxWait:0)", func(t *testing.T, r *rig) {
+		f := newFleet(r, false, outage(0, 0, sec), succeed)
+		wantIs(t, r.For("b").Run(t.Context(), succeed), nil)
+		wantIs(t, f.call(t.Context()), nil)
+		r.wantWaits(0, sec)
 	})
 }
 

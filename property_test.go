@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -52,6 +53,7 @@ func history(t *testing.T, seed uint64, opts ...rebound.Option) (transcript []st
 	rng := rand.New(rand.NewPCG(seed, 0))
 	line := randomline.Line(rng)
 	p, clock, world := inVirtualTime(line, append(opts, rebound.WithSeed(seed))...)
+	injects := strings.Contains(line, "FAULT") // and so has attempts with no call
 	endings := []error{
 		nil, nil, errBoom, errBoom, errBoom, rebound.Permanent(errBoom), rebound.RetryAfter(errBoom, 3*sec),
 		rebound.ErrOpen, fmt.Errorf("%w", &rebound.RejectedError{Err: rebound.ErrOpen}),
@@ -64,7 +66,7 @@ func history(t *testing.T, seed uint64, opts ...rebound.Option) (transcript []st
 		}
 		calls, last := 0, errBoom
 		fn := func(ctx context.Context) (_ int, err error) {
-			if calls++; rebound.Attempt(ctx) != calls {
+			if calls++; rebound.Attempt(ctx) != calls && !injects {
 				t.Errorf("%s: call %d is attempt %d", line, calls, rebound.Attempt(ctx))
 			}
 			if err = world.Wait(ctx, time.Duration(1+rng.IntN(900))*ms, nil); err == nil {
@@ -83,8 +85,8 @@ func history(t *testing.T, seed uint64, opts ...rebound.Option) (transcript []st
 		_, typed := errors.AsType[*rebound.RejectedError](err)
 		exhausted, gaveUp := errors.AsType[*rebound.ExhaustedError](err)
 		saysRejected := errors.Is(err, rebound.ErrRejected)
-		if saysRejected != (calls == 0) || typed != saysRejected || calls > 0 && errors.Is(err, rebound.ErrOpen) ||
-			(err == nil) != (last == nil) || gaveUp && exhausted.Attempts != calls {
+		miscounts := calls == 0 && !saysRejected || gaveUp && exhausted.Attempts != calls
+		if calls > 0 && (saysRejected || errors.Is(err, rebound.ErrOpen)) || typed != saysRejected || (err == nil) != (last == nil) || miscounts && !injects {
 			t.Errorf("seed %d, %s: %v after %d calls, the last with %v", seed, line, err, calls, last)
 		}
 		if saysRejected {

@@ -35,9 +35,15 @@ func (b *stepBuilder) word(key, word string) {
 	}
 }
 
+func (b *stepBuilder) flag(key string, set bool) {
+	if set {
+		b.word(key, "true")
+	}
+}
+
 // choice gives the word that an enumeration's value stands for.
 func (b *stepBuilder) choice(key string, value int, words ...string) {
-	if value >= len(words) {
+	if value >= len(words) || value > 0 && words[value] == "" {
 		b.fail(key, "is not one of the named constants")
 		return
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rebound-go/rebound/backoff"
+	"github.com/rebound-go/rebound/breaker"
 	"github.com/rebound-go/rebound/internal/builtin"
 	"github.com/rebound-go/rebound/internal/engine"
 	"github.com/rebound-go/rebound/internal/spec"
@@ -148,6 +149,8 @@ type CircuitBreaker struct {
 	Timeout     time.Duration // limits each attempt, as the Timeout step does
 	SlowCall    time.Duration // a success that takes longer counts as a failure
 	Shared      string        // a name in the policy's Store; none by default
+	Shadow      bool          // it only reports what it would have done
+	Force       breaker.State // ForcedOpen or ForcedClosed; neither by default
 }
 
 func (c CircuitBreaker) build(b *stepBuilder) {
@@ -162,6 +165,8 @@ func (c CircuitBreaker) build(b *stepBuilder) {
 	b.duration("timeout", c.Timeout)
 	b.duration("slowCall", c.SlowCall)
 	b.name("shared", c.Shared)
+	b.flag("shadow", c.Shadow)
+	b.choice("force", int(c.Force), "", "", "", "open", "closed")
 }
 
 // Limit is LIMIT.
@@ -174,6 +179,7 @@ type Limit struct {
 	Max       int                 // with Auto, the most calls in each Per: no bound by default
 	PerCall   bool                // charge:call: each call counts as 1, whatever its cost
 	Shared    string              // a name in the policy's Store; none by default
+	Shadow    bool                // it only reports what it would have done
 }
 
 func (l Limit) build(b *stepBuilder) {
@@ -196,6 +202,7 @@ func (l Limit) build(b *stepBuilder) {
 		b.word("charge", "call")
 	}
 	b.name("shared", l.Shared)
+	b.flag("shadow", l.Shadow)
 }
 
 // Bulkhead is BULKHEAD.
@@ -204,6 +211,7 @@ type Bulkhead struct {
 	Queue         int           // how many may wait: none by default, or 10,000 with Auto
 	MaxWait       time.Duration // in the queue: 1m by default, brief with Auto, or None for no queue
 	Min, Max      int           // with Auto, the bounds of the limit: 1 and 100,000 by default
+	Shadow        bool          // it only reports what it would have done
 }
 
 func (h Bulkhead) build(b *stepBuilder) {
@@ -221,6 +229,7 @@ func (h Bulkhead) build(b *stepBuilder) {
 	}
 	b.count("min", h.Min)
 	b.count("max", h.Max)
+	b.flag("shadow", h.Shadow)
 }
 
 // Hedge is HEDGE. It needs After or Quantile.
@@ -241,4 +250,20 @@ func (h Hedge) build(b *stepBuilder) {
 	b.share("budget", h.Budget)
 	b.count("reserve", h.Reserve)
 	b.list("methods", h.Methods)
+}
+
+// Fault is FAULT. It fails or slows some attempts on purpose, to rehearse trouble.
+type Fault struct {
+	Rate   float64       // the share of what passes it: 0.05 is 5%
+	Status int           // the HTTP status to answer with, in place of an error
+	Delay  time.Duration // how much slower the attempt is; it then goes ahead, unless Status is set too
+}
+
+func (f Fault) build(b *stepBuilder) {
+	b.step.Kind = builtin.Fault
+	if b.share("rate", f.Rate); f.Rate == 0 {
+		b.put("rate", spec.Value{Form: spec.Percent})
+	}
+	b.count("status", f.Status)
+	b.duration("delay", f.Delay)
 }

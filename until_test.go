@@ -27,7 +27,9 @@ func counter() func(context.Context) (int, error) {
 	return func(context.Context) (int, error) { return int(n.Add(1)), nil }
 }
 
-func atLeast(n int) rebound.CallOption[int] { return rebound.Until(func(got int) bool { return got >= n }) }
+func atLeast(n int) rebound.CallOption[int] {
+	return rebound.Until(func(got int) bool { return got >= n })
+}
 
 func TestPollingIsNoFailure(t *testing.T) {
 	var log bytes.Buffer

@@ -69,7 +69,7 @@ func TestForeverTakesUpANewDefinition(t *testing.T) {
 		"TIMEOUT(1s)":            func(r *rig, err error) { wantGaveUp(r.t, err, 2, rebound.ReasonAttempts) },
 		"TIMEOUT(1s) > RETRY(forever) > CB(minCalls:1, wait:1h)": func(r *rig, _ error) {
 			wantState(r.t, r.For("k"), breaker.Open)
-			wantState(r.t, r.Policy, breaker.Closed)
+			wantState(r.t, r.For("other"), breaker.Closed)
 		},
 	} {
 		inBubble(t, "DEADLINE(10s) > RETRY(forever)", func(t *testing.T, r *rig) {

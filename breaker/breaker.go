@@ -90,7 +90,7 @@ func New(cfg Config) (*Breaker, error) {
 		return nil, err
 	}
 	b := &Breaker{cfg: cfg}
-	b.phase.Store(&phase{})
+	b.phase.Store(&phase{state: cfg.Initial})
 	b.timed.Store(cfg.SlowCall > 0)
 	b.window = newWindow(&cfg, 0)
 	b.settle()

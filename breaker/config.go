@@ -37,6 +37,8 @@ type Config struct {
 	HalfOpen int
 	// SlowCall, if set, makes a success that took longer count as a failure.
 	SlowCall time.Duration
+	// Initial is the state of a new breaker: Closed, ForcedOpen or ForcedClosed. Update ignores it.
+	Initial State
 }
 
 // WaitAfter returns how long the breaker stays open once the given number of probes have failed in a row.
@@ -71,6 +73,8 @@ func (c Config) resolved() (Config, error) {
 		problem = "MinCalls, Window and HalfOpen must not be negative"
 	case c.TimeWindow < 0 || c.Wait < 0 || c.SlowCall < 0:
 		problem = "TimeWindow, Wait and SlowCall must not be negative"
+	case c.Initial != Closed && c.Initial != ForcedOpen && c.Initial != ForcedClosed:
+		problem = "Initial must be Closed or forced"
 	case c.MaxWait < c.Wait:
 		problem = "MaxWait is shorter than Wait"
 	case c.Window > MaxWindow || c.HalfOpen > MaxHalfOpen:

@@ -11,6 +11,29 @@ func (b *Breaker) State(now time.Time) State {
 	return current.state
 }
 
+// Counts are what a breaker has seen.
+type Counts struct {
+	Calls, Failures int       // in its window, which is empty unless it is closed
+	ReopensAt       time.Time // when it admits probes; zero unless it is open
+}
+
+// Counts changes nothing.
+func (b *Breaker) Counts(now time.Time) (c Counts) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch current := b.phase.Load(); {
+	case current.state == Closed:
+		t := b.window.total(now, b.started.Load())
+		c.Calls, c.Failures = t.calls, t.failures
+	case current.state == Open && now.Before(current.until):
+		c.ReopensAt = current.until
+	}
+	return c
+}
+
+// Used reports whether it has ever admitted a call that counts.
+func (b *Breaker) Used() bool { return b.started.Load() > 0 }
+
 // InBlip reports whether the breaker is refusing calls for what may be a blip. It is if calls were succeeding less than
 // Wait before it opened, and at most one probe has failed since. It never is under a wait that does not grow.
 func (b *Breaker) InBlip() bool { return b.phase.Load().blip }

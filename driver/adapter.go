@@ -19,7 +19,7 @@ type Engine interface {
 }
 
 // An Adapter makes one kind of call. It may also be a [Keyer], a [Describer], a [Streamer], an
-// [Overlapper] and a [Quoter]. The request comes apart from the adapter, so that one adapter serves many calls.
+// [Overlapper], a [Quoter] and a [Faker]. The request comes apart from the adapter, so that one adapter serves many calls.
 type Adapter interface {
 	// Attempt sends the request once. It may return an answer with a failure, as a 503 is.
 	Attempt(ctx context.Context, request any, rules *Rules) (answer any, failure *Outcome)
@@ -72,10 +72,19 @@ type Quota struct {
 	Reset     time.Duration
 }
 
+// A Faker has failures of its own kind, for a FAULT to inject. Any other adapter's attempt fails with a plain error.
+type Faker interface {
+	// Fake returns what Attempt would if the other side answered with an HTTP status, or with 0 could
+	// not be reached. It sends nothing, and its failure is never nil.
+	Fake(request any, status int, rules *Rules) (answer any, failure *Outcome)
+}
+
 // Mode adjusts the engine for one call.
 type Mode struct {
 	// OwnTimeout leaves it to the adapter to enforce Rules.Timeout, as one must whose answers stay open.
 	OwnTimeout bool
+	// HostKey says that the adapter's keys are hosts, which a snapshot may show. Any other key may be a secret.
+	HostKey bool
 	// Server is set for a call that a server is handling.
 	Server *Server
 }

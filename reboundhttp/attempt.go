@@ -93,6 +93,7 @@ func (s *sender) Attempt(ctx context.Context, request any, rules *driver.Rules) 
 
 // attempt resends what net/http would have, were it not kept from resending writes. That costs no attempt.
 func (s *sender) attempt(ctx context.Context, req *http.Request, e *exchange, rules *driver.Rules) (any, *driver.Outcome) {
+	req = e.addressed(req)
 	var waited time.Duration
 	for resends := 0; ; resends++ {
 		var a attempt

@@ -53,7 +53,7 @@ func (e *endpoint) covers(u *url.URL) bool {
 	return under && (rest == "" || rest[0] == '/') && u.Opaque == "" && e.hasOrigin(u) && !strings.Contains(u.Path+"/", "/../")
 }
 
-// translate returns the URL at this endpoint for one that another covers. The other's own parameters stay behind.
+// translate returns the URL at this endpoint for one that another covers. It has neither one's own parameters.
 func (e *endpoint) translate(u *url.URL, from *endpoint) *url.URL {
 	moved := *u
 	moved.Scheme, moved.Host, moved.User = e.url.Scheme, e.url.Host, nil
@@ -70,11 +70,37 @@ func (e *endpoint) translate(u *url.URL, from *endpoint) *url.URL {
 		name, _ = url.QueryUnescape(name)
 		return pair == "" || own.Has(name) || others.Has(name)
 	})
-	if e.url.RawQuery != "" {
-		pairs = append(pairs, e.url.RawQuery)
-	}
 	moved.RawQuery = strings.Join(pairs, "&")
 	return &moved
+}
+
+// move sends a copy of a request, which is under the first endpoint's URL, to this one.
+func (e *endpoint) move(req *http.Request, first *endpoint) *http.Request {
+	moved := req.WithContext(req.Context())
+	moved.URL = e.translate(req.URL, first)
+	if own := e.url.RawQuery; own != "" {
+		moved.URL.RawQuery = strings.TrimPrefix(moved.URL.RawQuery+"&"+own, "&")
+	}
+	if req.Host == req.URL.Host {
+		moved.Host = ""
+	}
+	return moved
+}
+
+// dress returns a copy of a request with the headers that this endpoint may see, and the given ones of its own.
+func (e *endpoint) dress(req *http.Request, own http.Header) *http.Request {
+	if e.family == 0 && len(own) == 0 {
+		return req
+	}
+	dressed := req.WithContext(req.Context())
+	dressed.Header = e.headerFor(req.Header, own)
+	if e.family != 0 {
+		dressed.Host, dressed.Trailer = "", nil
+	}
+	if host := own["Host"]; len(host) > 0 { // which net/http ignores in a header
+		dressed.Host = host[0]
+	}
+	return dressed
 }
 
 // aboutContent are the headers that say what a request holds, and what it wants back. They are all that an
@@ -85,11 +111,7 @@ var aboutContent = []string{
 	"Connection", "Upgrade", "Sec-Websocket-Key", "Sec-Websocket-Version", "Sec-Websocket-Extensions",
 }
 
-// headerFor returns the header of a request to this endpoint, which is then to have the given one too.
 func (e *endpoint) headerFor(callers, own http.Header) http.Header {
-	if e.family == 0 && len(own) == 0 {
-		return callers
-	}
 	header := make(http.Header, len(callers)+len(own))
 	for spelling, values := range callers {
 		name := http.CanonicalHeaderKey(spelling)
@@ -101,4 +123,29 @@ func (e *endpoint) headerFor(callers, own http.Header) http.Header {
 		header[name] = slices.Clip(values)
 	}
 	return header
+}
+
+// A stop is in the context of a request that was sent to any endpoint but the first.
+type stop struct {
+	at, first *endpoint
+	named     *endpoint // the one that its answer's Location means, although that is spelt as the first's; or nil
+}
+
+type stopKey struct{}
+
+// stopOf returns nil unless a response came from such a request.
+func stopOf(resp *http.Response) *stop {
+	if resp == nil || resp.Request == nil {
+		return nil
+	}
+	s, _ := resp.Request.Context().Value(stopKey{}).(*stop)
+	return s
+}
+
+// askedOf returns the URL that a response's request had for its caller, if a replica took it, and otherwise its own.
+func askedOf(resp *http.Response) *url.URL {
+	if s := stopOf(resp); s != nil && s.at.family == 0 {
+		return s.first.url
+	}
+	return resp.Request.URL
 }

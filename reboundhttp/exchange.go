@@ -17,6 +17,16 @@ type exchange struct {
 	bodyTaken atomic.Bool   // the body went to the base transport, which closes it
 	write     *write        // nil if the request is simply safe to repeat
 	keyed     bool          // it is a write with an Idempotency-Key
+
+	move func(*http.Request) *http.Request // to an endpoint, unless it is nil
+}
+
+// addressed returns a request of the exchange as it is to be sent.
+func (e *exchange) addressed(req *http.Request) *http.Request {
+	if e.move == nil {
+		return req
+	}
+	return e.move(req)
 }
 
 // bare is the exchange of every request that has nothing to keep. It is never written.

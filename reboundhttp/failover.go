@@ -14,7 +14,7 @@ import (
 // WithEndpoints lets a request under the first endpoint's URL go to any of them. The first that is healthy is preferred. A retry
 // or a hedge goes to another with no wait, and one whose breaker is open is passed over. Each has a breaker, limiter and bulkhead of its own.
 //
-// Only the first and its replicas get the caller's headers, and so only among them is a write resent under its Idempotency-Key.
+// Only the first and its replicas get the caller's headers, and so a write with the caller's Idempotency-Key stays among them.
 // Give the option once for each service. If an endpoint's URL is not valid, every request fails with an error that says so.
 func WithEndpoints(endpoints ...Endpoint) Option {
 	checked, err := checkEndpoints(endpoints)
@@ -47,6 +47,7 @@ func checkEndpoints(given []Endpoint) (checked []*endpoint, _ error) {
 // A service takes the requests that may go to several places. It is a *failover, linked on demand.
 type service interface {
 	start(s *sender)
+	owns(redirected *http.Request) bool
 	covers(req *http.Request) bool
 	call(ctx context.Context, engine driver.Engine, request any) (answer any, interrupted bool, err error)
 }
@@ -63,8 +64,10 @@ func (f *failover) start(s *sender) {
 	f.sender, f.group = s, s.engine.Group(len(f.endpoints), s.spread)
 }
 
+func (f *failover) owns(redirected *http.Request) bool { return f.foreignSource(redirected) != nil }
+
 func (f *failover) covers(req *http.Request) bool {
-	return f.err != nil || f.endpoints[0].covers(req.URL) || f.foreignSource(req) != nil
+	return f.err != nil || f.endpoints[0].covers(req.URL)
 }
 
 func (f *failover) call(ctx context.Context, engine driver.Engine, request any) (any, bool, error) {
@@ -75,23 +78,16 @@ func (f *failover) call(ctx context.Context, engine driver.Engine, request any) 
 	if engine != f.engine {
 		group = group.Under(engine)
 	}
-	return group.Call(ctx, f, request, driver.Mode{OwnTimeout: true})
+	return group.Call(ctx, f, request, f.mode())
 }
-
-// endpointKey finds, in the context of a request that was sent, the endpoint that it went to, unless that is the first or a replica.
-type endpointKey struct{}
 
 // foreignSource returns the endpoint whose redirect led to a request, if that is neither the first nor a replica.
 // http.Client has put the caller's headers on such a request, since it takes the redirect for the first endpoint's.
 func (f *failover) foreignSource(req *http.Request) *endpoint {
-	if req.Response == nil || req.Response.Request == nil {
-		return nil
+	if s := stopOf(req.Response); s != nil && s.at.family != 0 && slices.Contains(f.endpoints, s.at) {
+		return s.at
 	}
-	source, _ := req.Response.Request.Context().Value(endpointKey{}).(*endpoint)
-	if !slices.Contains(f.endpoints, source) {
-		return nil
-	}
-	return source
+	return nil
 }
 
 // A placed request is one of the sender's, with its form for one endpoint.
@@ -112,20 +108,41 @@ func placementOf(request any) placed {
 }
 
 func (f *failover) Reaches(request any, at int, rules *driver.Rules) bool {
-	p, family := placementOf(request), f.endpoints[at].family
+	p, to := placementOf(request), f.endpoints[at]
 	req, e := unpack(p.source)
-	if source := f.foreignSource(req); source != nil {
-		return family == source.family
+	if named := f.namedBy(req); named != nil { // which is tried first, and only its replicas after that
+		return to == named || p.to != nil && to.family == named.family
 	}
-	switch rest, resumes := req.Context().Value(remainderKey{f.sender}).(remainder); {
-	case resumes: // one service's validator means nothing to another
-		return family == rest.family
-	case req.Response != nil, e.keyed && p.overlapped:
-		return family == 0
-	case e.write.mayHaveActed() && !listedEverywhere(rules, methodOf(req)):
-		return family == e.write.family.Load()
+	listed := listedEverywhere(rules, methodOf(req))
+	switch {
+	case e.keyed && (p.overlapped || !listed && e.write.addedKey == ""): // its caller may have sent it before, or may again
+		return to.family == 0
+	case e.write.mayHaveActed() && (e.keyed || !listed):
+		return to.family == e.write.family.Load()
 	}
 	return true
+}
+
+// namedBy returns the endpoint that a redirect or the rest of a download belongs to, or nil for any other request.
+func (f *failover) namedBy(req *http.Request) *endpoint {
+	rest, resumes := req.Context().Value(remainderKey{f.sender}).(remainder)
+	s := stopOf(req.Response)
+	var named *endpoint
+	switch {
+	case resumes && rest.from != nil:
+		named = rest.from.at
+	case resumes:
+	case req.Response == nil:
+		return nil
+	case s != nil && s.at.family != 0:
+		named = s.at
+	case s != nil:
+		named = s.named
+	}
+	if !slices.Contains(f.endpoints, named) {
+		return f.endpoints[0]
+	}
+	return named
 }
 
 func (f *failover) Key(request any) string { return f.sender.Key(placementOf(request).source) }
@@ -144,34 +161,16 @@ func (f *failover) Route(request any, at int) any {
 		return &p
 	}
 	req, e := unpack(p.source)
-	routed := f.address(req, p.to)
-	if p.routed = routed; e != &bare {
-		shared := &exchange{original: routed, spool: e.spool, write: e.write, keyed: e.keyed && p.to.family == 0}
-		shared.bodyTaken.Store(true) // it gets its own from GetBody
-		p.routed = shared
-	}
-	return &p
-}
-
-// address returns a copy of a request, as it is to go to an endpoint.
-func (f *failover) address(req *http.Request, to *endpoint) *http.Request {
-	routed, own := req.WithContext(req.Context()), to.header
+	own := p.to.header
+	routed := &exchange{spool: e.spool, write: e.write, keyed: e.keyed && p.to.family == 0}
+	routed.bodyTaken.Store(true) // it gets its own from GetBody
 	if f.foreignSource(req) == nil {
-		routed.URL = to.translate(req.URL, f.endpoints[0])
-	} else if !to.hasOrigin(req.URL) {
+		routed.move = func(req *http.Request) *http.Request { return p.to.move(req, f.endpoints[0]) }
+	} else if !p.to.hasOrigin(req.URL) {
 		own = nil
 	}
-	routed.Header = to.headerFor(req.Header, own)
-	if to.family != 0 {
-		routed.Host, routed.Trailer = "", nil
-	}
-	if req.Host == req.URL.Host {
-		routed.Host = ""
-	}
-	if host := own["Host"]; len(host) > 0 { // which net/http ignores in a header
-		routed.Host = host[0]
-	}
-	return routed
+	routed.original, p.routed = p.to.dress(req, own), routed
+	return &p
 }
 
 func (f *failover) Attempt(ctx context.Context, request any, rules *driver.Rules) (answer any, failure *driver.Outcome) {
@@ -180,46 +179,57 @@ func (f *failover) Attempt(ctx context.Context, request any, rules *driver.Rules
 	if e.write != nil {
 		e.write.family.Store(p.to.family)
 	}
+	var at *stop
+	if p.to != f.endpoints[0] {
+		at = &stop{at: p.to, first: f.endpoints[0]}
+		ctx = context.WithValue(ctx, stopKey{}, at)
+	}
 	if p.to.family == 0 {
 		answer, failure = f.sender.Attempt(ctx, p.routed, rules)
 	} else { // with no refresh, whose credentials are the caller's
-		answer, failure = f.attempt(context.WithValue(ctx, endpointKey{}, p.to), req, e, rules)
+		answer, failure = f.attempt(ctx, req, e, rules)
 	}
-	resp, answered := answer.(*http.Response)
-	if answered && p.to != f.endpoints[0] {
-		f.restate(resp, req, p.to)
+	resp, _ := answer.(*http.Response)
+	if resp != nil && at != nil {
+		at.restate(resp)
 	}
-	if failure != nil && (!answered && failure.Trouble == driver.Failing || failure.Trouble == driver.Throttling && f.classify == nil) {
-		failure.Local = true // such as a name that is not found, or a quota that is spent
+	if failure != nil && f.isLocal(failure, resp, p.to) {
+		failure.Local = true
 	}
 	return answer, failure
 }
 
+// isLocal reports whether another endpoint might mend a failure that no retry at this one would, such as
+// a name that is not found, a quota that is spent, or a spare's credentials that have expired.
+func (f *failover) isLocal(failure *driver.Outcome, resp *http.Response, at *endpoint) bool {
+	if resp == nil {
+		return failure.Trouble == driver.Failing
+	}
+	return f.classify == nil && (failure.Trouble == driver.Throttling || at.family != 0 && denies(resp))
+}
+
 // restate mends what http.Client would misread in a response, which it takes to be from the first endpoint.
-func (f *failover) restate(resp *http.Response, sent *http.Request, from *endpoint) {
-	if from.family != 0 {
+func (s *stop) restate(resp *http.Response) {
+	if s.at.family != 0 {
 		resp.Header.Del("Set-Cookie")
 	}
-	location := resp.Header.Get("Location")
-	if location == "" {
-		return
+	target, err := resp.Location()
+	switch {
+	case err != nil:
+	case s.at.family == 0 && s.at.covers(target):
+		s.named = s.at
+		resp.Header.Set("Location", s.first.translate(target, s.at).String())
+	case resp.StatusCode/100 == 3:
+		resp.Header.Set("Location", target.String())
 	}
-	target, err := sent.URL.Parse(location)
-	if err != nil {
-		return
-	}
-	if from.family == 0 && from.covers(target) {
-		target = f.endpoints[0].translate(target, from)
-	}
-	resp.Header.Set("Location", target.String())
 }
 
 func (f *failover) Describe(request, answer any) driver.Target {
-	request = placementOf(request).routed
 	if resp, ok := answer.(*http.Response); ok { // it may be a hedge's
-		request = resp.Request
+		return f.sender.Describe(resp.Request, answer)
 	}
-	return f.sender.Describe(request, answer)
+	req, e := unpack(placementOf(request).routed)
+	return f.sender.Describe(e.addressed(req), nil)
 }
 
 func (f *failover) Overlap(request any, methods []string) (any, bool) {
@@ -229,4 +239,10 @@ func (f *failover) Overlap(request any, methods []string) (any, bool) {
 
 func (f *failover) Discard(request, answer any) {
 	f.sender.Discard(placementOf(request).source, answer)
+}
+
+func (f *failover) Fake(request any, code int, rules *driver.Rules) (any, *driver.Outcome) {
+	answer, failure := f.sender.Fake(placementOf(request).routed, code, rules)
+	failure.Local = failure.Trouble == driver.Throttling
+	return answer, failure
 }

@@ -95,7 +95,10 @@ func TestTheRuleForWritesHoldsAcrossEndpoints(t *testing.T) {
 		{quick, lost, true, true, "1 1 false"},
 		{quick, lost, true, false, "3 0 true"},
 		{quick, reply{Status: 503}, true, false, "3 0 false"},
-		{quick, throttled, true, false, "1 1 false"},
+		{quick, throttled, true, false, "1 0 false"},
+		{"RETRY(3, waitDuration:1ms, methods:POST)", throttled, true, false, "1 1 false"},
+		{"RETRY(3, waitDuration:1ms, methods:POST)", lost, true, false, "3 0 true"},
+		{"RETRY(3, waitDuration:1ms, status:409)", reply{Status: 409}, true, false, "3 0 false"},
 		{quick, throttled, false, false, "1 1 false"},
 		{"RETRY(3, status:503)", reply{Status: 429, Body: "insufficient_quota"}, false, false, "1 1 false"},
 		{"RETRY(3, methods:POST)", lost, false, false, "1 1 false"},
@@ -180,9 +183,67 @@ func TestARedirectFromAReplicaStaysAmongReplicas(t *testing.T) {
 func TestRenewedCredentialsNeverReachAnotherProvider(t *testing.T) {
 	other := scripted(t, reply{Status: 401})
 	refresh := reboundhttp.WithRefresh(func(context.Context, *http.Response) (http.Header, error) { return bearer("first-secret"), nil })
-	c := newClient(t, refusing(), slowly, refresh, reboundhttp.WithEndpoints(endpoint{URL: "http://down.test"}, endpoint{URL: other.URL}))
+	c := newClient(t, refusing(), "RETRY(2)", refresh, reboundhttp.WithEndpoints(endpoint{URL: "http://down.test"}, endpoint{URL: other.URL}))
 	if got := c.get("http://down.test"); got.status != 401 || len(other.Requests()) != 1 {
 		t.Error(got, other.Requests())
+	}
+}
+
+func TestReplicasAreOneOriginAndARedirectGoesWhereItSays(t *testing.T) {
+	var refreshes atomic.Int32
+	var leader string
+	replica := func(leads bool) string {
+		url, _ := plain(t, func(w http.ResponseWriter, r *http.Request) {
+			switch {
+			case r.Header.Get("Authorization") != "Bearer 1":
+				w.WriteHeader(http.StatusUnauthorized)
+			case r.URL.Path == "/old":
+				http.Redirect(w, r, "/new", http.StatusTemporaryRedirect)
+			case !leads:
+				http.Redirect(w, r, leader+r.URL.Path, http.StatusTemporaryRedirect)
+			}
+		})
+		return url
+	}
+	leader = replica(true)
+	refresh := reboundhttp.WithRefresh(func(_ context.Context, rejected *http.Response) (http.Header, error) {
+		if "http://"+rejected.Request.URL.Host != leader {
+			return nil, nil
+		}
+		return bearer(fmt.Sprint(refreshes.Add(1))), nil
+	})
+	c := newClient(t, nil, slowly, refresh, reboundhttp.WithSpread(), reboundhttp.WithEndpoints(endpoint{URL: leader}, endpoint{URL: replica(false), Replica: true}))
+	for range 20 {
+		if got := c.do(request(t, "POST", leader+"/old", strings.NewReader("pay"))); got.status != 200 || refreshes.Load() != 1 {
+			t.Fatal(got, refreshes.Load())
+		}
+	}
+}
+
+func TestTheFirstsQueryIsInNoLocation(t *testing.T) {
+	replica := scripted(t, reply{Status: 201, Header: header("Location", "/orders/7?a=b")})
+	c := newClient(t, refusing(), slowly, reboundhttp.WithEndpoints(endpoint{URL: "http://down.test?key=secret"}, endpoint{URL: replica.URL, Replica: true}))
+	resp, err := c.Do(request(t, "POST", "http://down.test/orders", nil))
+	if err != nil || resp.Body.Close() != nil || resp.Header.Get("Location") != "http://down.test/orders/7?a=b" {
+		t.Error(resp, err)
+	}
+}
+
+func TestAnotherProvidersRedirectIntoASecondServiceTakesNoCredentials(t *testing.T) {
+	files := scripted(t)
+	other := scripted(t, reply{Status: 302, Header: header("Location", files.URL)})
+	c := newClient(t, refusing(), slowly, reboundhttp.WithEndpoints(endpoint{URL: files.URL}), reboundhttp.WithEndpoints(endpoint{URL: "http://down.test"}, endpoint{URL: other.URL}))
+	req := request(t, "GET", "http://down.test", nil)
+	req.Header.Set("X-Api-Key", "secret")
+	if got := c.do(req); got.status != 200 || files.Requests()[0].Header.Get("X-Api-Key") != "" {
+		t.Error(got, files.Requests())
+	}
+}
+
+func TestASparesExpiredKeyDoesNotEndTheCall(t *testing.T) {
+	first, spare := scripted(t, reply{Status: 503}, reply{}), scripted(t, reply{Status: 401})
+	if got := newClient(t, nil, quick, reboundhttp.WithEndpoints(endpoint{URL: first.URL}, endpoint{URL: spare.URL})).get(first.URL); got.status != 200 {
+		t.Error(got)
 	}
 }
 

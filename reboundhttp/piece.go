@@ -22,7 +22,7 @@ type remainder struct {
 	validator, value string // a header's name, and its value
 	encoding         string
 	decompressed     bool  // by net/http, so that a position here is none at the server
-	family           int32 // of the endpoint that it is from
+	from             *stop // where the latest piece came from, unless that was the first endpoint
 }
 
 // remainderKey finds the remainder that a request of this sender's asks for.
@@ -33,9 +33,6 @@ func remainderOf(resp *http.Response) (r remainder, ok bool) {
 	r.next, r.end, r.size, ok = extentOf(resp)
 	r.validator, r.value = strongValidator(resp.Header)
 	r.encoding, r.decompressed = resp.Header.Get("Content-Encoding"), resp.Uncompressed
-	if from, foreign := resp.Request.Context().Value(endpointKey{}).(*endpoint); foreign {
-		r.family = from.family
-	}
 	return r, ok && r.validator != ""
 }
 

@@ -122,7 +122,8 @@ func (r *refresher) renew(ctx context.Context, req *http.Request, resp *http.Res
 	if timeout > 0 {
 		expired = time.After(timeout)
 	}
-	rejected := copyOf(resp) //nolint:bodyclose // it is in memory
+	rejected := copyOf(resp)             //nolint:bodyclose // it is in memory
+	rejected.Request.URL = new(*req.URL) // a replica is the same origin as the first endpoint
 	for {
 		current, own := r.join(req, known)
 		if own {
@@ -245,7 +246,7 @@ func originOf(req *http.Request) [3]string {
 // leftItsOrigin reports whether any redirect on the way to a request led to another scheme, host or port.
 func leftItsOrigin(req *http.Request) bool {
 	for from := req.Response; from != nil; from = from.Request.Response {
-		if from.Request == nil || from.Request.URL.Scheme != req.URL.Scheme || hostKey(from.Request) != hostKey(req) {
+		if from.Request == nil || askedOf(from).Scheme != req.URL.Scheme || originKey(askedOf(from)) != hostKey(req) {
 			return true
 		}
 	}

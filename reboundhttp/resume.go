@@ -78,6 +78,7 @@ func (b *resumedBody) take(resp *http.Response) {
 	if _, _, size, _ := extentOf(resp); b.rest.end < 0 {
 		b.rest.end, b.rest.size = size, size
 	}
+	b.rest.from = stopOf(resp)
 	b.began, b.partial, b.ended = b.rest.next, resp.StatusCode == http.StatusPartialContent, nil
 	b.mu.Lock()
 	defer b.mu.Unlock()

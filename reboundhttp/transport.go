@@ -87,13 +87,26 @@ func (s *sender) run(req *http.Request, request any) (answer any, interrupted bo
 			engine = picked.Engine()
 		}
 	}
+	if service := s.serviceFor(req); service != nil {
+		return service.call(req.Context(), engine, request)
+	}
+	return engine.Call(req.Context(), s, request, s.mode())
+}
+
+// serviceFor returns nil for a request that has only one place to go.
+func (s *sender) serviceFor(req *http.Request) (found service) {
 	for _, each := range s.services {
-		if each.covers(req) {
-			return each.call(req.Context(), engine, request)
+		if each.owns(req) {
+			return each
+		}
+		if found == nil && each.covers(req) {
+			found = each
 		}
 	}
-	return engine.Call(req.Context(), s, request, driver.Mode{OwnTimeout: true})
+	return found
 }
+
+func (s *sender) mode() driver.Mode { return driver.Mode{OwnTimeout: true, HostKey: !s.ownKeys} }
 
 // call is run, with its result as RoundTrip's.
 func (t *Transport) call(req *http.Request, request any) (*http.Response, error) {

@@ -69,9 +69,13 @@ func (w *write) misleads(resp *http.Response, method string, keyed bool) bool {
 	}
 	signal := signalOf(resp)
 	// These come from in front of whatever keeps the write's result. A denial also invites a resend with new credentials.
-	denied := resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden
+	denied := denies(resp)
 	unheard := (denied || status.Failure(signal.Code)) && (w.lost.Load() || status.ReadOnly(method))
 	return signal.NotActed || keyed && stillRunning(signal) || unheard || denied && w.earlierInDoubt()
+}
+
+func denies(resp *http.Response) bool {
+	return resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden
 }
 
 // earlierInDoubt is inDoubt for the sendings before the latest.

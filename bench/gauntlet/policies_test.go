@@ -109,6 +109,8 @@ var illustrations = []string{
 	"TIMEOUT(1s) > RETRY(2) > CB(50%)",                // input for the simulator
 	"RETRY(3, waitDuration:1ms)",                      // waits that suit an example or a test
 	"RETRY(3, waitDuration:1m)",
+	"TIMEOUT(3s) > RETRY(3) > CB(50%, shadow:true) > LIMIT(100/s, shadow:true)", // it acts as it would without those steps
+	"TIMEOUT(3s) > RETRY(3) > CB(50%) > FAULT(5%, status:503)",
 	"TIMEOUT(2s) > RETRY(2, waitDuration:50ms) > CB(50%)",
 	"RETRY(3, waitDuration:10ms) > CB(50%)",
 	"CB(50%, shared:payments) > LIMIT(100/h, maxWait:0, shared:payments)", // needs Redis, whose own tests run it

@@ -67,7 +67,7 @@ func UnaryClient(p *rebound.Policy, opts ...ClientOption) grpc.UnaryClientInterc
 			attempt = withPatience(attempt, driver.WillWait(ctx, 0)) // TIMEOUT travels as the deadline
 			return invoke(attempt, method, req, reply, conn, append(more, opts...)...)
 		}}
-		_, interrupted, err := call.policy.Engine().Call(c.outgoing(ctx), call, nil, driver.Mode{})
+		_, interrupted, err := call.policy.Engine().Call(c.outgoing(ctx), call, nil, driver.Mode{HostKey: true})
 		return withStatus(err, interrupted)
 	}
 }

@@ -39,7 +39,7 @@ func StreamClient(p *rebound.Policy, opts ...ClientOption) grpc.StreamClientInte
 		// The attempts go on while the caller sends, so they have a goroutine.
 		go func() {
 			defer close(s.settled)
-			_, interrupted, err := s.policy.Engine().Call(c.outgoing(ctx), s, nil, driver.Mode{OwnTimeout: true})
+			_, interrupted, err := s.policy.Engine().Call(c.outgoing(ctx), s, nil, driver.Mode{OwnTimeout: true, HostKey: true})
 			s.err = withStatus(err, interrupted)
 			if s.answer != nil {
 				s.watchForEnd()

@@ -13,7 +13,7 @@ import (
 // that parses no line, links only the kinds that it names.
 func Kinds() []*spec.Kind {
 	var ordered []*spec.Kind
-	for _, kind := range [...]*spec.Kind{Timeout, Deadline, Retry, CB, Limit, Bulkhead, Hedge} {
+	for _, kind := range [...]*spec.Kind{Timeout, Deadline, Retry, CB, Limit, Bulkhead, Hedge, Fault} {
 		at := len(ordered)
 		ordered = append(ordered, kind)
 		for ; at > 0 && ordered[at-1].Order > kind.Order; at-- {
@@ -55,6 +55,7 @@ type ClientKeeper interface {
 
 // A Site is where a gate stands.
 type Site struct {
-	Step  *spec.Step
-	World *seam.World // its only clock, so that it also runs in the simulator
+	Step   *spec.Step
+	World  *seam.World // its only clock, so that it also runs in the simulator
+	Chance seam.Chance
 }

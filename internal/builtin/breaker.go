@@ -38,6 +38,9 @@ var CB = &spec.Kind{
 			Help: "A success that takes longer counts as a failure."},
 		{Name: "shared", Form: spec.Name, Example: "payments",
 			Help: "The breakers of this name, in every process that uses the same store, open and close together."},
+		{Name: "shadow", Words: "true|false", Default: spec.Value{Word: "false"}, Example: "true", Help: shadowHelp},
+		{Name: "force", Words: "open|closed|none", Default: spec.Value{Word: "none"}, Example: "open",
+			Help: "With open it refuses every call, and with closed it admits all."},
 	},
 }
 
@@ -78,11 +81,28 @@ func resolveBreaker(s *spec.Step) (spec.Settings, *spec.Error) {
 		cfg.Window = cfg.MinCalls
 	}
 	s.Timeout, s.Shared, s.Timed = s.Value("timeout").Duration, s.Value("shared").Word, cfg.SlowCall > 0
+	if resolveShadow(s); s.Shadow && s.Timeout > 0 {
+		return nil, s.Conflict("timeout", "would act even in a shadow; move it to TIMEOUT")
+	}
+	switch s.Value("force").Word {
+	case "open":
+		cfg.Initial = breaker.ForcedOpen
+	case "closed":
+		cfg.Initial = breaker.ForcedClosed
+	}
 	return &BreakerSettings{Config: cfg}, nil
 }
 
 // Explain implements spec.Settings.
 func (b *BreakerSettings) Explain(out *spec.Sentences, step *spec.Step, in spec.Policy) {
+	explainShadow(out, step)
+	switch b.Initial {
+	case breaker.ForcedOpen:
+		out.Say("It is forced open, and refuses every call. What follows holds once force is removed.")
+	case breaker.ForcedClosed:
+		out.Say("It is forced closed, and admits every call. What follows holds once force is removed.")
+	default:
+	}
 	window := words.Count(float64(b.Window), "call", "calls") + " in a row"
 	if b.TimeWindow > 0 {
 		window = "the calls in the last " + words.Duration(b.TimeWindow)
@@ -127,6 +147,9 @@ func (b *BreakerSettings) NextGate(site Site, previous driver.Gate) driver.Gate 
 // A BreakerGate is a CB under one key. The engine also reads and forces its state.
 type BreakerGate interface {
 	driver.Gate
+	driver.Rester
+	// Used reports whether it has had calls.
+	Used() bool
 	// State is given the key as a Store takes it.
 	State(key string, now time.Time) breaker.State
 	// Force puts the breaker in a forced state, or with Closed resets it.
@@ -173,7 +196,7 @@ func (g *breakerGate) Enter(context.Context, driver.Call) (driver.Ticket, driver
 	if until := permit.RetryAt(); until.IsZero() || g.site.World.Until(until) <= 0 {
 		var change breaker.Change
 		permit, change = g.local.breaker.Allow(g.site.World.Now())
-		notice = g.local.changes.notice(change)
+		notice = g.local.changes.notice(change, g.site.Step)
 	}
 	return driver.Ticket{ID: permit.ID}, notice, g.local.refusalOf(permit)
 }
@@ -192,7 +215,7 @@ func (g *breakerGate) Leave(ticket driver.Ticket, failure *driver.Outcome, laten
 	if failure == nil && latency == 0 && !permit.IsProbe() && g.local.breaker.TrySuccess(permit) {
 		return nil
 	}
-	return g.local.changes.notice(g.local.breaker.Record(g.site.World.Now(), permit, countsAs(failure), latency))
+	return g.local.changes.notice(g.local.breaker.Record(g.site.World.Now(), permit, countsAs(failure), latency), g.site.Step)
 }
 
 func countsAs(failure *driver.Outcome) breaker.Outcome {
@@ -212,6 +235,8 @@ func (*breakerGate) LeavesEarly(ticket driver.Ticket, failed bool) bool {
 
 func (g *breakerGate) AtRest(now time.Time) bool { return g.local.breaker.AtRest(now) }
 
+func (g *breakerGate) Used() bool { return g.local.breaker.Used() }
+
 func (g *breakerGate) State(_ string, now time.Time) breaker.State { return g.local.breaker.State(now) }
 
 func (g *breakerGate) Force(to breaker.State) driver.Notice {
@@ -223,12 +248,13 @@ func (g *breakerGate) Force(to breaker.State) driver.Notice {
 		force = g.local.breaker.ForceClosed
 	default:
 	}
-	return g.local.changes.notice(force())
+	return g.local.changes.notice(force(), g.site.Step)
 }
 
 // Worse returns whichever of two states admits less.
 func Worse(a, b breaker.State) breaker.State {
-	if a == breaker.Closed || b == breaker.Open {
+	rank := [...]int{breaker.Closed: 0, breaker.ForcedClosed: 1, breaker.HalfOpen: 2, breaker.ForcedOpen: 3, breaker.Open: 4}
+	if rank[b] > rank[a] {
 		return b
 	}
 	return a

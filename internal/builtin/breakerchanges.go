@@ -7,6 +7,7 @@ import (
 	"github.com/rebound-go/rebound/breaker"
 	"github.com/rebound-go/rebound/driver"
 	"github.com/rebound-go/rebound/internal/event"
+	"github.com/rebound-go/rebound/internal/spec"
 )
 
 // A changeQueue reports one breaker's changes in order, and with no lock held. If an
@@ -20,19 +21,20 @@ type changeQueue struct {
 
 type queuedChange struct {
 	breaker.Change
+	shadow bool
 	report func(driver.Event)
 }
 
 // notice returns nil if nothing changed. Otherwise its result must be called.
 //
 //go:noinline
-func (q *changeQueue) notice(change breaker.Change) driver.Notice {
+func (q *changeQueue) notice(change breaker.Change, step *spec.Step) driver.Notice {
 	if !change.Happened() {
 		return nil
 	}
 	return func(report func(driver.Event)) {
 		q.mu.Lock()
-		q.waiting = append(q.waiting, queuedChange{change, report})
+		q.waiting = append(q.waiting, queuedChange{change, step.Shadow, report})
 		q.mu.Unlock()
 		for q.reportNext() {
 		}
@@ -56,6 +58,6 @@ func (q *changeQueue) reportNext() bool {
 		q.mu.Lock()
 		q.reporting = false
 	}()
-	next.report(driver.Event{Kind: event.BreakerChange, From: next.From, To: next.To})
+	next.report(driver.Event{Kind: event.BreakerChange, From: next.From, To: next.To, Shadow: next.shadow})
 	return true
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/rebound-go/rebound/breaker"
 	"github.com/rebound-go/rebound/driver"
 	"github.com/rebound-go/rebound/internal/event"
+	"github.com/rebound-go/rebound/internal/spec"
 )
 
 // distinctClients is how many others must have failed before the same client's failure counts
@@ -61,8 +62,8 @@ type clientTicket struct {
 }
 
 // notice reports a change of the client's own breaker, under a key beneath the call's.
-func (t *clientTicket) notice(change breaker.Change) driver.Notice {
-	notice := t.own.changes.notice(change)
+func (t *clientTicket) notice(change breaker.Change, step *spec.Step) driver.Notice {
+	notice := t.own.changes.notice(change, step)
 	if notice == nil {
 		return nil
 	}
@@ -84,7 +85,7 @@ func (s *serverBreaker) Enter(ctx context.Context, call driver.Call) (driver.Tic
 	if t.own != nil {
 		var change breaker.Change
 		t.permit, change = t.own.breaker.Allow(now)
-		ownNotice = t.notice(change)
+		ownNotice = t.notice(change, s.site.Step)
 		if !t.permit.OK() {
 			return driver.Ticket{}, ownNotice, t.own.refusalOf(t.permit)
 		}
@@ -107,7 +108,7 @@ func (s *serverBreaker) Leave(ticket driver.Ticket, failure *driver.Outcome, lat
 	t, now, counts := ticket.State.(*clientTicket), s.site.World.Now(), countsAs(failure)
 	var notice driver.Notice
 	if t.own != nil {
-		notice = t.notice(t.own.breaker.Record(now, t.permit, counts, latency))
+		notice = t.notice(t.own.breaker.Record(now, t.permit, counts, latency), s.site.Step)
 	}
 	slow := s.cfg.SlowCall > 0 && latency > s.cfg.SlowCall
 	failed := counts == breaker.Failure || counts == breaker.Success && slow

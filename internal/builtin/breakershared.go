@@ -43,7 +43,7 @@ func (s *sharedBreaker) Enter(ctx context.Context, call driver.Call) (driver.Tic
 	admission := s.link.circuit.Allow(ctx, *s.cfg)
 	var notice driver.Notice
 	for _, change := range admission.Changes {
-		notice = both(notice, s.local.changes.notice(change))
+		notice = both(notice, s.local.changes.notice(change, s.site.Step))
 	}
 	notice = both(notice, s.store.notice(s.site.Step, admission.Down, admission.Notice))
 	ticket := driver.Ticket{State: &admission, ID: admission.ID, Waited: s.site.World.Since(began)}
@@ -51,7 +51,7 @@ func (s *sharedBreaker) Enter(ctx context.Context, call driver.Call) (driver.Tic
 }
 
 func (s *sharedBreaker) Leave(ticket driver.Ticket, failure *driver.Outcome, latency time.Duration) driver.Notice {
-	return s.local.changes.notice(s.link.circuit.Record(*ticket.State.(*driver.Admission), *s.cfg, countsAs(failure), latency))
+	return s.local.changes.notice(s.link.circuit.Record(*ticket.State.(*driver.Admission), *s.cfg, countsAs(failure), latency), s.site.Step)
 }
 
 func (s *sharedBreaker) State(key string, now time.Time) breaker.State {

@@ -23,6 +23,7 @@ var Bulkhead = &spec.Kind{
 			Help: "With auto, the lowest limit."},
 		{Name: "max", Form: spec.Count, Min: 1, Max: spec.MaxCount, Default: spec.Value{Form: spec.Count, Count: adaptive.DefaultMax}, Example: "500",
 			Help: "With auto, the highest limit."},
+		{Name: "shadow", Words: "true|false", Default: spec.Value{Word: "false"}, Example: "true", Help: shadowHelp},
 	},
 }
 
@@ -38,6 +39,7 @@ type BulkheadSettings struct {
 }
 
 func resolveBulkhead(s *spec.Step) (spec.Settings, *spec.Error) {
+	resolveShadow(s)
 	slots := s.Value("maxConcurrent")
 	b := &BulkheadSettings{Slots: slots.Count, Queue: s.Value("queue").Count, Auto: slots.Word == "auto"}
 	b.Min, b.Max = s.Value("min").Count, s.Value("max").Count
@@ -65,6 +67,7 @@ func resolveBulkhead(s *spec.Step) (spec.Settings, *spec.Error) {
 
 // Explain implements spec.Settings.
 func (b *BulkheadSettings) Explain(out *spec.Sentences, step *spec.Step, _ spec.Policy) {
+	explainShadow(out, step)
 	if b.Auto {
 		out.Say("Finds how many calls can run at once without only queueing at the service, from %d to %d, and follows that as it changes.", b.Min, b.Max)
 	} else {
@@ -98,7 +101,7 @@ func (b *BulkheadSettings) NextGate(site Site, previous driver.Gate) driver.Gate
 	g := previous.(*bulkhead)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.settings, g.maxWait = b, site.Step.MaxDelay
+	g.step, g.settings, g.maxWait = site.Step, b, site.Step.MaxDelay
 	switch {
 	case !b.Auto:
 		g.auto = nil

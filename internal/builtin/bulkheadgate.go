@@ -11,6 +11,7 @@ import (
 	"github.com/rebound-go/rebound/driver"
 	"github.com/rebound-go/rebound/internal/fault"
 	"github.com/rebound-go/rebound/internal/seam"
+	"github.com/rebound-go/rebound/internal/spec"
 )
 
 type bulkhead struct {
@@ -18,6 +19,7 @@ type bulkhead struct {
 	need  need
 
 	mu       sync.Mutex
+	step     *spec.Step
 	settings *BulkheadSettings
 	maxWait  time.Duration
 	auto     *adaptive.Concurrency // nil for a fixed limit
@@ -44,6 +46,9 @@ func (g *bulkhead) Enter(ctx context.Context, call driver.Call) (driver.Ticket, 
 		g.admitWaiters()
 	}
 	ticket, ok := g.take()
+	if !ok && g.step.Shadow {
+		return g.passInShadow()
+	}
 	if !ok {
 		return g.wait(ctx, rankOf(ctx, call))
 	}

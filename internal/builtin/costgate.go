@@ -9,6 +9,7 @@ import (
 
 	"github.com/rebound-go/rebound/driver"
 	"github.com/rebound-go/rebound/internal/attempt"
+	"github.com/rebound-go/rebound/internal/seam"
 	"github.com/rebound-go/rebound/ratelimit"
 )
 
@@ -119,6 +120,10 @@ func (a *applicant) seekTurn(ctx context.Context, now time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	cost := p.firstPrice(a.charge, now)
+	if a.gate.site.Step.Shadow {
+		a.ask(ctx, a.counter, now, cost, seam.Forever)
+		return
+	}
 	if l := p.lines[a.line]; l == nil || l.ahead(a.rank) == 0 || cost == 0 {
 		a.ask(ctx, a.counter, now, cost, lead)
 		if a.answered() || !a.latest.After(now) {
@@ -169,6 +174,9 @@ func (a *applicant) takeTurn(ctx context.Context) error {
 		return tooLarge(g, a.amount)
 	case !a.turn.OK:
 		return g.refusal(a.due, nil, false)
+	case a.turn.Delay > 0 && g.site.Step.Shadow:
+		a.notice = both(a.notice, wouldWait(g.site.Step, a.turn.Delay))
+		return nil
 	}
 	if a.turn.Delay > 0 {
 		a.waited = true

@@ -30,6 +30,7 @@ var Limit = &spec.Kind{
 			Help: "With call, each call counts as 1 whatever its cost."},
 		{Name: "shared", Form: spec.Name, Example: "payments",
 			Help: "The limits of this name, in every process that uses the same store, are one limit."},
+		{Name: "shadow", Words: "true|false", Default: spec.Value{Word: "false"}, Example: "true", Help: shadowHelp},
 	},
 }
 
@@ -48,6 +49,7 @@ type LimitSettings struct {
 func LimitOf(s *spec.Step) *LimitSettings { return spec.As[LimitSettings](s) }
 
 func resolveLimit(s *spec.Step) (spec.Settings, *spec.Error) {
+	resolveShadow(s)
 	given := s.Value("rate")
 	s.MaxDelay = s.Value("maxWait").Duration
 	l := &LimitSettings{MaxWait: s.MaxDelay, MaxWaitGiven: s.Given("maxWait") != nil, PerCall: s.Value("charge").Word == "call"}
@@ -90,6 +92,7 @@ func (l *LimitSettings) resolveAuto(s *spec.Step) (spec.Settings, *spec.Error) {
 
 // Explain implements spec.Settings.
 func (l *LimitSettings) Explain(out *spec.Sentences, step *spec.Step, _ spec.Policy) {
+	explainShadow(out, step)
 	if l.Auto {
 		out.Say("Limits nothing until the other side throttles a call or reports a quota. Then it finds the rate that is allowed, and follows it as it changes.")
 		out.Say("If the other side asks for a wait, every call waits.")
@@ -139,7 +142,7 @@ func (l *LimitSettings) explainWait(out *spec.Sentences, step *spec.Step) {
 // NewGate implements Gated. Resolve has checked the rate, so package ratelimit accepts it.
 func (l *LimitSettings) NewGate(site Site) driver.Gate {
 	if l.Auto {
-		return (&autoLimit{world: site.World}).configure(l)
+		return (&autoLimit{world: site.World}).configure(l, site.Step)
 	}
 	own, _ := ratelimit.New(l.Rate)
 	return &limitGate{site: site, rate: l.Rate, maxWait: l.MaxWait, perCall: l.PerCall, waits: &waits{}, turns: ownTurns{own, site.World}}
@@ -148,7 +151,7 @@ func (l *LimitSettings) NewGate(site Site) driver.Gate {
 // NextGate implements Gated. Nothing carries over between a rate that is given and one that is found.
 func (l *LimitSettings) NextGate(site Site, previous driver.Gate) driver.Gate {
 	if old, ok := previous.(*autoLimit); ok && l.Auto {
-		return old.configure(l)
+		return old.configure(l, site.Step)
 	}
 	old, ok := previous.(*limitGate)
 	if !ok || l.Auto {

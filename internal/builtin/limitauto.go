@@ -10,6 +10,7 @@ import (
 	"github.com/rebound-go/rebound/driver"
 	"github.com/rebound-go/rebound/internal/fault"
 	"github.com/rebound-go/rebound/internal/seam"
+	"github.com/rebound-go/rebound/internal/spec"
 )
 
 // An autoLimit is the gate of LIMIT(auto). Its rate changes while calls wait, so they cannot book their
@@ -22,15 +23,16 @@ type autoLimit struct {
 	purse atomic.Value
 
 	mu      sync.Mutex
+	step    *spec.Step
 	maxWait time.Duration
 	perCall bool
 	waiting *queue // nil until a call has had to wait
 }
 
-func (g *autoLimit) configure(l *LimitSettings) *autoLimit {
+func (g *autoLimit) configure(l *LimitSettings, step *spec.Step) *autoLimit {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.maxWait, g.perCall = l.MaxWait, l.PerCall
+	g.step, g.maxWait, g.perCall = step, l.MaxWait, l.PerCall
 	g.rate.SetMax(l.Max)
 	g.wakeFirst()
 	return g
@@ -60,6 +62,9 @@ func (g *autoLimit) Enter(ctx context.Context, call driver.Call) (driver.Ticket,
 		}
 		g.waiting.remove(repeat)
 		g.world.Notify(repeat.signal)
+	}
+	if g.step.Shadow { // it takes no turn, and so teaches the rate nothing
+		return driver.Ticket{}, wouldWait(g.step, g.rate.Wait(began, 0)), nil
 	}
 	ticket, err := g.await(ctx, g.waiting.add(r, cost), began.Add(patience))
 	ticket.Waited = g.world.Now().Sub(began)
@@ -102,7 +107,7 @@ func (g *autoLimit) Leave(ticket driver.Ticket, failure *driver.Outcome, latency
 		g.need.note(g.world.Now(), failure, latency)
 	}
 	cost := leaveCashier(ticket.State, failure)
-	if failure != nil && failure.Trouble == driver.Throttling {
+	if failure != nil && failure.Trouble == driver.Throttling && ticket.ID != 0 {
 		g.rate.Throttled(g.world.Now(), adaptive.Turn{ID: ticket.ID, Cost: cost}, latency, min(failure.Wait, longestPause))
 	}
 	return nil
@@ -113,6 +118,9 @@ const longestPause = time.Hour
 
 // ReadQuota implements driver.QuotaReader.
 func (g *autoLimit) ReadQuota(ticket driver.Ticket, quota driver.Quota) {
+	if ticket.ID == 0 {
+		return
+	}
 	g.rate.Quota(g.world.Now(), adaptive.Turn{ID: ticket.ID}, quota.Remaining, min(quota.Reset, longestPause))
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -73,7 +73,9 @@ func (g *limitGate) Enter(ctx context.Context, call driver.Call) (driver.Ticket,
 	switch {
 	case turn.OK && turn.Delay == 0:
 		return ticket, turn.notice, nil
-	case !turn.OK && g.claims.Load() == nil:
+	case turn.OK && g.site.Step.Shadow:
+		return ticket, both(turn.notice, wouldWait(g.site.Step, turn.Delay)), nil
+	case !turn.OK && (g.claims.Load() == nil || g.site.Step.Shadow):
 		return ticket, turn.notice, g.refusal(now.Add(turn.took+turn.RetryAfter), nil, false)
 	}
 	like := waiter{cost: cost, latest: now.Add(patience), client: clientOf(call)}

@@ -32,13 +32,21 @@ type extras interface {
 	leaveLater(ctx context.Context, c call, v visit, failure *driver.Outcome, latency time.Duration)
 	leaveOnAnswer(ctx context.Context, c call, v visit) *sync.Once
 	reportAtEnd(j job, to reporter, e event.Event) bool
-	// failsOver reports whether the next attempt has a healthy endpoint that the call has not tried.
-	failsOver() bool
+	course() course
 }
+
+// A course is what a group's routing has to tell RETRY after a round.
+type course uint8
+
+const (
+	asUsual     course = iota
+	failingOver        // a healthy endpoint is still untried, so the next round needs no wait and no budget
+	turnedBack         // it refused, so that round was none
+)
 
 type adapterExtras struct{}
 
-func (adapterExtras) failsOver() bool { return false }
+func (adapterExtras) course() course { return asUsual }
 
 // Call implements driver.Engine.
 func (p *Policy) Call(ctx context.Context, a driver.Adapter, request any, mode driver.Mode) (answer any, interrupted bool, err error) {
@@ -63,7 +71,7 @@ func (p *Policy) call(ctx context.Context, a driver.Adapter, request any, mode d
 	c.extras, c.adapter, c.request = adapterExtras{}, a, request
 	c.server, c.ownTimeout, c.detached = mode.Server, mode.OwnTimeout, detached
 	if c.plan.stateful || c.observed() || c.holder.OnRetry != nil {
-		c.takeKey()
+		c.takeKey(mode)
 	}
 	return c.completeJob(ctx)
 }
@@ -80,17 +88,25 @@ func (c *call) completeJob(ctx context.Context) (answer any, interrupted bool, e
 	return c.answer, out.interrupted, out.err
 }
 
-func (c *call) takeKey() {
+func (c *call) takeKey(mode driver.Mode) {
 	if keyer, ok := c.adapter.(driver.Keyer); ok {
 		if name := keyer.Key(c.request); name != "" {
-			c.key, c.acquire = event.Child(c.key, name), (*family).acquire
+			c.key, c.acquire = event.Child(c.key, name), acquirerFor(mode)
 		}
 	}
 }
 
-func (c *call) invokeAdapter(ctx context.Context) (said *driver.Outcome, err error) {
+func acquirerFor(mode driver.Mode) acquirer {
+	if mode.HostKey {
+		return (*family).acquireHost
+	}
+	return (*family).acquire
+}
+
+func (c *call) invokeAdapter(ctx context.Context) (*driver.Outcome, error) {
 	if c.detached {
-		*c, said, err = c.extras.attemptDetached(ctx, *c)
+		copied, said, err := c.extras.attemptDetached(ctx, *c)
+		c.takeOver(&copied)
 		return said, err
 	}
 	return c.job.attempt(ctx, &c.plan.rules)

@@ -85,6 +85,13 @@ func (c *call) invoke(ctx context.Context, bounded seam.Bounded, fn action) (*dr
 		defer bounded.End()
 		ctx = bounded
 	}
+	if in := c.injection; in != nil {
+		c.injection = nil
+		if answer, failure := in.Act(ctx, in, c.adapter, c.request, &c.plan.rules); failure != nil {
+			c.answer, c.open = answer, answer != nil
+			return failure, failure.Err
+		}
+	}
 	if fn != nil {
 		return plainError, fn(ctx)
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -9,46 +10,79 @@ import (
 	"github.com/rebound-go/rebound/internal/builtin"
 	"github.com/rebound-go/rebound/internal/event"
 	"github.com/rebound-go/rebound/internal/fault"
+	"github.com/rebound-go/rebound/internal/spec"
 )
 
 // applyForcing puts a new breaker in the state that its key is forced to. It was born so, which is no change to report.
 func (k *keyState) applyForcing(n *node) {
 	if b, ok := n.gate.(builtin.BreakerGate); ok && k.forcedState() != breaker.Closed {
-		b.Force(k.forcedState())(func(driver.Event) {})
+		if notice := b.Force(k.forcedState()); notice != nil {
+			notice(func(driver.Event) {})
+		}
 	}
 }
 
-func (k *keyState) eachBreaker(visit func(index int, b builtin.BreakerGate)) {
-	plan, index := k.plan.Load(), 0
-	if plan == nil {
+// underForce returns the state that a step's breaker is held in, or Closed. Forcing a key overrides the line's force.
+func underForce(step *spec.Step, forced breaker.State) breaker.State {
+	return cmp.Or(forced, builtin.BreakerOf(step).Initial)
+}
+
+func (p *plan) eachBreaker(visit func(index int, step *spec.Step, b builtin.BreakerGate)) {
+	if p == nil {
 		return
 	}
-	for n := plan.first; n != nil; n = n.next {
+	index := 0
+	for n := p.first; n != nil; n = n.next {
 		if b, ok := n.outermost().(builtin.BreakerGate); ok {
-			visit(index, b)
+			visit(index, n.step, b)
 			index++
 		}
 	}
 }
 
-// BreakerState returns the state that admits least among the breakers of the policy's key. It makes no state.
+// BreakerState returns the state that admits least among the breakers of the policy's key or, if those have had no
+// calls, among all beneath it too. It makes no state.
 func (p *Policy) BreakerState() breaker.State {
 	f := p.holder.family
 	f.mu.RLock()
-	defer f.mu.RUnlock()
-	now, path, worst := f.world.Now(), event.PathOf(p.key), breaker.Closed
-	state, found := f.find(p.key)
-	if found && state.plan.Load() != nil {
-		state.eachBreaker(func(_ int, b builtin.BreakerGate) { worst = builtin.Worse(worst, b.State(path, now)) })
-		return worst
+	top, found := f.find(p.key)
+	all := []sighting{{keyState: top, key: p.key, forced: top.forcedState()}}
+	if found {
+		all[0].plan = top.plan.Load()
 	}
-	for _, s := range f.current().steps { // as it would be at its first call
+	if _, used, _ := f.ownState(all[0], f.world.Now()); found && !used {
+		all = top.sight(p.key)
+	}
+	f.mu.RUnlock()
+	return f.breakerStates(all, f.world.Now())[len(all)-1]
+}
+
+// enforcedState returns the state that a key's next call would meet, and so passes over shadows.
+func (f *family) enforcedState(key event.Key) (worst breaker.State) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	now := f.world.Now()
+	state, found := f.find(key)
+	if !found || state.plan.Load() == nil {
+		return f.stateAtBirth(key, state.forcedState(), now, false)
+	}
+	state.plan.Load().eachBreaker(func(_ int, step *spec.Step, b builtin.BreakerGate) {
+		if !step.Shadow {
+			worst = builtin.Worse(worst, b.State(event.PathOf(key), now))
+		}
+	})
+	return worst
+}
+
+// stateAtBirth returns the worst state that a key's breakers would have at its first call.
+func (f *family) stateAtBirth(key event.Key, forced breaker.State, now time.Time, withShadows bool) (worst breaker.State) {
+	for _, s := range f.current().steps {
 		switch _, isBreaker := s.Settings.(*builtin.BreakerSettings); {
-		case !isBreaker:
-		case state.forcedState() != breaker.Closed:
-			return state.forcedState()
+		case !isBreaker, s.Shadow && !withShadows:
+		case underForce(s, forced) != breaker.Closed:
+			worst = builtin.Worse(worst, underForce(s, forced))
 		case s.Shared != "":
-			worst = builtin.Worse(worst, f.store.breakerState(s.Shared, path, now))
+			worst = builtin.Worse(worst, f.store.breakerState(s.Shared, event.PathOf(key), now))
 		}
 	}
 	return worst
@@ -62,7 +96,9 @@ func (p *Policy) EachBreaker(visit func(key event.Key, index int, state breaker.
 	now := f.world.Now()
 	if top, found := f.find(p.key); found {
 		top.walk(func(k *keyState) {
-			k.eachBreaker(func(index int, b builtin.BreakerGate) { visit(k.key, index, b.State(event.PathOf(k.key), now)) })
+			k.plan.Load().eachBreaker(func(index int, _ *spec.Step, b builtin.BreakerGate) {
+				visit(k.key, index, b.State(event.PathOf(k.key), now))
+			})
 		})
 	}
 }
@@ -77,11 +113,8 @@ func (p *Policy) Force(to breaker.State) {
 	top.forced, top.state = top.parent.forcedState() != to, to
 	top.walk(func(k *keyState) {
 		k.forced = k.forced && k == top
-		key := k.key
-		k.eachBreaker(func(_ int, b builtin.BreakerGate) {
-			if notice := b.Force(to); notice != nil {
-				notices = append(notices, func() { notice(func(e event.Event) { f.broadcast(key, e) }) })
-			}
+		k.plan.Load().eachBreaker(func(_ int, step *spec.Step, b builtin.BreakerGate) {
+			notices = f.hold(notices, k.key, b.Force(underForce(step, to)))
 		})
 		k.prune()
 	})
@@ -89,6 +122,14 @@ func (p *Policy) Force(to breaker.State) {
 	for _, notice := range notices {
 		notice()
 	}
+}
+
+// hold keeps a notice of a change that no call caused, to be given once the lock is released.
+func (f *family) hold(held []func(), key event.Key, notice driver.Notice) []func() {
+	if notice == nil {
+		return held
+	}
+	return append(held, func() { notice(func(e event.Event) { f.broadcast(key, e) }) })
 }
 
 // forcedState returns the state of the nearest forced key at or above this one. Closed
@@ -104,12 +145,15 @@ func (k *keyState) forcedState() breaker.State {
 
 // An overflowBreaker stands in for a CB among the keys that share one state. It counts nothing,
 // since one key's failures must not shut out the rest, but it obeys forcing.
-type overflowBreaker struct{ family *family }
+type overflowBreaker struct {
+	family *family
+	step   *spec.Step
+}
 
 func (o overflowBreaker) Enter(_ context.Context, call driver.Call) (driver.Ticket, driver.Notice, error) {
 	o.family.mu.RLock()
 	defer o.family.mu.RUnlock()
-	if nearest, _ := o.family.find(event.KeyAt(call.Key)); nearest.forcedState() == breaker.ForcedOpen {
+	if nearest, _ := o.family.find(event.KeyAt(call.Key)); underForce(o.step, nearest.forcedState()) == breaker.ForcedOpen {
 		return driver.Ticket{}, nil, fault.ErrOpen
 	}
 	return driver.Ticket{}, nil, nil

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rebound-go/rebound/breaker"
 	"github.com/rebound-go/rebound/internal/attempt"
+	"github.com/rebound-go/rebound/internal/builtin"
 	"github.com/rebound-go/rebound/internal/event"
 	"github.com/rebound-go/rebound/internal/fault"
 	"github.com/rebound-go/rebound/internal/seam"
@@ -30,9 +31,19 @@ type call struct {
 	queued   time.Duration // in gates, which is not the other side's slowness
 	lasted   time.Duration // the latest attempt, if it was timed
 
+	injection *builtin.Injection // what a FAULT is to do to the next attempt
+
 	spare  *attempt.Context // allocated with the last one, for the next attempt
 	race   *race            // set in a branch of a HEDGE
 	strays *stray           // attempts that were left behind, the latest first
+}
+
+// takeOver brings in what a copy of the call has done since. Assigning it whole would link the description of
+// its type, and of all that this mentions, into every program.
+func (c *call) takeOver(copied *call) {
+	c.key, c.request, c.answer, c.open = copied.key, copied.request, copied.answer, copied.open
+	c.attempts, c.inDoubt, c.queued, c.lasted = copied.attempts, copied.inDoubt, copied.queued, copied.lasted
+	c.spare, c.strays = copied.spare, copied.strays
 }
 
 // An action is the user's function. It is nil when an adapter makes the attempts.

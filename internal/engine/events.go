@@ -2,9 +2,11 @@ package engine
 
 import (
 	"context"
+	"errors"
 
 	"github.com/rebound-go/rebound/driver"
 	"github.com/rebound-go/rebound/internal/event"
+	"github.com/rebound-go/rebound/internal/fault"
 	"github.com/rebound-go/rebound/internal/seam"
 )
 
@@ -28,7 +30,7 @@ func (r *reporter) send(e *event.Event) {
 	if event.IsRoot(e.Key) { // unless a gate has named one of its clients
 		e.Key = r.key
 	}
-	e.Policy = h.Name
+	e.Policy, e.Injected = h.Name, e.Injected || e.Err != nil && errors.Is(e.Err, fault.ErrInjected)
 	e.Method, e.Host, e.Path, e.Status = r.target.Method, r.target.Host, r.target.Path, r.target.Status
 	if e.Kind == event.Retry {
 		for _, hook := range h.OnRetry {

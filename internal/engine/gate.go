@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rebound-go/rebound/driver"
+	"github.com/rebound-go/rebound/internal/builtin"
 	"github.com/rebound-go/rebound/internal/event"
 	"github.com/rebound-go/rebound/internal/fault"
 	"github.com/rebound-go/rebound/internal/seam"
@@ -41,6 +42,10 @@ func (c *call) pass(ctx context.Context, n *node, fn action) (out outcome) {
 	var err error
 	v.ticket, notice, err = v.gate.Enter(ctx, entering)
 	c.queued += v.ticket.Waited
+	if err != nil && n.step.Shadow {
+		c.reportShadow(ctx, n, err, notice)
+		return c.run(ctx, n.next, fn)
+	}
 	if err != nil {
 		return c.refuse(ctx, err, notice, v.ticket.Waited > 0)
 	}
@@ -56,7 +61,26 @@ func (c *call) pass(ctx context.Context, n *node, fn action) (out outcome) {
 	if c.server != nil && v.ticket.ID != 0 {
 		v.left = c.extras.leaveOnAnswer(ctx, *c, v)
 	}
-	return c.run(ctx, n.next, fn)
+	next := n.next
+	if in, injects := v.ticket.State.(*builtin.Injection); injects {
+		in.Outer, c.injection = c.injection, in
+		if in.Fails {
+			next = nil
+		}
+	}
+	out = c.run(ctx, next, fn)
+	c.injection = nil // in case a step inside has refused
+	return out
+}
+
+// reportShadow reports a refusal that is not to be enforced.
+func (c *call) reportShadow(ctx context.Context, n *node, err error, notice driver.Notice) {
+	if notice != nil {
+		c.deliver(ctx, notice)
+	}
+	if c.observed() {
+		c.report(ctx, &event.Event{Kind: event.Refusal, Attempt: c.attempts + 1, Err: err, Shadow: true, Line: n.step.String()})
+	}
 }
 
 // leaveQuiet is for a call that a breaker admitted quietly, and that has something to tell it after all.

@@ -20,7 +20,7 @@ type pool struct {
 
 	mu        sync.Mutex // also guards every trip
 	endpoints []endpoint
-	next      int // where spreading starts to look, so that equals take turns
+	turn      int // where spreading starts to look, so that equals take turns
 }
 
 // Group implements driver.Engine.
@@ -38,9 +38,9 @@ func (g *group) Call(ctx context.Context, r driver.Router, request any, mode dri
 	}
 	var c call
 	c.begin(g.policy)
-	c.extras, c.adapter, c.request = newTrip(g, r), r, request
+	c.extras, c.adapter, c.request = newTrip(g, r, acquirerFor(mode)), r, request
 	c.server, c.ownTimeout = mode.Server, mode.OwnTimeout
-	c.takeKey()
+	c.takeKey(mode)
 	if c.keyed() {
 		state := c.acquire(c.holder.family, c.key, c.holder.MaxKeys)
 		defer state.release()

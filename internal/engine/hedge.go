@@ -31,11 +31,12 @@ type branch struct {
 }
 
 // offer is the HEDGE step for a call of any kind, or a group's routing. A function's attempts never overlap.
-func (c *call) offer(ctx context.Context, n *node, fn action) (out outcome) {
+func (c *call) offer(ctx context.Context, n *node, fn action) outcome {
 	if c.extras == nil {
 		return c.run(ctx, n.next, fn)
 	}
-	*c, out = c.extras.step(ctx, *c, n)
+	copied, out := c.extras.step(ctx, *c, n)
+	c.takeOver(&copied)
 	return out
 }
 

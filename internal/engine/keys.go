@@ -32,6 +32,7 @@ type keyState struct {
 	plan     atomic.Pointer[plan]
 	inFlight atomic.Int32
 	overflow bool
+	isHost   atomic.Bool // an adapter has said so of its name
 
 	key      event.Key // abridged
 	name     string    // among its parent's children
@@ -60,6 +61,15 @@ func (f *family) acquire(key event.Key, maxKeys int) *keyState {
 		state = f.admit(key, maxKeys)
 	}
 	state.inFlight.Add(1)
+	return state
+}
+
+// acquireHost is acquire for a key whose last name is a host.
+func (f *family) acquireHost(key event.Key, maxKeys int) *keyState {
+	state := f.acquire(key, maxKeys)
+	if !state.overflow && !state.isHost.Load() {
+		state.isHost.Store(true)
+	}
 	return state
 }
 

@@ -52,7 +52,7 @@ func newDefinition(steps spec.Policy, identities []*identity) *definition {
 		case *builtin.HedgeSettings:
 			d.stateful = true
 		case builtin.Gated:
-			d.gated, d.stateful = true, true
+			d.gated, d.stateful, d.timed = true, true, d.timed || s.Injects
 		}
 	}
 	return d
@@ -163,7 +163,9 @@ func (f *family) equip(n *node) {
 	}
 }
 
-func (f *family) siteOf(n *node) builtin.Site { return builtin.Site{Step: n.step, World: &f.world} }
+func (f *family) siteOf(n *node) builtin.Site {
+	return builtin.Site{Step: n.step, World: &f.world, Chance: f.founder.Chance}
+}
 
 func (n *node) setBudget(settings builtin.BudgetSettings, now time.Time) {
 	if settings.Budget == 0 {

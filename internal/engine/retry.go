@@ -47,7 +47,9 @@ func (c *call) retry(ctx context.Context, n *node, fn action, out outcome) outco
 		if out.trouble != driver.Nobody {
 			l.budget.noteFailure()
 		}
-		l.failover = c.extras != nil && c.extras.failsOver()
+		if c.extras != nil {
+			l.follow(c.extras.course())
+		}
 		wait, stop := c.nextTurn(ctx, &l)
 		if stop.reason != 0 {
 			return l.giveUp(stop)
@@ -65,6 +67,13 @@ func (c *call) retry(ctx context.Context, n *node, fn action, out outcome) outco
 	}
 	l.budget.earn()
 	return out
+}
+
+func (l *retryLoop) follow(next course) {
+	if next == turnedBack && l.failover {
+		l.turns--
+	}
+	l.failover = next == failingOver
 }
 
 // takeUpUpdate moves a loop to the current definition, if that is a new one.

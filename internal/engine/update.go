@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/rebound-go/rebound/breaker"
 	"github.com/rebound-go/rebound/internal/builtin"
 	"github.com/rebound-go/rebound/internal/event"
 	"github.com/rebound-go/rebound/internal/spec"
@@ -14,10 +15,10 @@ import (
 // leaves the hooks to be called by announce, once the caller holds no lock.
 func (p *Policy) Define(steps spec.Policy) (announce func(), err error) {
 	f := p.holder.family
-	changed, err := f.define(steps)
+	notices, err := f.define(steps)
 	return func() {
-		if changed {
-			f.broadcast(event.Key{}, event.Event{Kind: event.Update, Line: steps.String()})
+		for _, notice := range notices {
+			notice()
 		}
 	}, err
 }
@@ -65,21 +66,39 @@ func CanServe(steps spec.Policy) error {
 	return nil
 }
 
-// define installs a definition, and reports whether it differs from the last.
-func (f *family) define(steps spec.Policy) (changed bool, err error) {
+// define installs a definition, and returns the events to report, which are none if it is the same as the last.
+func (f *family) define(steps spec.Policy) (notices []func(), err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if err := f.accepts(steps, f.serving); err != nil {
-		return false, err
+		return nil, err
 	}
 	old := f.current()
 	if slices.EqualFunc(old.steps, steps, (*spec.Step).Equal) {
-		return false, nil
+		return nil, nil
 	}
 	def := newDefinition(steps, identify(old, steps))
 	def.moveLoop = moveLoop
 	f.replanAll(def)
-	return true, nil
+	notices = append(notices, func() { f.broadcast(event.Key{}, event.Event{Kind: event.Update, Line: steps.String()}) })
+	for i, s := range steps {
+		if was := slices.Index(old.identities, def.identities[i]); was >= 0 && builtin.BreakerOf(old.steps[was]).Initial != builtin.BreakerOf(s).Initial {
+			notices = f.throwSwitch(notices, s)
+		}
+	}
+	return notices, nil
+}
+
+// throwSwitch applies a step's new force to its breakers, under every key that is not itself forced.
+func (f *family) throwSwitch(notices []func(), changed *spec.Step) []func() {
+	f.root.walk(func(k *keyState) {
+		k.plan.Load().eachBreaker(func(_ int, step *spec.Step, b builtin.BreakerGate) {
+			if step == changed && k.forcedState() == breaker.Closed {
+				notices = f.hold(notices, k.key, b.Force(builtin.BreakerOf(step).Initial))
+			}
+		})
+	})
+	return notices
 }
 
 func (f *family) replanAll(def *definition) {
@@ -104,7 +123,7 @@ func (f *family) replan(k *keyState, def *definition) {
 		old := before.find(n.identity)
 		switch {
 		case isBreaker && k.overflow:
-			n.gate, n.keyPath = overflowBreaker{f}, event.PathOf
+			n.gate, n.keyPath = overflowBreaker{f, n.step}, event.PathOf
 			return
 		case old != nil:
 			f.carryOver(old, n)

@@ -27,11 +27,13 @@ const (
 	Call
 	StoreDown
 	StoreUp
+	Wait
+	Fault
 )
 
 var names = [...]string{
 	"unknown", "attempt", "retry", "give-up", "timeout", "refusal", "breaker-change", "hedge", "fallback", "update", "key-overflow", "call",
-	"store-down", "store-up",
+	"store-down", "store-up", "wait", "fault",
 }
 
 func (k Kind) String() string {
@@ -53,6 +55,8 @@ type Event struct {
 	Duration time.Duration
 	Reason   fault.Reason
 	From, To breaker.State
+	Shadow   bool // it is what a shadowed step would have done
+	Injected bool // a FAULT brought it about
 	Line     string
 
 	// Set for HTTP requests. For gRPC, Method is the full method and Host the target,

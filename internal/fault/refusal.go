@@ -13,6 +13,9 @@ var (
 	ErrBulkheadFull error = &refusalKind{"bulkhead is full"}
 )
 
+// ErrInjected matches the error of an attempt that a FAULT failed.
+var ErrInjected = errors.New("injected fault")
+
 type refusalKind struct{ text string }
 
 func (k *refusalKind) Error() string        { return k.text }

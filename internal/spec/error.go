@@ -57,3 +57,8 @@ func Fold(name string) string {
 	}
 	return inCase(string(kept), 'A', 'a')
 }
+
+// sameName is strings.EqualFold for names in ASCII, which links no tables of Unicode.
+func sameName(a, b string) bool {
+	return len(a) == len(b) && inCase(a, 'A', 'a') == inCase(b, 'A', 'a')
+}

@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"strings"
 	"time"
 )
 
@@ -76,7 +75,7 @@ type Key struct {
 // Key finds a key by its name or alias, in any case. It returns nil if there is none.
 func (k *Kind) Key(name string) *Key {
 	for i := range k.Keys {
-		if key := &k.Keys[i]; strings.EqualFold(name, key.Name) || name != "" && strings.EqualFold(name, key.Alias) {
+		if key := &k.Keys[i]; sameName(name, key.Name) || name != "" && sameName(name, key.Alias) {
 			return key
 		}
 	}

@@ -72,7 +72,7 @@ func (p *parser) step() (*Step, *Error) {
 // Kind finds a kind by its name or alias, in any case. It returns nil if there is none.
 func (l Language) Kind(name string) *Kind {
 	for _, k := range l.Kinds {
-		if strings.EqualFold(name, k.Name) || k.Alias != "" && strings.EqualFold(name, k.Alias) {
+		if sameName(name, k.Name) || k.Alias != "" && sameName(name, k.Alias) {
 			return k
 		}
 	}

@@ -58,7 +58,7 @@ func (k *Key) read(text string) (v Value, problem string) {
 
 // scan finds the form of a value, and leaves its range to be checked.
 func (k *Key) scan(text string) (v Value, problem string) {
-	lower := strings.ToLower(text)
+	lower := inCase(text, 'A', 'a')
 	words := split(k.Words)
 	if slices.Contains(words, lower) {
 		return Value{Word: lower}, ""

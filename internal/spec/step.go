@@ -54,6 +54,8 @@ type Traits struct {
 	Shared   string        // its name in a store
 	NoServer string        // why it cannot guard a server, as words that follow the step
 	Timed    bool          // its gate needs the latency of every call, and not only of those that waited
+	Shadow   bool          // its gate's refusals are only reported
+	Injects  bool          // its gate may act on the attempt, which must then be timed
 }
 
 // An Arg is a key that was given.
