@@ -46,7 +46,7 @@ func tokens(words ...string) (events string) {
 
 func streamed(t *testing.T, client openai.Client) (text string, _ error) {
 	stream := client.Chat.Completions.NewStreaming(t.Context(), question)
-	defer stream.Close()
+	defer func() { _ = stream.Close() }()
 	for stream.Next() {
 		text += stream.Current().Choices[0].Delta.Content
 	}

@@ -28,8 +28,6 @@ func Example_replicas() {
 
 // One file gives each route its policy.
 func Example_routes() {
-	server := reboundtest.NewServer(reboundtest.Reply{Status: 503})
-	defer server.Close()
 	profiles, err := config.LoadBytes([]byte("reads: {match: GET /orders/, maxAttempts: 2, waitDuration: 1ms}"))
 	if err != nil {
 		log.Fatal(err)
@@ -41,6 +39,8 @@ func Example_routes() {
 	}
 	client := reboundhttp.NewClient(nil, reboundhttp.WithRoutes(routes))
 
+	server := reboundtest.NewServer(reboundtest.Reply{Status: 503})
+	defer server.Close()
 	printResponse(client.Get(server.URL + "/orders/42"))
 	fmt.Println(len(server.Requests()), "attempts")
 	// Output:

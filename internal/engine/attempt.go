@@ -100,10 +100,10 @@ func (c *call) invoke(ctx context.Context, bounded seam.Bounded, fn action) (*dr
 
 // conclude returns an attempt's outcome. Whose trouble a failure was matters only to gates.
 func (c *call) conclude(ctx context.Context, err error, said *driver.Outcome, timedOut bool) outcome {
-	switch err { //nolint:errorlint // an error that only wraps it says more, and is judged
-	case nil:
+	if err == nil {
 		return outcome{}
-	case fault.ErrNotReady:
+	}
+	if err == fault.ErrNotReady { //nolint:errorlint // an error that only wraps it says more, and is judged
 		return outcome{err: err, said: notReady, verdict: verdict{trouble: driver.Nobody}}
 	}
 	out := c.judge(err, said)
