@@ -138,6 +138,7 @@ func TestAStaleValueStandsInForFailuresButNotForAnswers(t *testing.T) {
 		"a failure, with no RETRY":     {policy: rebound.MustParse("CB(50%)"), err: errDown, stale: true},
 		"a failure, under two RETRYs":  {policy: rebound.MustParse("DEADLINE(1m) > RETRY(2) > RETRY(2)"), err: errDown, stale: true},
 		"an inner policy that gave up": {policy: rebound.MustParse("CB(50%)"), err: inner, stale: true},
+		"an injected fault":            {policy: rebound.MustParse("RETRY(2) > FAULT(100%, status:404)"), err: errNotFound, stale: true},
 		"throttling":                   {policy: once(), err: rebound.RetryAfter(errDown, time.Hour), stale: true},
 		"an unknown outcome":           {policy: once(), err: rebound.Unknown(errDown), stale: true},
 		"an open breaker":              {policy: open, err: errNotFound, stale: true},

@@ -33,7 +33,8 @@ func (c *Cache[K, V]) call(ctx context.Context, key K) (_ V, isAnswer bool, _ er
 	case err == nil:
 	case c.staleIf != nil:
 		isAnswer = !c.staleIf(err)
-	case errors.Is(err, rebound.ErrRejected), errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
+	case errors.Is(err, rebound.ErrRejected), errors.Is(err, rebound.ErrInjected):
+	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
 	case r.retried && !gaveUp(err):
 		isAnswer = true
 	default:

@@ -4,7 +4,8 @@
 //
 // Retries and breakers that open are warnings, and giving up is an error. Events
 // that come with every call, such as attempts and refusals, are at debug level.
-// A key is logged as its hash.
+// A key is logged as its hash. What a shadowed step would have done has shadow=true, and
+// is no warning. What a FAULT brought about has injected=true.
 package reboundslog
 
 import (
@@ -48,6 +49,9 @@ func headline(e *rebound.Event) (slog.Level, string) {
 		}
 		return slog.LevelError, "giving up"
 	case rebound.EventBreakerChange:
+		if e.Shadow {
+			return slog.LevelInfo, "shadow breaker changed"
+		}
 		if e.To == breaker.Open || e.To == breaker.ForcedOpen {
 			return slog.LevelWarn, "breaker changed"
 		}
@@ -87,11 +91,14 @@ func attrs(e *rebound.Event) []slog.Attr {
 		text("error", withoutURL(e.Err))
 	}
 	add(e.Kind == rebound.EventRetry, slog.Duration("wait", e.Delay))
+	add((e.Kind == rebound.EventWait || e.Kind == rebound.EventFault) && e.Delay > 0, slog.Duration("delay", e.Delay))
 	add(e.Duration != 0, slog.Duration("duration", e.Duration))
 	if e.Kind == rebound.EventBreakerChange {
 		text("from", e.From.String())
 		text("to", e.To.String())
 	}
+	add(e.Shadow, slog.Bool("shadow", true))
+	add(e.Injected, slog.Bool("injected", true))
 	text("line", e.Line)
 	return list
 }

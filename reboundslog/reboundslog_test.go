@@ -24,6 +24,17 @@ func Example() {
 	// level=INFO msg="policy updated" policy=orders line=RETRY(5)
 }
 
+func Example_rehearsal() {
+	logger := slog.New(slog.NewTextHandler(os.Stdout, &slog.HandlerOptions{ReplaceAttr: withoutTime}))
+	p := rebound.MustParse("RETRY(2, waitDuration:1ms) > CB(minCalls:2, shadow:true) > FAULT(100%)", reboundslog.Option(logger))
+
+	_ = p.Run(context.Background(), func(context.Context) error { return nil })
+	// Output:
+	// level=WARN msg=retrying attempt=1 error="injected fault" wait=1ms injected=true
+	// level=INFO msg="shadow breaker changed" from=closed to=open shadow=true
+	// level=ERROR msg="giving up" attempt=2 reason=attempts error="failed after 2 attempts: injected fault" injected=true
+}
+
 func withoutTime(_ []string, a slog.Attr) slog.Attr {
 	if a.Key == slog.TimeKey {
 		return slog.Attr{}

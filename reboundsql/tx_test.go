@@ -414,3 +414,14 @@ func TestMySQLIsGuardedThroughAWrapperAndAsFarAsItsServerAllows(t *testing.T) {
 		})
 	}
 }
+
+func TestAFaultBeginsNoTransactionAndLeavesNoDoubt(t *testing.T) {
+	s := &server{}
+	on(t, "always", s, func(t *testing.T, db *sql.DB) {
+		err := reboundsql.Tx(t.Context(), rebound.MustParse("RETRY(3) > FAULT(100%, status:503)"), db, nil, func(context.Context, *sql.Tx) error { return errOwn })
+		if gaveUp, ok := errors.AsType[*rebound.ExhaustedError](err); !ok || gaveUp.Attempts != 3 || !errors.Is(err, rebound.ErrInjected) || unknown(err) {
+			t.Error(err)
+		}
+		expect(t, s, "")
+	})
+}

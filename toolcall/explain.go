@@ -21,6 +21,9 @@ func (r *run) explain(err error) string {
 	if refusal, ok := errors.AsType[*rebound.RejectedError](err); ok {
 		return fmt.Sprintf("The tool %q was not called, so nothing has happened: %v. %s", r.Tool, refusal.Err, comeBack(refusal.RetryAfter()))
 	}
+	if errors.Is(err, rebound.ErrInjected) {
+		return r.injected(err) + comeBack(0)
+	}
 	if r.last == nil {
 		return fmt.Sprintf("The tool %q was not called: %v.", r.Tool, err)
 	}
@@ -36,6 +39,18 @@ func (r *run) explain(err error) string {
 
 func (r *run) failed(what string) string {
 	return fmt.Sprintf("The tool %q failed after %s: %s. ", r.Tool, words.Count(float64(r.attempts), "attempt", "attempts"), clip(what))
+}
+
+// injected words a call whose last attempt a FAULT failed.
+func (r *run) injected(err error) string {
+	const what = "a fault was injected on purpose"
+	if r.sent == 0 {
+		return fmt.Sprintf("The tool %q was not called, so nothing has happened: %s. ", r.Tool, what)
+	}
+	if exhausted, ok := errors.AsType[*rebound.ExhaustedError](err); ok {
+		r.attempts = exhausted.Attempts
+	}
+	return r.failed(what)
 }
 
 // doubt says what left the outcome unknown. It does not quote the tool, which may well say to try again.

@@ -8,6 +8,7 @@ package toolcall
 
 import (
 	"context"
+	"errors"
 	"regexp"
 	"time"
 
@@ -71,7 +72,8 @@ func (r *Rules) Do(ctx context.Context, call Call) (reply *Reply, failure string
 	run := &run{Call: call, rules: r, caller: ctx, began: time.Now()}
 	_, _, err := r.policyOf(call.Tool).Engine().Call(ctx, run, nil, driver.Mode{OwnTimeout: true})
 	// The server's own words stand, unless they end a series of attempts.
-	if err == nil || run.last != nil && run.last.Kind <= RPCError && (run.sent == 1 || run.final) {
+	answered := run.last != nil && run.last.Kind <= RPCError && !errors.Is(err, rebound.ErrInjected)
+	if err == nil || answered && (run.sent == 1 || run.final) {
 		return run.last, ""
 	}
 	return nil, run.explain(err)

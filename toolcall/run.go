@@ -62,7 +62,7 @@ func (r *run) attempt(ctx *clock) *driver.Outcome {
 	default:
 		r.last = r.Send(ctx)
 	}
-	r.attempts++
+	r.attempts = rebound.Attempt(ctx) // which counts those that a FAULT failed
 	if r.last.Kind != NotSent {
 		r.sent++
 		r.lastSent = r.last

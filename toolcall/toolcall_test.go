@@ -171,3 +171,38 @@ func ExampleRules_Do() {
 	fmt.Println(failure)
 	// Output: The tool "pay" failed after 1 attempt: the connection broke. The outcome is unknown: it may have taken effect, so it was not repeated. Check whether it did before you call it again.
 }
+
+func TestAnAttemptThatAFaultFailsCallsNothing(t *testing.T) {
+	const uncalled = `The tool "t" was not called, so nothing has happened: a fault was injected on purpose. Try again in 30 seconds, or go on without it.`
+	for _, line := range []string{"FAULT(100%)", "RETRY(3) > FAULT(100%, status:503)", "TIMEOUT(1s) > RETRY(2) > FAULT(100%, delay:1m)"} {
+		synctest.Test(t, func(t *testing.T) {
+			write := tool{replies: script(done)}
+			if got := told(write.call(t.Context(), &toolcall.Rules{Policy: rebound.MustParse(line)})); got != uncalled || write.attempts != 0 {
+				t.Errorf("%s: %d attempts, and %s", line, write.attempts, got)
+			}
+		})
+	}
+}
+
+func TestInjectedAttemptsCountInWhatIsTold(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rules, mixed := &toolcall.Rules{Policy: rebound.MustParse("RETRY(3) > FAULT(50%)", rebound.WithSeed(1))}, 0
+		for range 100 {
+			read := tool{readOnly: true, replies: script(lost)}
+			got := told(read.call(t.Context(), rules))
+			if read.runs > 0 && !strings.Contains(got, "failed after 3 attempts") || read.runs == 0 && !strings.Contains(got, "was not called") {
+				t.Fatalf("%d runs, and %s", read.runs, got)
+			}
+			write := tool{replies: script(lost)}
+			if got := told(write.call(t.Context(), rules)); write.runs > 1 || strings.Contains(got, "outcome is unknown") != (write.runs == 1) {
+				t.Fatalf("%d runs of a write, and %s", write.runs, got)
+			}
+			if read.runs > 0 && strings.Contains(got, "injected") {
+				mixed++
+			}
+		}
+		if mixed == 0 {
+			t.Error("no call ended in an injection after a real attempt")
+		}
+	})
+}

@@ -40,6 +40,31 @@ func TestTheStatusAndOutputAreTheLastAttempts(t *testing.T) {
 	}
 }
 
+func TestAnAttemptThatRanNothingSaysSo(t *testing.T) {
+	const count = "echo $REBOUND_ATTEMPT; "
+	runScript(t, "FAULT(100%)", count, "--quiet").want(125, "", "the command was not run: injected fault")
+	runScript(t, thrice+" > FAULT(100%)", count).want(125, "", "attempt 2 failed (injected fault)", "not run: failed after 3 attempts: injected fault")
+	runScript(t, "TIMEOUT(5ms) > FAULT(100%, delay:1h)", count).want(124, "", "not run: timed out after 5ms: injected fault")
+	runScript(t, "DEADLINE(5ms) > FAULT(100%, delay:1h)", count).want(124, "", "injected fault")
+	runScript(t, "CB(force:open)", count).want(125, "", "the command was not run", "open")
+	runScript(t, "FAULT(100%, delay:1ms)", count).want(0, "1\n")
+	runScript(t, thrice+" > CB(minCalls:1, shadow:true)", count+"exit 5").want(5, "3\n")
+}
+
+func TestTheLastAttemptGivesTheStatusAndOutputWhetherItRanOrNot(t *testing.T) {
+	for range 12 {
+		p := command(t, "sh", "-c", `rebound run -p 'RETRY(4, waitDuration:0) > FAULT(50%)' -- sh -c 'echo $REBOUND_ATTEMPT; exit 7' >out; echo $? >>out`)
+		p.want(0, "")
+		want := "4\n7\n"
+		if strings.Contains(p.stderr.String(), "failed after 4 attempts: injected fault") {
+			want = "125\n"
+		}
+		if got := p.file("out"); got != want || strings.Contains(p.stderr.String(), "injected fault, ") {
+			t.Fatalf("%q, after %s", got, &p.stderr)
+		}
+	}
+}
+
 func TestArgumentsPassUnchanged(t *testing.T) {
 	command(t, "rebound", "run", "printf", "[%s]", "a b", "", "$HOME;*", "--quiet", "-p").want(0, "[a b][][$HOME;*][--quiet][-p]")
 }

@@ -2,6 +2,7 @@ package reboundgrpc
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -34,7 +35,7 @@ func (r *rpc) reconnect(ctx context.Context, rules *driver.Rules) bool {
 	if at, bounded := ctx.Deadline(); bounded {
 		patience = min(patience, time.Until(at)/2)
 	}
-	if r.policy.For(r.conn.Target()).BreakerState() == breaker.HalfOpen {
+	if r.isProbe() {
 		return redial(ctx, r.conn, patience)
 	}
 	select {
@@ -43,6 +44,12 @@ func (r *rpc) reconnect(ctx context.Context, rules *driver.Rules) bool {
 	case <-ctx.Done():
 	}
 	return r.conn.GetState() == connectivity.Ready
+}
+
+// isProbe reports whether the target has a breaker that is half-open, and no shadow.
+func (r *rpc) isProbe() bool {
+	states := r.policy.For(r.conn.Target()).Snapshot()
+	return len(states) > 0 && slices.ContainsFunc(states[0].Breakers, func(b driver.BreakerSnapshot) bool { return b.State == breaker.HalfOpen && !b.Shadow })
 }
 
 // restartOf returns the connection's entry in outages. If it has none, the first dials begin.

@@ -140,7 +140,7 @@ func (h *handler) failureTrailer(err error) metadata.MD {
 	switch {
 	case refused && refusal.RetryAfter() > 0:
 		return metadata.Pairs(outcomeKey, outcomeRefused, pushbackKey, strconv.FormatInt(refusal.RetryAfter().Milliseconds()+1, 10))
-	case refused:
+	case refused, !h.ran:
 		return metadata.Pairs(outcomeKey, outcomeRefused)
 	case OutcomeUnknown(err):
 		return metadata.Pairs(outcomeKey, outcomeUnknown, pushbackKey, noRetry)
@@ -165,15 +165,16 @@ type handler struct {
 	handle     func(*driver.Hop) error
 	hop        driver.Hop     // its context
 	stream     *boundedStream // nil for a unary call
-	failedLate bool           // it returned an error after its time had run out
-	troubled   bool           // its error is more than a plain no, such as NOT_FOUND
-	passedOn   bool           // its error holds that of a spent call of its own
+	ran        bool
+	failedLate bool // it returned an error after its time had run out
+	troubled   bool // its error is more than a plain no, such as NOT_FOUND
+	passedOn   bool // its error holds that of a spent call of its own
 }
 
 func (h *handler) Describe(_, _ any) driver.Target { return driver.Target{Method: h.method} }
 
 func (h *handler) Attempt(ctx context.Context, _ any, _ *driver.Rules) (any, *driver.Outcome) {
-	h.hop.Context = ctx
+	h.hop.Context, h.ran = ctx, true
 	err := h.handle(&h.hop)
 	if err == nil {
 		return nil, nil

@@ -127,3 +127,17 @@ func TestACallThatCannotLeaveKeepsItsError(t *testing.T) {
 		t.Error(unfit, closed)
 	}
 }
+
+func TestAFaultIsAToolErrorAndRunsNoTool(t *testing.T) {
+	var runs atomic.Int32
+	server := newServer(&runs)
+	reboundmcp.GuardServer(server, rebound.MustParse("RETRY(2, waitDuration:0) > FAULT(100%)"))
+	near, far := mcp.NewInMemoryTransports()
+	must(server.Connect(t.Context(), far, nil))
+	session := must(mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil).Connect(t.Context(), near, nil))
+	defer func() { _ = session.Close() }()
+	result := must(session.CallTool(t.Context(), &mcp.CallToolParams{Name: "send", Arguments: script{}}))
+	if text := result.Content[0].(*mcp.TextContent).Text; !result.IsError || runs.Load() != 0 || !strings.Contains(text, "nothing has happened: a fault was injected") {
+		t.Error(text, runs.Load())
+	}
+}

@@ -14,10 +14,13 @@ import (
 )
 
 const (
-	policyKey = attribute.Key("rebound.policy")
-	stateKey  = attribute.Key("rebound.breaker.state")
-	reasonKey = attribute.Key("rebound.reason")
-	errorKey  = attribute.Key("error.type")
+	policyKey   = attribute.Key("rebound.policy")
+	stateKey    = attribute.Key("rebound.breaker.state")
+	reasonKey   = attribute.Key("rebound.reason")
+	errorKey    = attribute.Key("error.type")
+	stepKey     = attribute.Key("rebound.step")
+	shadowKey   = attribute.Key("rebound.shadow")
+	injectedKey = attribute.Key("rebound.injected")
 )
 
 var underscores = strings.NewReplacer("-", "_", " ", "_")
@@ -33,6 +36,16 @@ func labelsOf(e *rebound.Event) []attribute.KeyValue {
 	if e.Reason != 0 {
 		labels = append(labels, reasonKey.String(snake(e.Reason)))
 	}
+	if e.Injected {
+		labels = append(labels, injectedKey.Bool(true))
+	}
+	return withShadow(e.Shadow, labels...)
+}
+
+func withShadow(shadow bool, labels ...attribute.KeyValue) []attribute.KeyValue {
+	if shadow {
+		return append(labels, shadowKey.Bool(true))
+	}
 	return labels
 }
 
@@ -41,7 +54,7 @@ var errorTypes = []struct {
 	err  error
 }{
 	{"breaker_open", rebound.ErrOpen}, {"rate_limited", rebound.ErrRateLimited}, {"bulkhead_full", rebound.ErrBulkheadFull},
-	{"cancelled", context.Canceled}, {"timeout", context.DeadlineExceeded}, {"not_ready", rebound.ErrNotReady},
+	{"cancelled", context.Canceled}, {"injected", rebound.ErrInjected}, {"timeout", context.DeadlineExceeded}, {"not_ready", rebound.ErrNotReady},
 }
 
 // errorType follows the semantic conventions: a status as its number, and _OTHER for the rest.
@@ -69,7 +82,7 @@ func addSpanEvent(ctx context.Context, e *rebound.Event, attrs []attribute.KeyVa
 	if e.Attempt > 0 {
 		attrs = append(attrs, attribute.Int("rebound.attempt", e.Attempt))
 	}
-	if e.Kind == rebound.EventRetry || e.Kind == rebound.EventHedge {
+	if e.Kind == rebound.EventRetry || e.Kind == rebound.EventHedge || e.Delay > 0 {
 		attrs = append(attrs, attribute.Float64("rebound.delay", e.Delay.Seconds()))
 	}
 	if e.Kind == rebound.EventBreakerChange {

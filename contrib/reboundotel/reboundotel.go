@@ -14,7 +14,6 @@ import (
 	"go.opentelemetry.io/otel/metric"
 
 	"github.com/rebound-go/rebound"
-	"github.com/rebound-go/rebound/breaker"
 )
 
 // Telemetry holds the instruments. One serves any number of policies.
@@ -23,6 +22,7 @@ type Telemetry struct {
 	counters map[rebound.EventKind]metric.Int64Counter
 	duration metric.Float64Histogram
 	breakers metric.Int64ObservableGauge
+	gauges   [len(gaugeKinds)]metric.Float64ObservableGauge
 }
 
 // New makes the instruments. A nil provider means the global one.
@@ -31,8 +31,8 @@ func New(provider metric.MeterProvider) (*Telemetry, error) {
 		provider = otel.GetMeterProvider()
 	}
 	t := &Telemetry{meter: provider.Meter("github.com/rebound-go/rebound/contrib/reboundotel"), counters: map[rebound.EventKind]metric.Int64Counter{}}
-	var errs [8]error
-	for i, c := range []struct {
+	var errs [3]error
+	for _, c := range []struct {
 		kind       rebound.EventKind
 		name, help string
 	}{
@@ -42,13 +42,16 @@ func New(provider metric.MeterProvider) (*Telemetry, error) {
 		{rebound.EventRefusal, "refusals", "Attempts that a step refused."},
 		{rebound.EventHedge, "hedges", "Further attempts that HEDGE started."},
 		{rebound.EventFallback, "fallbacks", "Fallbacks that ran."},
+		{rebound.EventFault, "faults", "Attempts that a FAULT failed or slowed."},
+		{rebound.EventWait, "waits", "Waits that a shadowed step spared a call."},
 	} {
-		t.counters[c.kind], errs[i] = t.meter.Int64Counter("rebound."+c.name, metric.WithUnit("{"+c.kind.String()+"}"), metric.WithDescription(c.help))
+		counter, err := t.meter.Int64Counter("rebound."+c.name, metric.WithUnit("{"+c.kind.String()+"}"), metric.WithDescription(c.help))
+		t.counters[c.kind], errs[0] = counter, errors.Join(errs[0], err)
 	}
-	t.duration, errs[6] = t.meter.Float64Histogram("rebound.call.duration", metric.WithUnit("s"), metric.WithDescription("How long calls took, waits included."),
+	t.duration, errs[1] = t.meter.Float64Histogram("rebound.call.duration", metric.WithUnit("s"), metric.WithDescription("How long calls took, waits included."),
 		metric.WithExplicitBucketBoundaries(0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60))
-	t.breakers, errs[7] = t.meter.Int64ObservableGauge("rebound.breakers", metric.WithUnit("{breaker}"), metric.WithDescription("Breakers in each state."))
-	if err := errors.Join(errs[:]...); err != nil {
+	t.breakers, errs[2] = t.meter.Int64ObservableGauge("rebound.breakers", metric.WithUnit("{breaker}"), metric.WithDescription("Breakers in each state."))
+	if err := errors.Join(errors.Join(errs[:]...), t.makeGauges()); err != nil {
 		return nil, err
 	}
 	return t, nil
@@ -66,19 +69,4 @@ func (t *Telemetry) observe(ctx context.Context, e rebound.Event) {
 		}
 	}
 	addSpanEvent(ctx, &e, labels)
-}
-
-// WatchBreakers reports how many of a policy's breakers, over all its keys, are in
-// each state. It does so until the registration is undone.
-func (t *Telemetry) WatchBreakers(p *rebound.Policy) (metric.Registration, error) {
-	return t.meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
-		var counts [breaker.ForcedClosed + 1]int64
-		for _, b := range p.Breakers() {
-			counts[b.State]++
-		}
-		for state, n := range counts {
-			o.ObserveInt64(t.breakers, n, metric.WithAttributes(policyKey.String(p.Name()), stateKey.String(snake(breaker.State(state)))))
-		}
-		return nil
-	}, t.breakers)
 }

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -34,7 +35,11 @@ func must[T any](value T, err error) T {
 func spell(name string, labels ...attribute.KeyValue) string {
 	set := attribute.NewSet(labels...)
 	for _, label := range set.ToSlice() {
-		name += fmt.Sprint(" ", label.Value.AsInterface())
+		if label.Value.AsInterface() == true {
+			name += " " + strings.TrimPrefix(string(label.Key), "rebound.")
+		} else {
+			name += fmt.Sprint(" ", label.Value.AsInterface())
+		}
 	}
 	return strings.TrimPrefix(name, "rebound.")
 }
@@ -45,6 +50,7 @@ func observed(t *testing.T, line string) (*rebound.Policy, func() map[string]flo
 	telemetry := must(reboundotel.New(metric.NewMeterProvider(metric.WithReader(reader))))
 	p := rebound.MustParse(line, rebound.WithName("shop"), telemetry.Option())
 	must(telemetry.WatchBreakers(p))
+	must(telemetry.WatchLimits(p))
 	return p, func() map[string]float64 {
 		var all metricdata.ResourceMetrics
 		must(0, reader.Collect(t.Context(), &all))
@@ -56,6 +62,10 @@ func observed(t *testing.T, line string) (*rebound.Policy, func() map[string]flo
 				points = data.DataPoints
 			case metricdata.Gauge[int64]:
 				points = data.DataPoints
+			case metricdata.Gauge[float64]:
+				for _, point := range data.DataPoints {
+					series[spell(m.Name, point.Attributes.ToSlice()...)] = point.Value
+				}
 			case metricdata.Histogram[float64]:
 				for _, point := range data.DataPoints {
 					series[spell(m.Name, point.Attributes.ToSlice()...)] = point.Sum
@@ -151,6 +161,54 @@ func TestNamesAndValuesAreInSnakeCase(t *testing.T) {
 		for _, want := range []string{"rebound.give_up", "rebound.breaker_change", "half_open", "wait_too_long"} {
 			if !slices.Contains(words, want) {
 				t.Errorf("no %s in %q", want, words)
+			}
+		}
+	})
+}
+
+func TestShadowsAndInjectionsHaveSeriesOfTheirOwn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, collect := observed(t, "CB(minCalls:1, shadow:true) > LIMIT(1/s, shadow:true) > FAULT(100%)")
+		_, _ = p.Run(t.Context(), fail), p.Run(t.Context(), fail)
+		want := map[string]float64{
+			"calls injected injected shop": 2, "attempts injected injected shop": 2, "faults injected shop": 2,
+			"refusals breaker_open shop shadow": 1, "waits shop shadow": 1, "breakers open shop shadow": 1, "limiter.rate shop shadow limit": 1,
+		}
+		if got := collect(); !maps.Equal(got, want) {
+			t.Errorf("%#v", got)
+		}
+	})
+	p, collect := observed(t, "FAULT(100%, status:503)")
+	server := reboundtest.NewServer(reboundtest.Statuses(200)...)
+	defer server.Close()
+	_ = must(reboundhttp.NewClient(p).Get(server.URL)).Body.Close()
+	if got := collect(); got["calls 503 injected shop"] != 1 {
+		t.Error(got)
+	}
+}
+
+func TestLimitsAreGaugedForEachStepOverAllKeys(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, collect := observed(t, "RETRY(2, waitDuration:0, budget:10%) > BULKHEAD(2, queue:9) > LIMIT(50/s) > LIMIT(600/min)")
+		if got := collect(); got["bulkhead.limit shop bulkhead"] != 2 || got["budget.left shop retry"] != 20 {
+			t.Error(got)
+		}
+		_ = p.For("a").Run(t.Context(), fail)
+		var calls sync.WaitGroup
+		defer calls.Wait()
+		for _, key := range []string{"a", "b", "b", "b"} {
+			calls.Go(func() {
+				_ = p.For(key).Run(t.Context(), func(context.Context) error { time.Sleep(time.Second); return nil })
+			})
+		}
+		synctest.Wait()
+		got := collect()
+		for series, want := range map[string]float64{
+			"bulkhead.limit shop bulkhead": 4, "bulkhead.running shop bulkhead": 3, "bulkhead.waiting shop bulkhead": 1,
+			"limiter.rate shop limit": 100, "limiter.rate shop limit_2": 20, "budget.left shop retry": 19,
+		} {
+			if got[series] != want {
+				t.Errorf("%s is %v, want %v", series, got[series], want)
 			}
 		}
 	})

@@ -63,6 +63,29 @@ onBoth("retyping a field loses nothing, and the other fields follow", async (ope
   assert.equal(await page.inputValue("#builder-cap"), "5m");
 });
 
+onBoth("shadow, force and FAULT pass whole through the form, the line, the link and the profile", async (open) => {
+  const policy =
+    "RETRY(2, jitter:full) > CB(50%, force:open) > BULKHEAD(9, shadow:true) > LIMIT(5/s, shadow:true) > FAULT(5%, delay:1s)";
+  const { page, fill, click, select, line, text, linked } = await open(`#policy=${encodeURIComponent(policy)}`);
+  const shown = ["force", "breakerShadow", "limitShadow", "fault", "faultDelay"].map((name) =>
+    page.inputValue(`#builder-${name}`),
+  );
+  assert.deepEqual(await Promise.all(shown), ["open", "", "true", "5%", "1s"]);
+  assert.match(await text("#policies"), /breaker-forced.*note: .*shadowed.*injects-faults/s);
+  await select("#builder-force", "");
+  await select("#builder-breakerShadow", "true");
+  await fill("#builder-limit", "6/s");
+  await fill("#builder-faultStatus", "503");
+  const edited = policy.replace("force:open", "shadow:true").replace("5/s", "6/s").replace("delay", "status:503, delay");
+  assert.equal(await line(), edited);
+  assert.equal(await linked("policy"), edited);
+  await click("#tab-yaml");
+  assert.equal(await text("#code .string >> nth=-1"), `"${edited}"`);
+  await fill("#builder-fault", "");
+  assert.doesNotMatch(await line(), /FAULT/);
+  assert.ok(await page.isHidden("#builder-faultStatus"));
+});
+
 onBoth("each tab shows, and copies, what rebound gen prints", async (open) => {
   const { fill, click, text, clipboard } = await open();
   const policy = "TIMEOUT(2s) > RETRY(4, backoff:2, jitter:full) > CB(50%)";
@@ -106,7 +129,7 @@ onBoth("the boxes agree with the line, and none is accepted where it is shown", 
 
   await fill("#line", "DEADLINE(9s) > TIMEOUT(1s) > RETRY(budget:5%, status:4xx) > CB > LIMIT(5/s)");
   assert.equal(await ticked(), "408 429");
-  for (const input of await page.locator("#builder [placeholder=none]").all()) await input.fill("none");
+  for (const input of await page.locator("#builder [placeholder=none]:visible").all()) await input.fill("none");
   await settled(page);
   assert.equal(await line(), "RETRY(status:4xx)");
   assert.equal(await text("#builder .stale-note"), "");

@@ -13,11 +13,12 @@ import (
 	"github.com/rebound-go/rebound/internal/words"
 )
 
-// The severities. An error is a policy that cannot do what it says, and a warning
-// one that is likely to hurt.
+// The severities. An error is a policy that cannot do what it says, a warning
+// one that is likely to hurt, and a note something that its reader should know.
 const (
 	Error   = "error"
 	Warning = "warning"
+	Note    = "note"
 )
 
 // A Rule is one kind of mistake. Its code never changes.
@@ -52,6 +53,9 @@ var Rules = []Rule{
 	{"limit-outside-queue", Warning, "Calls pass a LIMIT, gather in a BULKHEAD's queue, and leave it together.", limitOutsideQueue},
 	{"bulkhead-outside-retry", Warning, "A BULKHEAD slot is held through RETRY's waits.", bulkheadOutsideRetry},
 	{"slow-call-unreachable", Warning, "Attempts time out before they count as slow.", slowCallUnreachable},
+	{"injects-faults", Warning, "A FAULT fails or slows calls on purpose.", injectsFaults},
+	{"breaker-forced", Warning, "force holds a breaker open or closed.", breakerForced},
+	{"shadowed", Note, "A step only reports what it would do.", shadowed},
 }
 
 // A Finding is a mistake, and how to mend it.

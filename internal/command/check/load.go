@@ -12,8 +12,14 @@ import (
 
 func repeats(s *spec.Step) bool { return s.Kind.Repeats && builtin.RetryOf(s).Attempts != 1 }
 
+// enforces reports whether a step is of a kind, and no shadow.
+func enforces(s *spec.Step, kind *spec.Kind) bool { return s.Kind == kind && !s.Shadow }
+
+// queues reports whether a step can hold a call back.
+func queues(s *spec.Step) bool { return s.MaxDelay > 0 && !s.Shadow }
+
 func limitOutsideRetry(s *site) {
-	if i := slices.IndexFunc(s.inner, repeats); s.Kind == builtin.Limit && i >= 0 {
+	if i := slices.IndexFunc(s.inner, repeats); enforces(s.Step, builtin.Limit) && i >= 0 {
 		kind := s.inner[i].Kind
 		s.report("", text("LIMIT counts each call once, so the further attempts of the %s inside it escape the limit", kind),
 			text("move LIMIT to the right of %s", kind))
@@ -21,14 +27,14 @@ func limitOutsideRetry(s *site) {
 }
 
 func limitOutsideQueue(s *site) {
-	if s.Kind == builtin.Limit && slices.ContainsFunc(s.inner, func(s *spec.Step) bool { return s.Kind == builtin.Bulkhead && s.MaxDelay > 0 }) {
+	if enforces(s.Step, builtin.Limit) && slices.ContainsFunc(s.inner, func(s *spec.Step) bool { return s.Kind == builtin.Bulkhead && queues(s) }) {
 		s.report("", "calls that have had their turn gather in BULKHEAD's queue, and can then start faster than the limit",
 			"move LIMIT to the right of BULKHEAD")
 	}
 }
 
 func bulkheadOutsideRetry(s *site) {
-	if s.Kind == builtin.Bulkhead && slices.ContainsFunc(s.inner, func(s *spec.Step) bool { return retries(s) && waits(s) }) {
+	if enforces(s.Step, builtin.Bulkhead) && slices.ContainsFunc(s.inner, func(s *spec.Step) bool { return retries(s) && waits(s) }) {
 		s.report("", "a call holds its BULKHEAD slot through every wait of the RETRY inside it", "move BULKHEAD to the right of RETRY")
 	}
 }
@@ -37,7 +43,7 @@ func bulkheadOutsideRetry(s *site) {
 func breakerStarved(s *site) {
 	window, at := builtin.BreakerOf(s.Step).TimeWindow, len(s.outer)
 	for i, limit := range s.all {
-		if window == 0 || limit.Kind != builtin.Limit || builtin.LimitOf(limit).Auto || i < at && slices.ContainsFunc(s.all[i:at], repeats) {
+		if window == 0 || s.Shadow || !enforces(limit, builtin.Limit) || builtin.LimitOf(limit).Auto || i < at && slices.ContainsFunc(s.all[i:at], repeats) {
 			continue
 		}
 		rate := builtin.LimitOf(limit).Rate
@@ -61,7 +67,8 @@ func breakerStarved(s *site) {
 
 func hedgeNeverStarts(s *site) {
 	limit, _ := s.all.AttemptLimits()
-	if slices.ContainsFunc(s.inner, func(s *spec.Step) bool { return retries(s) || s.MaxDelay > 0 }) {
+	slows := func(s *spec.Step) bool { return builtin.FaultOf(s).Delay > 0 }
+	if slices.ContainsFunc(s.inner, retries) || slices.ContainsFunc(s.inner, queues) || slices.ContainsFunc(s.all, slows) {
 		limit = 0 // what is inside can outlast one attempt
 	}
 	if deadline := tightestDeadline(s.outer); deadline != nil && (limit == 0 || deadline.Deadline < limit) {

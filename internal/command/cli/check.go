@@ -71,6 +71,7 @@ type checkReport struct {
 	Findings []finding `json:"findings"`
 	Errors   int       `json:"errors"`
 	Warnings int       `json:"warnings"`
+	Notes    int       `json:"notes"`
 	Ignored  int       `json:"ignored"`
 
 	ignore     []string // codes
@@ -80,10 +81,13 @@ type checkReport struct {
 
 func (r *checkReport) add(f check.Finding, name string, place yamlfile.Place) {
 	r.Findings = append(r.Findings, finding{f, place.File, name, place.Line, place.Column})
-	if f.Severity == check.Error {
+	switch f.Severity {
+	case check.Error:
 		r.Errors++
-	} else {
+	case check.Warning:
 		r.Warnings++
+	default:
+		r.Notes++
 	}
 	r.unreadable = r.unreadable || f.Code == check.Invalid
 }
@@ -168,9 +172,12 @@ func (r *checkReport) print(stdout, stderr io.Writer) {
 			w = stderr
 		}
 		s := styleFor(w)
-		label := s.yellow(f.Severity + "[" + f.Code + "]")
-		if f.Severity == check.Error {
-			label = s.red(f.Severity + "[" + f.Code + "]")
+		label := f.Severity + "[" + f.Code + "]"
+		switch f.Severity {
+		case check.Error:
+			label = s.red(label)
+		case check.Warning:
+			label = s.yellow(label)
 		}
 		if f.File == "" {
 			fmt.Fprintf(w, "%s: %s: %s\n%s\n", s.bold(placeInLine(r.line, f.At)), label, f.Reason, pointAt(r.line, f.At))
@@ -186,7 +193,11 @@ func (r *checkReport) print(stdout, stderr io.Writer) {
 	if len(r.Findings) == 0 {
 		fmt.Fprintln(stdout, "No problems found.")
 	} else if !r.unreadable {
-		fmt.Fprintf(stdout, "%s, %s\n", words.Count(float64(r.Errors), "error", "errors"), words.Count(float64(r.Warnings), "warning", "warnings"))
+		totals := words.Count(float64(r.Errors), "error", "errors") + ", " + words.Count(float64(r.Warnings), "warning", "warnings")
+		if r.Notes > 0 {
+			totals += ", " + words.Count(float64(r.Notes), "note", "notes")
+		}
+		fmt.Fprintln(stdout, totals)
 	}
 	if r.Ignored > 0 {
 		fmt.Fprintf(stdout, "%s ignored.\n", words.Count(float64(r.Ignored), "finding was", "findings were"))

@@ -17,10 +17,13 @@ type view struct {
 	steps    spec.Policy
 	timeout  float64 // of each attempt
 	deadline float64 // the tightest DEADLINE outside
+	// slowed is what the FAULTs outside can add to an attempt. An adapter that keeps TIMEOUT
+	// itself, as HTTP's does, starts its clock only after that.
+	slowed float64
 }
 
 func viewOf(steps spec.Policy) view {
-	v := view{steps, unbounded, unbounded}
+	v := view{steps: steps, timeout: unbounded, deadline: unbounded}
 	if timeout, _ := steps.AttemptLimits(); timeout > 0 {
 		v.timeout = float64(timeout)
 	}
@@ -35,8 +38,28 @@ func (v view) inner() view {
 	if s := v.steps[0]; s.Deadline > 0 {
 		v.deadline = min(v.deadline, float64(s.Deadline))
 	}
+	if f := builtin.FaultOf(v.steps[0]); f.Rate > 0 && !f.Fails() && float64(f.Delay) < v.timeout {
+		v.slowed += float64(f.Delay)
+	}
 	v.steps = v.steps[1:]
 	return v
+}
+
+// injected returns how long an attempt can take that the first step fails, if that is a FAULT. Such an
+// attempt goes past the steps inside, and so past their DEADLINE.
+func (v view) injected() float64 {
+	f := builtin.FaultOf(v.steps[0])
+	if f.Rate == 0 || !f.Fails() {
+		return 0
+	}
+	return min(v.slowed+min(float64(f.Delay), v.timeout), v.deadline)
+}
+
+func (v view) longestAttempt() float64 {
+	if len(v.steps) == 0 {
+		return min(v.slowed+v.timeout, v.deadline)
+	}
+	return max(v.injected(), v.inner().longestAttempt())
 }
 
 // resets reports whether an attempt can last long enough to reset the first
@@ -46,10 +69,7 @@ func (v view) resets() bool {
 	if s.ResetAfter == 0 || s.Attempts == 1 || float64(s.ResetAfter) >= v.deadline {
 		return false
 	}
-	for len(v.steps) > 0 {
-		v = v.inner()
-	}
-	return float64(s.ResetAfter) <= min(v.timeout, v.deadline)
+	return float64(s.ResetAfter) <= v.longestAttempt()
 }
 
 // limit returns the first step's own limit on its attempts.
@@ -122,7 +142,7 @@ type bounds struct {
 
 func (v view) bounds() bounds {
 	if len(v.steps) == 0 {
-		return bounds{1, unbounded, spans{{0, min(v.timeout, v.deadline)}}}
+		return bounds{1, unbounded, spans{{0, v.longestAttempt()}}}
 	}
 	b := v.inner().bounds()
 	if v.steps[0].Kind == builtin.Retry {
@@ -136,6 +156,7 @@ func (v view) bounds() bounds {
 			b.attempts, b.gap = b.attempts*(1+v.hedges(b.times)), 0
 		}
 		b.times = spans{{0, v.delay(b.times)}}.then(b.times, v.deadline)
+		b.times = append(b.times, span{0, v.injected()}).tidy(v.deadline)
 	}
 	if b.gap > 0 && b.gap < unbounded {
 		b.attempts = min(b.attempts, math.Ceil(v.deadline/b.gap))

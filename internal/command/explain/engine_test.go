@@ -29,19 +29,24 @@ type script struct {
 	wait    func() float64 // where in its range a wait falls
 	skip    func() bool    // whether a step declines to retry, as if a status were not in its list
 	closed  bool           // breakers stay closed, as other calls' successes would keep them
+	timing  bool           // it keeps TIMEOUT itself, as the HTTP client does
+	before  int            // calls that are made first, so that this one may find a breaker open
 
 	world  *seam.World
 	caller seam.Bounded
 	run
 }
 
-func (s *script) Attempt(ctx context.Context, _ any, _ *driver.Rules) (any, *driver.Outcome) {
+func (s *script) Attempt(ctx context.Context, _ any, rules *driver.Rules) (any, *driver.Outcome) {
 	if s.attempts++; s.attempts == mostAttempts {
 		s.caller.End()
 	}
 	limit := time.Hour
 	if at, ok := ctx.Deadline(); ok {
 		limit = s.world.Until(at)
+	}
+	if s.timing && rules.Timeout > 0 {
+		limit = min(limit, rules.Timeout)
 	}
 	_ = s.world.Wait(ctx, time.Duration(s.attempt()*float64(limit)), nil)
 	helps := func(*driver.Retry) bool { return s.skip == nil || !s.skip() }
@@ -59,8 +64,16 @@ func (s *script) play(line string) run {
 	}
 	clock.Run(func() {
 		s.caller = s.world.WithCancel(context.Background())
-		_, _, _ = p.Engine().Call(s.caller, s, nil, driver.Mode{})
-		s.ms = float64(clock.Elapsed()) / 1e6
+		for range s.before {
+			s.world.Go(func() { _ = p.Run(s.caller, func(context.Context) error { return errors.New("failed") }) })
+		}
+		if s.before > 0 {
+			_ = s.world.Wait(s.caller, time.Millisecond, nil)
+		}
+		began := clock.Elapsed()
+		_, _, _ = p.Engine().Call(s.caller, s, nil, driver.Mode{OwnTimeout: s.timing})
+		s.ms = float64(clock.Elapsed()-began) / 1e6
+		s.caller.End()
 	})
 	return s.run
 }
@@ -123,7 +136,7 @@ func TestNoRunGoesPastWhatExplainSays(t *testing.T) {
 		line := randomLine(rng)
 		bound := bounds(t, line)
 		for i := 0; i < 12 && min(bound.attempts, bound.ms) < math.Inf(1); i++ {
-			s := script{attempt: draw, wait: draw, closed: i%2 == 0, skip: func() bool { return rng.IntN(12) < i/4 }}
+			s := script{attempt: draw, wait: draw, closed: i%2 == 0, timing: i%3 == 0, skip: func() bool { return rng.IntN(12) < i/4 }}
 			if r := s.play(line); r.attempts > bound.attempts || r.ms > bound.ms+1e-6 {
 				t.Fatalf("%s: a run of %+v, but explain says %+v", line, r, bound)
 			}
@@ -141,7 +154,7 @@ func TestAScriptedRunComesWithinOnePercentOfWhatExplainSays(t *testing.T) {
 		line := reserve.ReplaceAllString(randomLine(rng), "$1, reserve:999999")
 		bound := bounds(t, line)
 		// How long RETRY(forever) waits out a refusal or a budget is up to other calls.
-		if math.IsInf(bound.ms, 1) || waitsOut.MatchString(line) || !alone.MatchString(line) {
+		if math.IsInf(bound.ms, 1) || waitsOut.MatchString(line) || strings.Contains(line, "force:open") || !alone.MatchString(line) {
 			continue
 		}
 		got := worst(line, bound.ms)
@@ -206,5 +219,43 @@ func TestExplainCountsQueuesAndHedges(t *testing.T) {
 				t.Errorf("%s: a run of %+v, but explain says %+v", line, got, bound)
 			}
 		}
+	}
+}
+
+func TestExplainCountsAFaultsDelayAndNoShadowsWait(t *testing.T) {
+	all, none := func() float64 { return 1 }, func() float64 { return 0 }
+	for line, want := range map[string]run{
+		"TIMEOUT(1s) > RETRY(2) > FAULT(100%, delay:400ms)":                              {2, 3800},
+		"TIMEOUT(1s) > FAULT(100%, delay:400ms) > FAULT(100%, delay:700ms)":              {1, 2100},
+		"TIMEOUT(1s) > FAULT(100%, delay:5s)":                                            {1, 1000},
+		"TIMEOUT(1s) > FAULT(0%, delay:400ms)":                                           {1, 1000},
+		"FAULT(100%, delay:5s, status:503) > DEADLINE(1s)":                               {1, 5000},
+		"TIMEOUT(1s) > LIMIT(1/min, shadow:true) > BULKHEAD(1, queue:9, shadow:true)":    {1, 1000},
+		"DEADLINE(9s) > TIMEOUT(1s) > RETRY(forever, waitDuration:5s) > CB(shadow:true)": {2, 7000},
+	} {
+		s := script{attempt: all, wait: none, timing: true}
+		if got, bound := s.play(line), bounds(t, line); bound != want || got.ms != want.ms {
+			t.Errorf("%s: a run of %+v, and explain says %+v, want %+v", line, got, bound, want)
+		}
+	}
+}
+
+func TestTurnsSpentOnABreakersRefusalsStayWithinWhatExplainSays(t *testing.T) {
+	rng, satOut := rand.New(rand.NewPCG(9, 9)), 0
+	pick := func(choices ...string) string { return choices[rng.IntN(len(choices))] }
+	for range 400 {
+		line := pick("", "DEADLINE(3s) > ", "RETRY(2) > ") + "TIMEOUT(200ms) > RETRY(" + pick("2", "4", "9") + pick("", ", waitDuration:300ms") +
+			pick("", ", backoff:2", ", backoff:2, jitter:full", ", jitter:decorrelated", ", jitter:20%, budget:10%") + ") > CB(minCalls:1)"
+		s := script{attempt: rng.Float64, wait: rng.Float64, before: 1}
+		got, bound := s.play(line), bounds(t, line)
+		if got.attempts > bound.attempts || got.ms > bound.ms+1e-6 {
+			t.Fatalf("%s: a run of %+v, but explain says %+v", line, got, bound)
+		}
+		if got.ms > 0 {
+			satOut++
+		}
+	}
+	if satOut < 100 {
+		t.Errorf("only %d calls waited for the breaker", satOut)
 	}
 }

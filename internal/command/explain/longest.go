@@ -94,6 +94,8 @@ func (v view) retriedTimes(inner spans, rounds float64) spans {
 func (v view) delay(inner spans) float64 {
 	s := v.steps[0]
 	switch rate, hedge := builtin.LimitOf(s).Rate, builtin.HedgeOf(s); {
+	case s.Shadow:
+		return 0
 	case rate.Algorithm == ratelimit.LeakyBucket:
 		return min(float64(s.MaxDelay), math.Ceil(float64(rate.Burst)*float64(rate.Per)/float64(rate.Limit)))
 	case hedge.Quantile > 0:
@@ -107,7 +109,7 @@ func (v view) delay(inner spans) float64 {
 // pause is wait, but allows for RETRY(forever) waiting out a refusal or an empty budget.
 func (v view) pause(n int) span {
 	s, wait := v.retry(), v.wait(n)
-	refuses := func(s *spec.Step) bool { return s.Kind.Refuses }
+	refuses := func(s *spec.Step) bool { return s.Kind.Refuses && !s.Shadow }
 	if s.Attempts == builtin.Forever && (s.Budget > 0 || slices.ContainsFunc(v.steps, refuses)) {
 		wait.hi = unbounded
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rebound-go/rebound/breaker"
 	"github.com/rebound-go/rebound/internal/builtin"
 	"github.com/rebound-go/rebound/internal/spec"
 	"github.com/rebound-go/rebound/internal/status"
@@ -60,9 +61,9 @@ func flatten(steps spec.Policy, target string) *flat {
 			p.lose(s.String()+" inside RETRY", "treated as a TIMEOUT")
 			p.timeout = spec.Shortest(p.timeout, s.Deadline)
 		case s.Timeout > 0:
-			p.lose(s.String(), leftOut+", but its timeout is treated as a TIMEOUT")
+			p.lose(s.String(), without(s)+", but its timeout is treated as a TIMEOUT")
 		default:
-			p.lose(s.String(), leftOut)
+			p.lose(s.String(), without(s))
 		}
 	}
 	if p.retry == nil {
@@ -71,6 +72,14 @@ func flatten(steps spec.Policy, target string) *flat {
 	}
 	p.RetrySettings = builtin.RetryOf(p.retry)
 	return p
+}
+
+// without says what comes of leaving a step out.
+func without(s *spec.Step) string {
+	if builtin.BreakerOf(s).Initial == breaker.ForcedOpen && !s.Shadow {
+		return leftOut + ", so the calls that it would refuse are made"
+	}
+	return leftOut
 }
 
 // statuses lists the codes to retry, with 4xx and 5xx written out.

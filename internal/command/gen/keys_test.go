@@ -125,3 +125,21 @@ func TestAKeyOrAStepThatNoGeneratorKnowsIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAShadowedOrForcedStepAndAFaultAreRefusedWholeAndLeaveNoCode(t *testing.T) {
+	for step, instead := range map[string]string{
+		"CB(shadow:true)": "left out", "LIMIT(5/s, shadow:true)": "left out", "BULKHEAD(5, shadow:true)": "left out", "CB(force:closed)": "left out",
+		"CB(force:open)": "left out, so the calls that it would refuse are made", "FAULT(5%, status:503, delay:1s)": "left out",
+	} {
+		for _, target := range gen.Targets {
+			steps := parsed("RETRY(2) > " + step)
+			if _, err := gen.Generate(target, steps, gen.Options{}); err == nil || !strings.Contains(err.Error(), step) {
+				t.Errorf("%s, %s: %v", target, step, err)
+			}
+			plain, out := lossy(t, target, steps[:1]), lossy(t, target, steps)
+			if comment.ReplaceAllString(plain.Code, "") != comment.ReplaceAllString(out.Code, "") || !slices.Contains(out.Losses, gen.Loss{What: step, Instead: instead}) {
+				t.Errorf("%s, %s: it changed the code, or the losses are %v", target, step, out.Losses)
+			}
+		}
+	}
+}

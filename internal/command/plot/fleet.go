@@ -48,6 +48,9 @@ func (l *Limits) Fleet(fields map[string]string, steps spec.Policy) (*Fleet, err
 			}
 			failing += extra
 		case builtin.Limit:
+			if s.Shadow {
+				continue
+			}
 			limit := builtin.LimitOf(s)
 			own := float64(limit.Rate.Limit) / limit.Rate.Per.Seconds()
 			if limit.Auto { // it has to be throttled before it slows down

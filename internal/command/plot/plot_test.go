@@ -95,13 +95,14 @@ func TestEveryFieldRefusesWhatIsEmptyNegativeOrHuge(t *testing.T) {
 
 func TestFleet(t *testing.T) {
 	for line, want := range map[string]string{ // four clients at 0.5/s each, against 5/s
-		"RETRY(2)":                          "Yes. They send 2/s against a limit of 5/s. When every attempt fails, the load is 4/s. Up to 5 clients",
-		"RETRY(3)":                          "Only while all is well. They send 2/s against a limit of 5/s. When every attempt fails, the load is 6/s",
-		"RETRY(9, budget:10%)":              "the load is 2.4/s",
-		"RETRY(forever)":                    "has no bound",
-		"RETRY(forever) > RETRY(1)":         "has no bound",
-		"RETRY(9) > LIMIT(1/s)":             "the load is 4/s",
-		"DEADLINE(1500ms) > RETRY(forever)": "the load is 4/s",
+		"RETRY(2)":                           "Yes. They send 2/s against a limit of 5/s. When every attempt fails, the load is 4/s. Up to 5 clients",
+		"RETRY(3)":                           "Only while all is well. They send 2/s against a limit of 5/s. When every attempt fails, the load is 6/s",
+		"RETRY(9, budget:10%)":               "the load is 2.4/s",
+		"RETRY(forever)":                     "has no bound",
+		"RETRY(forever) > RETRY(1)":          "has no bound",
+		"RETRY(9) > LIMIT(1/s, shadow:true)": "the load is 18/s",
+		"RETRY(9) > LIMIT(1/s)":              "the load is 4/s",
+		"DEADLINE(1500ms) > RETRY(forever)":  "the load is 4/s",
 	} {
 		steps, _ := builtin.Parse(line)
 		if got := must(must(Limit(nil)).Fleet(nil, steps)).Verdict; !strings.Contains(got, want) {

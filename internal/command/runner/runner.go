@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/breaker"
 	"github.com/rebound-go/rebound/driver"
 	"github.com/rebound-go/rebound/internal/builtin"
 	"github.com/rebound-go/rebound/internal/engine"
@@ -49,14 +50,15 @@ type runner struct {
 	say       *reporter
 	signals   *relay
 	input     input
-	extra     []*os.File  // the inherited descriptors from 3 on
-	tracked   descriptors // those that a retry depends on
-	endInput  func()      // stops feeding the latest attempt, if it succeeded
-	output    *output     // of the latest attempt
-	earlier   []*tap      // of earlier attempts, and still passing output on
-	signalled int         // how many signals had arrived when the latest attempt's command exited
-	status    int         // of the latest attempt
-	attempts  int
+	extra     []*os.File    // the inherited descriptors from 3 on
+	tracked   descriptors   // those that a retry depends on
+	endInput  func()        // stops feeding the latest attempt, if it succeeded
+	output    *output       // of the latest attempt
+	earlier   []*tap        // of earlier attempts, and still passing output on
+	signalled int           // how many signals had arrived when the latest attempt's command exited
+	status    int           // of the latest attempt
+	attempts  int           // but for those that a FAULT failed
+	number    int           // of the latest of them, among all
 	limit     time.Duration // the time limit that struck last
 	obstacle  string        // why it was not retried
 }
@@ -72,7 +74,9 @@ func Run(cfg Config) int {
 	for _, s := range cfg.Steps {
 		switch s.Kind {
 		case builtin.CB, builtin.Limit:
-			r.say.line("warning: %s starts afresh with each run, so it sees only this run's attempts", s.Kind)
+			if builtin.BreakerOf(s).Initial == breaker.Closed {
+				r.say.line("warning: %s starts afresh with each run, so it sees only this run's attempts", s.Kind)
+			}
 		case builtin.Bulkhead, builtin.Hedge:
 			r.say.line("warning: %s does nothing here, since attempts run one at a time", s.Kind)
 		default:
@@ -128,7 +132,22 @@ func (r *runner) observe(_ context.Context, e rebound.Event) {
 		r.say.retrying(e, r.output.held.size())
 	case rebound.EventTimeout:
 		r.limit = e.Duration
+	case rebound.EventFault:
+		r.say.stopCountdown()
+	case rebound.EventAttempt:
+		if e.Injected {
+			r.ranNothing(e.Err)
+		}
 	default:
+	}
+}
+
+// ranNothing makes an attempt that a FAULT failed the latest. It has no output, and no status of the command's.
+func (r *runner) ranNothing(err error) {
+	r.earlier = append(r.earlier, r.output.discard(r.ShowFailed)...)
+	r.output, r.obstacle, r.status = &output{}, "", ExitOwnError
+	if errors.Is(err, context.DeadlineExceeded) {
+		r.status = ExitTimedOut
 	}
 }
 
@@ -137,8 +156,12 @@ func (r *runner) explain(err error) {
 	_, gaveUp := errors.AsType[*rebound.ExhaustedError](err)
 	switch {
 	case err == nil || r.signals.count() > 0:
+	case r.attempts == 0:
+		r.say.problem("the command was not run: %v", err)
 	case r.obstacle != "":
-		r.say.line("attempt %d failed (%s), and is not retried: %s", r.attempts, cause(err), r.obstacle)
+		r.say.line("attempt %d failed (%s), and is not retried: %s", r.number, cause(err), r.obstacle)
+	case errors.Is(err, rebound.ErrInjected):
+		r.say.line("%v", err)
 	case gaveUp || errors.Is(err, rebound.ErrTimeout):
 		r.say.line("%s", strings.Replace(err.Error(), context.DeadlineExceeded.Error(), "timed out after "+words.Duration(r.limit), 1))
 	}
@@ -149,7 +172,7 @@ func (r *runner) Attempt(ctx context.Context, _ any, _ *driver.Rules) (any, *dri
 	r.say.stopCountdown()
 	status, matched, err := r.execute(ctx)
 	r.attempts++
-	r.status = status
+	r.number, r.status = rebound.Attempt(ctx), status
 	if err == nil {
 		return nil, nil
 	}

@@ -97,10 +97,12 @@ func (r reply) outcome() *driver.Outcome {
 	case r.code == statusOK:
 		return nil
 	}
-	failure := &driver.Outcome{Err: errStatus, Wait: r.wait, Forbidden: r.forbidden, Effect: driver.Repeatable, Trouble: driver.Failing}
+	failure := &driver.Outcome{Err: errStatus, Wait: r.wait, Forbidden: r.forbidden, Effect: driver.Repeatable, Trouble: driver.Nobody}
 	failure.Helps = func(step *driver.Retry) bool { return !r.forbidden && status.Listed(step.Status, r.code) }
 	if r.code == status.TooManyRequests {
 		failure.Trouble = driver.Throttling
+	} else if status.Failure(r.code) {
+		failure.Trouble = driver.Failing
 	}
 	return failure
 }

@@ -29,12 +29,11 @@ type outageTrial struct {
 	arrived   bool // the last call has
 
 	mostQueued int
-	instant    time.Duration // of the latest attempt
-	atInstant  int           // the attempts made then
 }
 
 // outage runs the calls against the scenario's server.
 func (t *trial) outage(calls iter.Seq2[time.Duration, int]) *Outage {
+	t.rehearsed = rehearsal{}
 	jitter := t.dice(jitterStream)
 	p := t.begin(t.Load.Clients, jitter)
 	o := &outageTrial{trial: t, server: newServer(t), luck: t.dice(serverStream), result: &Outage{Name: t.policy.Name, Policy: t.policy.Steps.String()}}
@@ -142,12 +141,7 @@ func (t *trial) hopelessQueue() int {
 
 // stopIfEndless cuts short a run whose attempts would go on for minutes, and show nothing more.
 func (o *outageTrial) stopIfEndless() {
-	if now := o.clock.Elapsed(); now != o.instant {
-		o.instant, o.atInstant = now, 0
-	}
-	if o.atInstant++; o.atInstant > maxAtOnce+100*o.clock.PeakTasks() {
-		o.stop("the policy retries without end, and without a pause")
-	}
+	o.stopIfSpinning()
 	if o.server.workers.backlog() > o.mostQueued {
 		o.stop("retries filled the server's queue with more than it could serve in the whole run")
 	}

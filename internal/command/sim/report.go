@@ -23,6 +23,9 @@ type OutageReport struct {
 	scenario *Scenario
 }
 
+// The columns that a table has only if some policy has such a count.
+const injectedHeading, shadowHeading = "Injected", "Would refuse"
+
 // chartPoints is the most points of a line. Longer runs are averaged down to it.
 const chartPoints = 600
 
@@ -97,6 +100,13 @@ func (r *OutageReport) Table() plot.Table {
 			table[i+1] = slices.Insert(table[i+1], afterAttempts, strconv.Itoa(count(p)))
 		}
 	}
+	addIfAny := func(heading string, count func(*Outage) int) {
+		if slices.ContainsFunc(r.Policies, func(p *Outage) bool { return count(p) > 0 }) {
+			addCount(heading, count)
+		}
+	}
+	addIfAny(shadowHeading, func(p *Outage) int { return p.ShadowRefused })
+	addIfAny(injectedHeading, func(p *Outage) int { return p.Injected })
 	if r.scenario.Guards != nil {
 		addCount("Refused", func(p *Outage) int { return p.Refused })
 	}
@@ -152,6 +162,17 @@ func (r *ContentionReport) Table() plot.Table {
 	for _, p := range r.Policies {
 		table = append(table, []string{p.Name, plot.Figure(p.Succeeded), plot.Figure(p.Attempts), words.Millis(p.CompletedMs)})
 	}
+	addIfAny := func(heading string, mean func(*Contest) float64) {
+		if !slices.ContainsFunc(r.Policies, func(p *Contest) bool { return mean(p) > 0 }) {
+			return
+		}
+		table[0] = append(table[0], heading)
+		for i, p := range r.Policies {
+			table[i+1] = append(table[i+1], plot.Figure(mean(p)))
+		}
+	}
+	addIfAny(injectedHeading, func(p *Contest) float64 { return p.Injected })
+	addIfAny(shadowHeading, func(p *Contest) float64 { return p.ShadowRefused })
 	return table
 }
 

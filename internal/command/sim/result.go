@@ -16,6 +16,9 @@ type Outage struct {
 	Attempts  int    `json:"attempts"` // that the clients made
 	Reached   int    `json:"reached"`  // requests sent to the last tier
 	Refused   int    `json:"refused"`  // requests that a guard, at any tier, did not let in
+	// Injected are the attempts that a FAULT failed or slowed, and ShadowRefused those that a shadow would have refused.
+	Injected      int `json:"injected,omitempty"`
+	ShadowRefused int `json:"shadowRefused,omitempty"`
 	// The latencies are of the calls that succeeded, and nil if none did.
 	MeanMs       *float64 `json:"meanMs"`
 	P50Ms        *float64 `json:"p50Ms"`
@@ -53,13 +56,15 @@ type Second struct {
 
 // A Contest is how one policy fared under contention, as means over the runs.
 type Contest struct {
-	Name        string  `json:"name"`
-	Policy      string  `json:"policy"`
-	Succeeded   float64 `json:"succeeded"`
-	Attempts    float64 `json:"attempts"`
-	CompletedMs float64 `json:"completedMs"`
-	Verdict     Verdict `json:"verdict"`
-	CutShort    bool    `json:"cutShort,omitempty"`
+	Name          string  `json:"name"`
+	Policy        string  `json:"policy"`
+	Succeeded     float64 `json:"succeeded"`
+	Attempts      float64 `json:"attempts"`
+	Injected      float64 `json:"injected,omitempty"`
+	ShadowRefused float64 `json:"shadowRefused,omitempty"`
+	CompletedMs   float64 `json:"completedMs"`
+	Verdict       Verdict `json:"verdict"`
+	CutShort      bool    `json:"cutShort,omitempty"`
 }
 
 func millis(d time.Duration) float64 { return float64(d.Round(time.Microsecond)) / 1e6 }
@@ -80,6 +85,7 @@ func (o *Outage) summarise(t *trial, latencies []time.Duration) {
 		o.MeanMs = new(millis(time.Duration(sum / float64(o.Succeeded))))
 		o.slowest = latencies[o.Succeeded-1]
 	}
+	o.Injected, o.ShadowRefused = t.rehearsed.injected, t.rehearsed.shadowRefused
 	o.stopped = t.cutShort
 	if o.CutShort = t.cutShort != ""; !o.CutShort {
 		o.RecoveredAtS = recovery(o.Series, t.random())
@@ -145,6 +151,7 @@ func recovery(series []Second, random bool) *int {
 func (c *Contest) summarise(t *trial, runs int) {
 	mean := func(total float64) float64 { return math.Round(total/float64(runs)*100) / 100 }
 	c.Succeeded, c.Attempts, c.CompletedMs = mean(c.Succeeded), mean(c.Attempts), mean(c.CompletedMs)
+	c.Injected, c.ShadowRefused = mean(float64(t.rehearsed.injected)), mean(float64(t.rehearsed.shadowRefused))
 	c.CutShort = t.cutShort != ""
 	c.Verdict = c.verdict(t)
 }

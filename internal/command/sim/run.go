@@ -121,6 +121,10 @@ type trial struct {
 	world    *seam.World
 	ctx      seam.Bounded // every call's; ending it ends the run
 	cutShort string       // why, if it was
+
+	rehearsed rehearsal
+	instant   time.Duration // of the latest attempt
+	atInstant int           // the attempts made then
 }
 
 // part returns a trial like t, whose progress counts as a share of t's.
@@ -132,7 +136,7 @@ func (t trial) part(from, to float64) trial {
 
 // begin makes a clock, and the policy on it with fresh state.
 func (t *trial) begin(clients int, jitter *rand.Rand) *engine.Policy {
-	t.clock = virtual.New()
+	t.clock, t.atInstant = virtual.New(), 0
 	p := t.newEngine(t.policy.Steps, clients, jitter)
 	t.world = p.World()
 	t.ctx = t.world.WithCancel(context.Background())
@@ -145,7 +149,9 @@ func (t *trial) begin(clients int, jitter *rand.Rand) *engine.Policy {
 // newEngine returns steps with fresh state, on the trial's clock.
 func (t *trial) newEngine(steps spec.Policy, keys int, jitter *rand.Rand) *engine.Policy {
 	// It has a store, and guards no server yet, so it takes any steps.
-	p, _ := engine.New(steps, engine.Options{MaxKeys: keys, Store: engine.UseStore(newStore(t.clock.Now)), Virtual: t.clock, Chance: jitter.Float64})
+	p, _ := engine.New(steps, engine.Options{
+		MaxKeys: keys, Store: engine.UseStore(newStore(t.clock.Now)), Virtual: t.clock, Chance: jitter.Float64, Observers: t.observers(steps),
+	})
 	return p
 }
 
@@ -158,6 +164,16 @@ func (t *trial) checkWork() {
 		t.stop("it was stopped")
 	default:
 		t.clock.Limit(min(done+eventsPerCheck, t.work), t.checkWork)
+	}
+}
+
+// stopIfSpinning is told of each attempt, and cuts short a run in which they take no time and never end.
+func (t *trial) stopIfSpinning() {
+	if now := t.clock.Elapsed(); now != t.instant {
+		t.instant, t.atInstant = now, 0
+	}
+	if t.atInstant++; t.atInstant > maxAtOnce+100*t.clock.PeakTasks() {
+		t.stop("the policy retries without end, and without a pause")
 	}
 }
 

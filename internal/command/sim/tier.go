@@ -72,6 +72,10 @@ func (t *tier) receive(ctx context.Context, v *visit) {
 	if v.handled {
 		return
 	}
+	if errors.Is(err, fault.ErrInjected) { // if Fake has not answered, a time limit ended the delay
+		t.answer(v, reply{code: statusUnavailable})
+		return
+	}
 	t.result.Refused++
 	if t.last() {
 		t.second().shed++

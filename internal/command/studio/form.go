@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/rebound-go/rebound/breaker"
 	"github.com/rebound-go/rebound/internal/builtin"
 	"github.com/rebound-go/rebound/internal/command/plot"
 	"github.com/rebound-go/rebound/internal/spec"
@@ -48,7 +49,13 @@ var controls = []control{
 	{"breaker", "Circuit breaker", builtin.CB, "failureRate", removesStep},
 	{"open", "Open time", builtin.CB, "wait", removesKey},
 	{"maxOpen", "Longest open time", builtin.CB, "maxWait", removesKey},
+	{"force", "Force", builtin.CB, "force", removesKey},
+	{"breakerShadow", "Shadow breaker", builtin.CB, "shadow", removesKey},
 	{"limit", "Rate limit", builtin.Limit, "rate", removesStep},
+	{"limitShadow", "Shadow limit", builtin.Limit, "shadow", removesKey},
+	{"fault", "Injected faults", builtin.Fault, "rate", removesStep},
+	{"faultStatus", "Fault's status", builtin.Fault, "status", removesKey},
+	{"faultDelay", "Fault's delay", builtin.Fault, "delay", removesKey},
 }
 
 // parseLine's error names the column.
@@ -83,7 +90,12 @@ func formOf(steps spec.Policy) map[string]string {
 		if at := indexOf(steps, c.kind); at >= 0 && (c.empty != removesKey || steps[at].Given(c.key) != nil) {
 			form[c.name] = steps[at].Value(c.key).String()
 		}
+		if form[c.name] == "false" || c.key == "force" && form[c.name] == "none" { // a menu has one entry for its default
+			form[c.name] = ""
+		}
 	}
+	// These say which steps there are, whatever has been typed in their fields.
+	form["limited"], form["faulty"] = form["limit"], form["fault"]
 	form["opening"] = opening(steps)
 	step := retryOf(steps)
 	retry := builtin.RetryOf(step)
@@ -112,7 +124,14 @@ func opening(steps spec.Policy) string {
 		return ""
 	}
 	b := builtin.BreakerOf(steps[at])
-	if b.MaxWait > b.Wait {
+	switch {
+	case steps[at].Shadow:
+		return "It only reports what it would do, and refuses nothing."
+	case b.Initial == breaker.ForcedOpen:
+		return "It is forced open, and refuses every call."
+	case b.Initial == breaker.ForcedClosed:
+		return "It is forced closed, and admits every call."
+	case b.MaxWait > b.Wait:
 		return fmt.Sprintf("It stays open for %s, and longer as probes keep failing, up to %s.", words.Duration(b.Wait), words.Duration(b.MaxWait))
 	}
 	return fmt.Sprintf("It stays open for %s each time.", words.Duration(b.Wait))
@@ -165,7 +184,7 @@ func layPolicy(line string, now map[string]string) (string, plot.FieldErrors) {
 	if number, _ := splitDelay(now["delay"]); strings.ContainsFunc(number, unicode.IsLetter) { // 1m and the unit s would make 1ms
 		return "", plot.FieldErrors{"delay": "enter a number alone, and choose its unit beside it"}
 	}
-	for _, kind := range []*spec.Kind{builtin.Retry, builtin.Timeout, builtin.Deadline, builtin.CB, builtin.Limit} {
+	for _, kind := range []*spec.Kind{builtin.Retry, builtin.Timeout, builtin.Deadline, builtin.CB, builtin.Limit, builtin.Fault} {
 		e := editor{kind: kind, values: map[string]string{}, problems: problems}
 		at := indexOf(steps, kind)
 		var args []spec.Arg
@@ -187,7 +206,7 @@ func layPolicy(line string, now map[string]string) (string, plot.FieldErrors) {
 		}
 		switch {
 		case e.blamed == "":
-		case at < 0 && kind == builtin.CB && e.values["failureRate"] == "": // its waits alone make no breaker
+		case at < 0 && kind != builtin.Retry && e.values[kind.Keys[0].Name] == "": // its other keys alone make no step
 		case e.removed:
 			steps = slices.Delete(steps, at, at+1)
 		case at >= 0:

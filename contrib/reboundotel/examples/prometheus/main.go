@@ -47,7 +47,10 @@ func instrumented() (*rebound.Policy, error) {
 		return nil, err
 	}
 	p := rebound.MustParse("RETRY(3, waitDuration:10ms) > CB(50%)", rebound.WithName("orders"), telemetry.Option())
-	_, err = telemetry.WatchBreakers(p)
+	if _, err = telemetry.WatchBreakers(p); err != nil {
+		return nil, err
+	}
+	_, err = telemetry.WatchLimits(p)
 	return p, err
 }
 

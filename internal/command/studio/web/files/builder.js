@@ -21,7 +21,8 @@ let ticked = new Set();
 function forgotten({ name, value }) {
   let off = {};
   if (name === "jitter" && /^\s*decorrelated\s*$/i.test(value)) off = { multiplier: "1" };
-  if (name === "breaker" && /^\s*(none)?\s*$/i.test(value)) off = { open: "", maxOpen: "" };
+  if (name === "breaker" && /^\s*(none)?\s*$/i.test(value)) off = { open: "", maxOpen: "", breakerShadow: "" };
+  if (name === "fault" && /^\s*(none)?\s*$/i.test(value)) off = { faultStatus: "", faultDelay: "" };
   return Object.fromEntries(Object.entries(off).filter(([field]) => find(`[name=${field}]`, root).ariaInvalid === "true"));
 }
 
@@ -54,6 +55,8 @@ function fillForm(form, covered) {
   find("[value=listed]").hidden = form.writes !== "listed";
   find("#builder-multiplier").disabled = form.jitter === "decorrelated";
   for (const field of findAll(".of-breaker")) field.hidden = !form.opening;
+  for (const field of findAll(".of-limit")) field.hidden = !form.limited;
+  for (const field of findAll(".of-fault")) field.hidden = !form.faulty;
   find("#opening").textContent = form.opening;
 }
 
