@@ -48,7 +48,7 @@ func TestASharedShadowLimitReportsWhatTheFleetWouldLose(t *testing.T) {
 	}
 }
 
-func TestForceOverrulesTheFleetAndLeavesItAlone(t *testing.T) {
+func TestForceOverrulesTheFleetAndRemovingItResetsTheFleet(t *testing.T) {
 	t.Parallel()
 	const line = "CB(minCalls:1, wait:1h, shared:x"
 	server, fleet := newFleet(t, line+")", patient)
@@ -64,7 +64,8 @@ func TestForceOverrulesTheFleetAndLeavesItAlone(t *testing.T) {
 		t.Error(born.BreakerState(), fleet[0].BreakerState())
 	}
 	must(0, born.Update(line+")"))
-	if passes(born.Policy, 1) != 0 || passes(fleet[1].Policy, 1) != 0 {
-		t.Error("with force removed, a replica follows the fleet, which is still open")
+	allBecome(t, fleet[1:], breaker.Closed)
+	if passes(born.Policy, 1) != 1 || passes(fleet[0].Policy, 1) != 0 {
+		t.Error("the reset must not undo another replica's force")
 	}
 }

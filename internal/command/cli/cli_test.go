@@ -120,7 +120,7 @@ func TestJSON(t *testing.T) {
 			`"policy":"TIMEOUT(1s)>RETRY(2,jitter:20%)"`, `"maxAttempts":2,`, `"waits":[{"minMs":1000,"maxMs":1200,`, `"worstCaseMs":3200}`,
 		},
 		"explain --json -p CB":     {`"waits":[]`, `"worstCaseMs":null`},
-		"check --json":             {`{"findings":[],"errors":0,"warnings":0,"ignored":0}`},
+		"check --json":             {`{"findings":[],"errors":0,"warnings":0,"notes":0,"ignored":0}`},
 		"check --json -f bad.yaml": {`"code":"breaker-never-opens"`, `"file":"bad.yaml","profile":"c","line":3,"column":14`, `"errors":2`},
 	} {
 		_, stdout, stderr := execute(strings.Fields(args)...)

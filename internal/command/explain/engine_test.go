@@ -30,7 +30,7 @@ type script struct {
 	skip    func() bool    // whether a step declines to retry, as if a status were not in its list
 	closed  bool           // breakers stay closed, as other calls' successes would keep them
 	timing  bool           // it keeps TIMEOUT itself, as the HTTP client does
-	before  int            // calls that are made first, so that this one may find a breaker open
+	blip    bool           // just before it, one call succeeds and others fail, so that it finds a breaker newly open
 
 	world  *seam.World
 	caller seam.Bounded
@@ -64,10 +64,11 @@ func (s *script) play(line string) run {
 	}
 	clock.Run(func() {
 		s.caller = s.world.WithCancel(context.Background())
-		for range s.before {
-			s.world.Go(func() { _ = p.Run(s.caller, func(context.Context) error { return errors.New("failed") }) })
-		}
-		if s.before > 0 {
+		if s.blip {
+			_ = p.Run(s.caller, func(context.Context) error { return nil })
+			for range 3 {
+				s.world.Go(func() { _ = p.Run(s.caller, func(context.Context) error { return errors.New("failed") }) })
+			}
 			_ = s.world.Wait(s.caller, time.Millisecond, nil)
 		}
 		began := clock.Elapsed()
@@ -246,7 +247,7 @@ func TestTurnsSpentOnABreakersRefusalsStayWithinWhatExplainSays(t *testing.T) {
 	for range 400 {
 		line := pick("", "DEADLINE(3s) > ", "RETRY(2) > ") + "TIMEOUT(200ms) > RETRY(" + pick("2", "4", "9") + pick("", ", waitDuration:300ms") +
 			pick("", ", backoff:2", ", backoff:2, jitter:full", ", jitter:decorrelated", ", jitter:20%, budget:10%") + ") > CB(minCalls:1)"
-		s := script{attempt: rng.Float64, wait: rng.Float64, before: 1}
+		s := script{attempt: rng.Float64, wait: rng.Float64, blip: true}
 		got, bound := s.play(line), bounds(t, line)
 		if got.attempts > bound.attempts || got.ms > bound.ms+1e-6 {
 			t.Fatalf("%s: a run of %+v, but explain says %+v", line, got, bound)

@@ -95,7 +95,7 @@ func TestMistakesAreReportedAtTheirField(t *testing.T) {
 			if c.name == "writes" || optional && value == "" {
 				continue
 			}
-			if _, errs := build(t, "RETRY > CB", fields{c.name: value + map[string]string{"delay": " s"}[c.name]}); len(errs) != 1 || errs[c.name] == "" {
+			if _, errs := build(t, "RETRY > CB > LIMIT(5/s) > FAULT(5%)", fields{c.name: value + map[string]string{"delay": " s"}[c.name]}); len(errs) != 1 || errs[c.name] == "" {
 				t.Errorf("%s %q: %v", c.name, value, errs)
 			}
 		}
