@@ -322,3 +322,9 @@ func TestATaskCallThatFailsHereGetsAJSONRPCError(t *testing.T) {
 		a.want(`^\{"error":\{"code":-32603,.*` + want)
 	}
 }
+
+func TestAFaultIsAToolErrorThatSaysNothingHappened(t *testing.T) {
+	a := connect(t, "RETRY(2, waitDuration:0) > FAULT(100%)")
+	a.call("1", "send", "ok")
+	a.want(`nothing has happened: a fault was injected on purpose.*"isError":true`)
+}
