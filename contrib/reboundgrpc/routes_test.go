@@ -58,11 +58,11 @@ report%[1]d: {match: [GET /reports/, 127.0.0.1/shop.Reports/], pipeline: "RETRY(
 				count(ctx)
 				return invoke(ctx, method, req, reply, conn, opts...)
 			})))
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	attempts := func(request string) (n int) {
 		ctx := context.WithValue(t.Context(), attemptsKey{}, &n)
 		if method, path, isHTTP := strings.Cut(request, " "); isHTTP {
-			_ = must(client.Do(must(http.NewRequestWithContext(ctx, method, web.URL+path, nil)))).Body.Close()
+			_ = must(client.Do(must(http.NewRequestWithContext(ctx, method, web.URL+path, nil)))).Body.Close() //nolint:bodyclose // must hides the Close from it
 		} else {
 			_, _ = unary(ctx, conn, request)
 		}
@@ -113,7 +113,7 @@ func TestRoutesGuardAServerOfEitherKind(t *testing.T) {
 		got = append(got, status.Code(call(t.Context(), conn, method)).String())
 	}
 	for _, path := range []string{"/pay", "/other"} {
-		resp := must(web.Client().Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, web.URL+path, nil))))
+		resp := must(web.Client().Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, web.URL+path, nil)))) //nolint:bodyclose // as above
 		_ = resp.Body.Close()
 		got = append(got, resp.Status[:3])
 	}
