@@ -43,12 +43,14 @@ func TestTheSchemaAgreesWithTheLoader(t *testing.T) {
 	for text, valid := range map[string]bool{
 		string(must(os.ReadFile("../config/testdata/rebound.yaml"))):    true,
 		"x-a: &a {minCalls: 1}\nb: {circuitBreaker: *a, status: [503]}": true,
-		"a: {maxAtempts: 3}":       false,
-		"a: {maxAttempts: 0}":      false,
-		"a: {waitDuration: 600}":   false,
-		"a: {minCalls: 3}":         false,
-		"a: {mode: FAST}":          false,
-		"a: {circuitBreaker: 0.5}": false,
+		"a: {maxAtempts: 3}":     false,
+		"a: {maxAttempts: 0}":    false,
+		"a: {waitDuration: 600}": false,
+		"a: {minCalls: 3}":       false,
+		"a: {circuitBreaker: {shadow: true, force: open}, fault: 5%}": true,
+		"a: {circuitBreaker: {shadow: 1}}":                            false,
+		"a: {mode: FAST}":                                             false,
+		"a: {circuitBreaker: 0.5}":                                    false,
 	} {
 		_, loadErr := profile.Parse("f", []byte(text))
 		if err := validate(text); (err == nil) != valid || (loadErr == nil) != valid {

@@ -82,5 +82,8 @@ func valueSchema(key *spec.Key) object {
 	if key.Words != "" {
 		forms = append(forms, object{"enum": strings.Split(key.Words, "|")})
 	}
+	if key.Words == "true|false" { // which YAML reads as no text
+		forms = append(forms, object{"type": "boolean"})
+	}
 	return object{"anyOf": forms}
 }
