@@ -41,6 +41,7 @@ lint: $(GOLANGCI) $(APIDIFF) $(NODE_MODULES)
 	e2e/node_modules/.bin/biome ci --error-on-warnings .
 	e2e/node_modules/.bin/tsc -p e2e
 	e2e/node_modules/.bin/tsc -p internal/command/studio/web
+	e2e/node_modules/.bin/tsc -p reboundadmin
 
 # Rewrites the record of the public API.
 api: $(APIDIFF)

@@ -27,6 +27,7 @@ var (
 			"/internal/engine", "/internal/event", "/internal/fault", "/internal/seam", "/internal/spec", "/internal/status", "/internal/virtual", "/internal/words",
 		}, notStd: heavy},
 		{packages: []string{"/reboundhttp", "/reboundslog", "/reboundtest", "/toolcall", "/examples/cookbook", "/examples/overload", "/examples/quickstart", "/internal/command/flaky"}},
+		{packages: []string{"/reboundadmin", "/internal/command/status"}},
 		// These also run as WebAssembly, where net/http would double the download.
 		{packages: []string{
 			"/config", "/internal/yamlfile", "/internal/profile", "/internal/route", "/internal/command/explain", "/internal/command/check", "/internal/command/gen",

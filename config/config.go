@@ -112,6 +112,33 @@ func (p *Profiles) Names() []string {
 	return p.set.Names()
 }
 
+// InUse returns the policies of the profiles that have been asked for or that have a route, in the file's order. Unlike
+// [Profiles.Policy], it marks none of them, so a reload may remove whatever it could before.
+func (p *Profiles) InUse() []*rebound.Policy {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var list []*rebound.Policy
+	for _, found := range p.set.Profiles {
+		if policy := p.live[strings.ToLower(found.Name)]; policy != nil {
+			list = append(list, policy)
+		}
+	}
+	return list
+}
+
+// Unused returns the policy lines, by name, of the profiles that [Profiles.InUse] leaves out. They stay unused.
+func (p *Profiles) Unused() map[string]string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	lines := map[string]string{}
+	for _, found := range p.set.Profiles {
+		if p.live[strings.ToLower(found.Name)] == nil {
+			lines[found.Name] = found.Steps.String()
+		}
+	}
+	return lines
+}
+
 // Policy returns the named profile's policy, which follows every reload. Case is
 // ignored. From then on a reload that lacks the profile is refused.
 //

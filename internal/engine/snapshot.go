@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"context"
+	"slices"
 	"time"
 
 	"github.com/rebound-go/rebound/breaker"
@@ -9,6 +11,9 @@ import (
 	"github.com/rebound-go/rebound/internal/event"
 	"github.com/rebound-go/rebound/internal/spec"
 )
+
+// keysAtOnce is how many keys are read in one hold of the lock. A new key waits for the lock, and all calls wait behind that.
+const keysAtOnce = 256
 
 // A sighting is what is copied of a key under the family's lock, so that reading many keys holds up no call.
 type sighting struct {
@@ -19,7 +24,14 @@ type sighting struct {
 }
 
 // sight returns a key and all beneath it, those beneath first. The caller holds the lock.
-func (k *keyState) sight(key event.Key) (all []sighting) {
+func (k *keyState) sight(key event.Key) []sighting {
+	return slices.Concat(k.sightInBatches(key, func() {})...)
+}
+
+// sightInBatches is sight with a pause after each batch, in which the lock may be let go.
+func (k *keyState) sightInBatches(key event.Key, pause func()) [][]sighting {
+	var batches [][]sighting // one slice would be copied, under the lock, each time that it grew
+	var batch []sighting
 	var visit func(k *keyState, key event.Key, forced breaker.State)
 	visit = func(k *keyState, key event.Key, forced breaker.State) {
 		if k.forced {
@@ -32,10 +44,14 @@ func (k *keyState) sight(key event.Key) (all []sighting) {
 			}
 			visit(child, childKey, forced)
 		}
-		all = append(all, sighting{k, k.plan.Load(), key, forced})
+		batch = append(batch, sighting{k, k.plan.Load(), key, forced})
+		if len(batch) == keysAtOnce {
+			batches, batch = append(batches, batch), make([]sighting, 0, keysAtOnce)
+			pause()
+		}
 	}
 	visit(k, key, k.forcedState())
-	return all
+	return append(batches, batch)
 }
 
 // breakerStates returns, for each of some sightings, what BreakerState says of it.
@@ -70,32 +86,117 @@ func (f *family) ownState(s sighting, now time.Time) (worst breaker.State, used,
 	return worst, used, stale && worst == breaker.HalfOpen
 }
 
-// Snapshot returns the state under the policy's key and every key beneath it, its own first.
-func (p *Policy) Snapshot() []driver.Snapshot {
+// sightAll returns the policy's key and all beneath it, those beneath first. A key that comes or goes meanwhile may be missed.
+func (p *Policy) sightAll() []sighting {
 	f := p.holder.family
-	var all []sighting
+	var batches [][]sighting
 	f.mu.RLock()
-	if top, found := f.find(p.key); found {
-		all = top.sight(p.key)
-	}
 	if f.overflow != nil && event.IsRoot(p.key) {
-		all = append([]sighting{{keyState: f.overflow, plan: f.overflow.plan.Load()}}, all...)
+		batches = [][]sighting{{{keyState: f.overflow, plan: f.overflow.plan.Load()}}}
+	}
+	if top, found := f.find(p.key); found {
+		batches = append(batches, top.sightInBatches(p.key, func() {
+			f.mu.RUnlock()
+			f.mu.RLock()
+		})...)
 	}
 	f.mu.RUnlock()
+	return slices.Concat(batches...)
+}
 
+func (s sighting) host() string {
+	if s.isHost.Load() {
+		return s.name
+	}
+	return ""
+}
+
+// Snapshot returns the state under the policy's key and every key beneath it, its own first.
+func (p *Policy) Snapshot() []driver.Snapshot {
+	list := []driver.Snapshot{}
+	p.EachSnapshot(func(s *driver.Snapshot) {
+		list = append(list, *s)
+		*s = driver.Snapshot{}
+	})
+	return list
+}
+
+// EachSnapshot visits what Snapshot returns, with no lock held. It reuses the lists that visit leaves in the snapshot.
+func (p *Policy) EachSnapshot(visit func(*driver.Snapshot)) {
+	f, all := p.holder.family, p.sightAll()
 	now, texts := f.world.Now(), map[*spec.Step]string{}
-	states, list := f.breakerStates(all, now), make([]driver.Snapshot, len(all))
-	for i, s := range all {
-		into := &list[len(all)-1-i]
-		*into = driver.Snapshot{Key: s.key, Overflow: s.overflow, State: states[i], Forced: s.forced}
-		if s.isHost.Load() {
-			into.Host = s.name
+	states := f.breakerStates(all, now)
+	var into driver.Snapshot
+	for i, s := range slices.Backward(all) {
+		into = driver.Snapshot{
+			Key: s.key, Host: s.host(), Overflow: s.overflow, State: states[i], Forced: s.forced,
+			Breakers: into.Breakers[:0], Limiters: into.Limiters[:0], Bulkheads: into.Bulkheads[:0], Budgets: into.Budgets[:0],
 		}
 		if s.plan != nil {
-			s.plan.inspect(into, texts, now)
+			s.plan.inspect(&into, texts, now)
+		}
+		visit(&into)
+	}
+}
+
+// ForceWhere is Force for the keys that match, as a snapshot gives them. For cannot lead back to those, since a long one is abridged.
+func (p *Policy) ForceWhere(to breaker.State, matches func(key event.Key, host string) bool) {
+	f := p.holder.family
+	for _, s := range p.sightAll() {
+		if s.overflow || !matches(s.key, s.host()) {
+			continue
+		}
+		var notices []func()
+		f.mu.Lock()
+		top := f.restore(s.keyState)
+		top.forced, top.state = top.parent.forcedState() != to, to
+		top.walk(func(k *keyState) {
+			k.forced = k.forced && k == top
+			k.plan.Load().eachBreaker(func(_ int, step *spec.Step, b builtin.BreakerGate) {
+				notices = f.hold(notices, k.key, b.Force(underForce(step, to)))
+			})
+			k.prune()
+		})
+		f.mu.Unlock()
+		for _, notice := range notices {
+			notice()
 		}
 	}
-	return list
+}
+
+// restore returns the place in the tree of a key that was sighted, and may have been forgotten since. The caller holds the lock.
+func (f *family) restore(k *keyState) *keyState {
+	if k.parent == nil {
+		return k
+	}
+	parent := f.restore(k.parent)
+	if parent.children[k.name] == nil {
+		if parent.children == nil {
+			parent.children = map[string]*keyState{}
+		}
+		parent.children[k.name] = &keyState{parent: parent, name: k.name}
+		parent.children[k.name].isHost.Store(k.isHost.Load())
+	}
+	return parent.children[k.name]
+}
+
+// Place returns a value that is equal for the policies that share their state, and the policy's key within that.
+func (p *Policy) Place() (state any, key event.Key) { return p.holder.family, p.key }
+
+// Observers returns the observers of all who hold the policy's state. joined is set if any came after
+// the first holder, as a profile's do, even if they have gone since.
+func (p *Policy) Observers() (all []func(context.Context, event.Event), joined bool) {
+	f := p.holder.family
+	f.mu.RLock()
+	listeners := f.listeners
+	f.mu.RUnlock()
+	all = slices.Clone(f.founder.Observers)
+	for _, listener := range listeners {
+		if h := listener.Value(); h != nil {
+			all = append(all, h.Observers...)
+		}
+	}
+	return all, len(listeners) > 0
 }
 
 func (p *plan) inspect(into *driver.Snapshot, texts map[*spec.Step]string, now time.Time) {
