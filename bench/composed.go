@@ -12,6 +12,7 @@ import (
 	"github.com/failsafe-go/failsafe-go/timeout"
 
 	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/reboundadmin"
 )
 
 func composedRows() []Row {
@@ -21,6 +22,9 @@ func composedRows() []Row {
 			{"failsafe", func(b *testing.B) { underFailsafe(b, 1, failsafeRetry(), failsafeBreaker()) }},
 		}},
 		{Name: "RETRY > CB, with an observer", Targets: []Target{{Peer: "failsafe"}}, Contenders: observed()},
+		{Name: "RETRY > CB, counted by the admin", Targets: []Target{{Peer: "failsafe"}}, Contenders: []Contender{
+			{"rebound", underRebound("RETRY(3) > CB(50%)", 1, reboundadmin.New().Option())}, observed()[1],
+		}},
 		{Name: "TIMEOUT > RETRY > CB", Contenders: composed(false), Targets: []Target{{Fastest, 4}, {"failsafe", 10}}},
 		{Name: "TIMEOUT > RETRY > CB, Done called", Contenders: composed(true), Targets: []Target{{Fastest, 1 / 1.25}, {"failsafe", 1.8}}},
 	}

@@ -35,6 +35,8 @@ type Admin struct {
 	sources []func() []*rebound.Policy
 	unused  []func() map[string]string
 	entries map[place]*entry
+	numbers map[string]int    // the highest, among the entries of each name
+	meters  map[any]*meter    // by the state that their policies share
 	byName  map[string]*meter // for the taps that do not yet know their policy
 
 	listing   sync.Mutex // so that an older list never replaces a newer
@@ -58,7 +60,7 @@ func WithToken(token string) Option {
 
 // New returns an Admin that has no policies yet.
 func New(opts ...Option) *Admin {
-	a := &Admin{born: time.Now(), byName: map[string]*meter{}}
+	a := &Admin{born: time.Now(), entries: map[place]*entry{}, numbers: map[string]int{}, meters: map[any]*meter{}, byName: map[string]*meter{}}
 	a.latest.turn = make(chan struct{}, 1)
 	for _, apply := range opts {
 		apply(a)
@@ -76,9 +78,11 @@ func (a *Admin) Add(policies ...*rebound.Policy) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, p := range policies {
-		if p != nil && !a.enter(p).added {
-			a.enter(p).added = true
-			a.added = append(a.added, p)
+		if p == nil {
+			continue
+		}
+		if e := a.enter(p); !e.added {
+			e.added, a.added = true, append(a.added, p)
 		}
 	}
 	a.latest.outdated.Store(true)
@@ -109,14 +113,13 @@ type place struct {
 	key   rebound.Key
 }
 
-// An entry is a policy that is shown. The Admin's lock guards added and meter.
+// An entry is a policy that is shown. The Admin's lock guards added.
 type entry struct {
 	place
 	policy *engine.Policy
 	name   string
 	number int // among those of its name
 	added  bool
-	meter  *meter    // nil unless it has the Option
 	orders changeLog // what was done to it from here
 }
 
@@ -124,7 +127,7 @@ type entry struct {
 type listed struct {
 	*entry
 	id    string
-	meter *meter
+	meter *meter // nil unless it has the Option
 }
 
 // enter returns a policy's entry, which it makes if need be. The caller holds the lock.
@@ -134,18 +137,9 @@ func (a *Admin) enter(p *rebound.Policy) *entry {
 	at.state, at.key = policy.Place()
 	e := a.entries[at]
 	if e == nil {
-		e = &entry{place: at, policy: policy, name: clip(cmp.Or(p.Name(), "unnamed")), number: 1}
-		for _, other := range a.entries {
-			if other.name == e.name {
-				e.number = max(e.number, other.number+1)
-			}
-			if other.state == e.state {
-				e.meter = other.meter
-			}
-		}
-		if a.entries == nil {
-			a.entries = map[place]*entry{}
-		}
+		e = &entry{place: at, policy: policy, name: clip(cmp.Or(p.Name(), "unnamed"))}
+		a.numbers[e.name]++
+		e.number = a.numbers[e.name]
 		a.entries[at] = e
 	}
 	a.connect(e)
@@ -175,21 +169,35 @@ func (a *Admin) list() []listed {
 		if e := a.enter(p); !current[e] {
 			current[e] = true
 			namesakes[e.name]++
-			list = append(list, listed{e, e.name, e.meter})
+			list = append(list, listed{e, e.name, a.meters[e.state]})
 		}
 	}
-	for at, e := range a.entries {
-		if !current[e] {
-			delete(a.entries, at)
-			a.release(e)
-		}
-	}
+	a.keepOnly(current)
 	for i, l := range list {
 		if namesakes[l.name] > 1 {
 			list[i].id += "#" + strconv.Itoa(l.number)
 		}
 	}
 	return list
+}
+
+// keepOnly forgets all other entries, and frees their names. The caller holds the lock.
+func (a *Admin) keepOnly(current map[*entry]bool) {
+	meters := map[any]*meter{}
+	clear(a.numbers)
+	for e := range current {
+		meters[e.state], a.numbers[e.name] = a.meters[e.state], max(a.numbers[e.name], e.number)
+	}
+	for at, e := range a.entries {
+		if current[e] {
+			continue
+		}
+		delete(a.entries, at)
+		if name := e.policy.Name(); meters[e.state] == nil && a.byName[name] == a.meters[e.state] {
+			delete(a.byName, name)
+		}
+	}
+	a.meters = meters
 }
 
 // unusedLines returns the policies that are defined and not in use, by name.

@@ -11,8 +11,8 @@ import (
 
 const (
 	maxChanges = 30
-	// crowdTime is how close together the same change to many keys must come to be logged as one.
-	crowdTime = 5 * time.Second
+	// Once the same change has come to so many keys within so long, further keys are only counted.
+	crowdSize, crowdTime = 3, 5 * time.Second
 )
 
 // A changeLog has a policy's latest changes, oldest first. Repeats are folded, so that they do not push out how the trouble began.
@@ -66,26 +66,25 @@ func (l *changeLog) add(c Change) {
 	lastKey := l.lastKey
 	l.lastKey = c.Key
 	same := func(old Change) bool { return old.Text == c.Text && old.Shadow == c.Shadow }
-	if n := len(l.list); n > 0 && same(l.list[n-1]) && c.At.Sub(l.list[n-1].At) < crowdTime && c.Text != failedProbe && lastKey == c.Key {
-		return // each holder of a profile is told of the one change
-	}
-	for i, old := range slices.Backward(l.list) {
-		ownRepeat := old.Key == c.Key && c.Text == failedProbe
-		crowd := old.Key != c.Key && old.Key != "" && c.Key != "" && old.Host == "" && c.Host == "" && c.At.Sub(old.At) < crowdTime
-		switch {
-		case same(old) && crowd:
-			l.list[i].OtherKeys++
-			return
-		case same(old) && ownRepeat:
-			c.Times += old.Times
-			l.list = append(slices.Delete(l.list, i, i+1), c)
-			return
-		}
+	sameAndNew := func(old Change) bool { return same(old) && c.At.Sub(old.At) < crowdTime }
+	own, crowd, inCrowd := -1, -1, 0 // the latest of this key's, and of others' that are like it
+	for i, old := range l.list {
 		if old.Key == c.Key {
-			break
+			own = i
+		} else if old.Key != "" && c.Key != "" && sameAndNew(old) {
+			crowd, inCrowd = i, inCrowd+1
 		}
 	}
-	l.list = append(slices.Delete(l.list, 0, max(len(l.list)+1-maxChanges, 0)), c)
+	switch {
+	case c.Text == failedProbe && own >= 0 && same(l.list[own]):
+		c.Times += l.list[own].Times
+		l.list = append(slices.Delete(l.list, own, own+1), c)
+	case lastKey == c.Key && len(l.list) > 0 && sameAndNew(l.list[len(l.list)-1]): // each holder of a profile is told of the one change
+	case inCrowd >= crowdSize:
+		l.list[crowd].OtherKeys++
+	default:
+		l.list = append(slices.Delete(l.list, 0, max(len(l.list)+1-maxChanges, 0)), c)
+	}
 }
 
 func (l *changeLog) read() []Change {

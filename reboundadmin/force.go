@@ -86,7 +86,7 @@ func (l listed) eachKey(visit func(hash, host string)) {
 		}
 	})
 	if l.meter != nil && event.IsRoot(l.key) && !traitsOf(l.policy.Steps()).breakers {
-		for hash, s := range l.meter.byKey(tickAt(time.Since(l.meter.epoch))) {
+		for hash, s := range l.meter.byKey() {
 			visit(hash, s.host)
 		}
 	}
@@ -104,6 +104,9 @@ func means(asked, hash, host string) bool {
 	}
 	if host == "" {
 		return false
+	}
+	if !strings.Contains(asked, "#") { // which numbers the endpoints that have one host
+		host, _, _ = strings.Cut(host, "#")
 	}
 	askedName, askedPort := splitHost(asked)
 	name, port := splitHost(host)

@@ -2,7 +2,6 @@ package reboundadmin
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/rebound-go/rebound"
@@ -33,40 +32,61 @@ func (r *Row) mark(mark string) {
 	}
 }
 
-// judge gives a row its health, from its steps' state and its counts. The series may be nil.
-func (r *Row) judge(t traits, s *rebound.Snapshot, counted *series, now tick) {
-	r.Health, r.State = OK, "ok"
-	var recent, minute counts
-	if counted != nil {
-		recent, minute = counted.sum(now, recentTicks), counted.sum(now, minuteTicks)
+// An activity is what a series has counted lately. It is zero if there is no series.
+type activity struct {
+	recent, minute   counts
+	failure, refuser cause // the last of each
+	idle             bool
+}
+
+func activityOf(s *series, now tick) (a activity) {
+	if s == nil {
+		return a
 	}
-	idle := counted != nil && minute == counts{}
-	if idle {
+	a.recent, a.minute = s.sum(now, recentTicks), s.sum(now, minuteTicks)
+	if a.recent[calls]+a.recent[attempts]+a.recent[refusals] == 0 { // where calls are few, the latest are older
+		a.recent = a.minute
+	}
+	a.failure, a.refuser, a.idle = cause(s.lastFailure.Load()), cause(s.lastRefusal.Load()), a.minute == counts{}
+	return a
+}
+
+// judge gives a row its health, from its steps' state and its activity.
+func (r *Row) judge(t traits, s *rebound.Snapshot, a *activity) {
+	r.Health, r.State = OK, "ok"
+	if a.idle {
 		r.State = "idle"
 	}
 	if len(s.Breakers) == 0 && t.breakers { // it has no state yet, or only lies above other keys
 		r.judgeForcing(cmp.Or(s.Forced, t.forced))
 	}
-	r.judgeBreakers(s, idle)
-	if counted != nil {
-		r.judgeCounts(counted, recent, minute)
+	r.judgeBreakers(s, a)
+	if r.Health != Failing { // or its breaker has said it all
+		r.judgeCalls(a)
 	}
 	r.judgeQueues(s)
+	r.judgeTrials(a)
 }
 
 func (r *Row) judgeForcing(state breaker.State) {
 	switch state {
 	case breaker.ForcedOpen:
-		r.find(Failing, "forced open", "every call is refused until it is reset")
+		r.find(Failing, "forced open", "every call is refused for as long as it is forced")
 	case breaker.ForcedClosed:
-		r.find(Notice, "forced closed", "the breaker cannot open until it is reset")
+		r.find(Notice, "forced closed", "the breaker cannot open for as long as it is forced")
 	default:
 		return
 	}
 	r.mark("forced")
 }
 
-func (r *Row) judgeBreakers(s *rebound.Snapshot, idle bool) {
+func (r *Row) judgeBreakers(s *rebound.Snapshot, a *activity) {
+	because := func(reason string) string {
+		if a.failure == 0 {
+			return reason
+		}
+		return reason + "; the last failure was " + a.failure.String()
+	}
 	for _, b := range s.Breakers {
 		switch {
 		case b.State == breaker.Closed:
@@ -76,51 +96,49 @@ func (r *Row) judgeBreakers(s *rebound.Snapshot, idle bool) {
 		case forClientsAlone(b):
 			r.find(Degraded, "refusing", "the breaker is refusing "+count(b.RefusedClients, "client", "clients"))
 		case b.State == breaker.Open:
-			r.find(Failing, "open", "")
-		case b.State == breaker.HalfOpen && idle:
-			r.find(Notice, "half-open", "the next calls are probes")
-		case b.State == breaker.HalfOpen:
-			r.find(Failing, "half-open", "")
+			r.find(Failing, "open", because("calls are refused"))
+		case b.State == breaker.HalfOpen && a.minute[failedAttempts]+a.minute[refusals] > 0:
+			r.find(Failing, "half-open", because("only probes pass"))
+		case b.State == breaker.HalfOpen: // as one stays, however long ago its last call was
+			r.find(Notice, "half-open", because("the next calls are probes"))
 		default:
 			r.judgeForcing(b.State)
 		}
 	}
 }
 
-func share(part, whole int) float64 { return min(float64(part)/float64(max(whole, 1)), 1) }
+func share(part, whole int) float64 { return float64(part) / float64(max(whole, 1)) }
 
-func (r *Row) judgeCounts(counted *series, recent, minute counts) {
-	if recent[calls]+recent[attempts]+recent[refusals] == 0 { // where calls are few, the latest are older
-		recent = minute
-	}
-	failure, refuser := cause(counted.lastFailure.Load()), cause(counted.lastRefusal.Load())
-	failed, lost := share(recent[failedAttempts], recent[attempts]), share(recent[failedCalls], recent[calls])
-	failures := func() string {
-		return fmt.Sprintf("%.0f%% of the latest attempts failed, last with %s", 100*failed, failure)
-	}
+func (r *Row) judgeCalls(a *activity) {
+	failed, lost := share(a.recent[failedAttempts], a.recent[attempts]), share(a.recent[failedCalls], a.recent[calls])
 	switch {
-	case failed >= failingShare && (r.Key != "" || lost >= failingShare):
-		r.find(Failing, "failing", failures())
+	case failed >= failingShare && (r.Key != "" || lost >= failingShare): // a host's calls may be saved by another host
+		r.find(Failing, "failing", "most attempts are failing, last with "+a.failure.String())
 	case failed >= degradedShare:
-		r.find(Degraded, "degraded", failures())
-	case share(minute[failedAttempts], minute[attempts]) >= degradedShare:
-		r.find(Notice, "recovering", "attempts failed in the last minute, last with "+failure.String())
+		r.find(Degraded, "degraded", "some attempts are failing, last with "+a.failure.String())
+	case a.recent[refusals] == 0 && share(a.minute[failedAttempts], a.minute[attempts]) >= degradedShare:
+		r.find(Notice, "recovered", "attempts failed in the last minute, last with "+a.failure.String())
 	}
 	switch {
-	case recent[refusals] > 0 && lost >= failingShare:
-		r.find(Failing, "refusing", refuser.String()+" is refusing calls")
-	case recent[refusals] > 0:
-		r.find(Degraded, "refusing", refuser.String()+" has refused some of the latest attempts")
+	case a.recent[refusals] > 0 && lost >= failingShare:
+		r.find(Failing, "refusing", a.refuser.String()+" is refusing most calls")
+	case a.recent[refusals] > 0:
+		r.find(Degraded, "refusing", a.refuser.String()+" is refusing some attempts")
 	case lost >= degradedShare && failed < degradedShare:
-		r.find(Degraded, "degraded", fmt.Sprintf("%.0f%% of the latest calls failed", 100*lost))
+		r.find(Degraded, "degraded", "some calls are failing")
 	}
-	if minute[shadowRefusals] > 0 {
-		r.mark("shadow")
-		r.find(Notice, "", "a shadow would have refused "+count(minute[shadowRefusals], "attempt", "attempts")+" in the last minute")
-	}
-	if minute[injections] > 0 {
-		r.mark("injected")
-		r.find(Notice, "", "FAULT acted on "+count(minute[injections], "attempt", "attempts")+" in the last minute")
+}
+
+// judgeTrials says what shadows and FAULT have done.
+func (r *Row) judgeTrials(a *activity) {
+	for _, trial := range [...]struct {
+		measure
+		mark, did string
+	}{{shadowRefusals, "shadow", "a shadow would have refused"}, {shadowWaits, "shadow", "a shadow would have delayed"}, {injections, "injected", "FAULT acted on"}} {
+		if n := a.minute[trial.measure]; n > 0 {
+			r.mark(trial.mark)
+			r.find(Notice, "", trial.did+" "+count(n, "attempt", "attempts")+" in the last minute")
+		}
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// maxSeries is how many of a policy's keys have rates of their own. Each takes 4 KiB, once it is in use.
+	// maxSeries is how many of a policy's keys have rates of their own. Each takes under 5 KiB, once it is in use.
 	maxSeries = 512
 	// seriesScan is how many places a key's series may be in.
 	seriesScan = 16
@@ -55,6 +55,8 @@ func (m *meter) observe(e *rebound.Event) {
 		if t.measure = shadowRefusals; !e.Shadow {
 			t = tally{measure: refusals, cause: refusalOf(e.Err)}
 		}
+	case rebound.EventWait:
+		t.measure = shadowWaits
 	case rebound.EventFault:
 		t.measure = injections
 	case rebound.EventBreakerChange, rebound.EventUpdate, rebound.EventKeyOverflow, rebound.EventStoreDown, rebound.EventStoreUp:
@@ -141,11 +143,11 @@ func hostOf(e *rebound.Event) string {
 	return ""
 }
 
-// byKey returns the series that have counted something in the last minutes, by their keys' hashes.
-func (m *meter) byKey(now tick) map[string]*series {
+// byKey returns the series by their keys' hashes.
+func (m *meter) byKey() map[string]*series {
 	all := map[string]*series{}
 	for i := range m.keys {
-		if s := m.keys[i].Load(); s != nil && tick(s.lastSeen.Load())+historyTicks > now {
+		if s := m.keys[i].Load(); s != nil {
 			all[s.key] = s
 		}
 	}

@@ -84,11 +84,12 @@ type Rates struct {
 	Retries        float64 `json:"retries"` // hedges included
 	Refusals       float64 `json:"refusals"`
 	ShadowRefusals float64 `json:"shadowRefusals"`
+	ShadowWaits    float64 `json:"shadowWaits"`
 	Injections     float64 `json:"injections"`
 
 	LastFailure string `json:"lastFailure,omitempty"` // its kind, such as "HTTP 503" or "a timeout"
 	LastRefusal string `json:"lastRefusal,omitempty"` // the kind of step
-	// History has how many attempts succeeded, failed and were refused in each 5 seconds of the last 5 minutes, oldest first.
+	// History has how many attempts succeeded, failed and were refused in each whole 5 seconds of the last 5 minutes, oldest first.
 	History [][3]int `json:"history"`
 }
 

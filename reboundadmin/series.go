@@ -6,11 +6,12 @@ import (
 )
 
 const (
-	tickLength = 5 * time.Second
-	// Each of these counts the current tick too, which has only begun.
+	tickLength   = 5 * time.Second
 	historyTicks = 60
-	minuteTicks  = 13
-	recentTicks  = 3
+	// Each of these counts the current tick too, which has only begun.
+	keptTicks   = historyTicks + 1
+	minuteTicks = 13
+	recentTicks = 3
 )
 
 // A tick is a stretch of time, numbered from 1 since the Admin was made.
@@ -29,6 +30,7 @@ const (
 	retries
 	refusals
 	shadowRefusals
+	shadowWaits
 	injections
 	measures
 )
@@ -64,7 +66,7 @@ type series struct {
 
 	lastSeen, lastTrouble    atomic.Uint32 // ticks
 	lastFailure, lastRefusal atomic.Uint32 // causes
-	ticks                    [historyTicks][measures]counter
+	ticks                    [keptTicks][measures]counter
 }
 
 // A tally is what one event adds to a series.
@@ -77,7 +79,7 @@ type tally struct {
 func (t tally) isTrouble() bool { return t.failed || t.measure >= retries }
 
 func (s *series) add(now tick, t tally) {
-	counters := &s.ticks[now%historyTicks]
+	counters := &s.ticks[now%keptTicks]
 	counters[t.measure].add(now)
 	set(&s.lastSeen, uint32(now))
 	if t.failed {
@@ -107,7 +109,7 @@ type counts [measures]int
 func (s *series) sum(last tick, ticks int) (sum counts) {
 	for t := last; t > 0 && int(last-t) < ticks; t-- {
 		for m := range sum {
-			sum[m] += s.ticks[t%historyTicks][m].at(t)
+			sum[m] += s.ticks[t%keptTicks][m].at(t)
 		}
 	}
 	return sum
@@ -121,12 +123,13 @@ func (s *series) rates(age time.Duration) *Rates {
 	perSecond := func(m measure) float64 { return float64(sum[m]) / seconds }
 	r := &Rates{
 		Calls: perSecond(calls), FailedCalls: perSecond(failedCalls), Attempts: perSecond(attempts), FailedAttempts: perSecond(failedAttempts),
-		Retries: perSecond(retries), Refusals: perSecond(refusals), ShadowRefusals: perSecond(shadowRefusals), Injections: perSecond(injections),
+		Retries: perSecond(retries), Refusals: perSecond(refusals), ShadowRefusals: perSecond(shadowRefusals),
+		ShadowWaits: perSecond(shadowWaits), Injections: perSecond(injections),
 		LastFailure: cause(s.lastFailure.Load()).String(), LastRefusal: cause(s.lastRefusal.Load()).String(),
 		History: make([][3]int, historyTicks),
 	}
 	for back := range min(now, historyTicks) {
-		one := s.sum(now-back, 1)
+		one := s.sum(now-1-back, 1)
 		r.History[historyTicks-1-back] = [3]int{max(one[attempts]-one[failedAttempts], 0), one[failedAttempts], one[refusals]}
 	}
 	return r

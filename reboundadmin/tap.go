@@ -80,18 +80,20 @@ func (a *Admin) connect(e *entry) {
 			observe(found, rebound.Event{})
 		}
 	}
-	if m := a.byName[e.policy.Name()]; e.meter == nil && isProfile && m != nil && !m.claimed {
-		e.meter, m.claimed = m, true // it stays under the name, for the holders that are yet to come
+	name, own := e.policy.Name(), a.meters[e.state]
+	if m := a.byName[name]; own == nil && isProfile && m != nil && !m.claimed {
+		own, m.claimed = m, true // it stays under the name, for the holders that are yet to come
 	}
 	for _, t := range found.taps {
 		if t.admin != a {
 			continue
 		}
-		if e.meter == nil {
-			e.meter = a.claim(t.meter.Load(), e.policy.Name(), isProfile)
+		if own == nil {
+			own = a.claim(t.meter.Load(), name, isProfile)
 		}
-		t.meter.Store(e.meter)
+		t.meter.Store(own)
 	}
+	a.meters[e.state] = own
 }
 
 // claim returns a meter for one policy alone: the one that it has counted in so far, if no other has.
@@ -106,11 +108,4 @@ func (a *Admin) claim(m *meter, name string, isProfile bool) *meter {
 		delete(a.byName, name)
 	}
 	return m
-}
-
-// release frees the name of a policy that has gone. The caller holds the lock.
-func (a *Admin) release(e *entry) {
-	if name := e.policy.Name(); a.byName[name] == e.meter {
-		delete(a.byName, name)
-	}
 }

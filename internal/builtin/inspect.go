@@ -1,7 +1,9 @@
 package builtin
 
 import (
+	"maps"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/rebound-go/rebound/breaker"
@@ -30,13 +32,38 @@ func (s *sharedBreaker) Inspect(into *driver.Snapshot, step, key string, now tim
 }
 
 func (s *serverBreaker) Inspect(into *driver.Snapshot, step, key string, now time.Time) {
-	s.inspectAs(s.State(key, now), into, step, now)
-	added := &into.Breakers[len(into.Breakers)-1]
-	s.clients.each(func(own *localBreaker) {
-		if own.breaker.State(now) != breaker.Closed && !own.breaker.AtRest(now) {
-			added.RefusedClients++
+	worst, refused, _ := s.clients.survey(now)
+	s.inspectAs(Worse(s.whole.State(key, now), worst), into, step, now)
+	into.Breakers[len(into.Breakers)-1].RefusedClients = refused
+}
+
+// Glance returns what a breaker's State and AtRest do, without holding up a server's calls while it looks at each client.
+func Glance(b BreakerGate, key string, now time.Time) (state breaker.State, atRest bool) {
+	s, onServer := b.(*serverBreaker)
+	if !onServer {
+		return b.State(key, now), b.AtRest(now)
+	}
+	worst, _, atRest := s.clients.survey(now)
+	return Worse(s.whole.State(key, now), worst), atRest && s.breakerGate.AtRest(now)
+}
+
+// survey returns the worst state among the clients that still call, how many of those are not closed, and whether all are at rest.
+func (c *clientBreakers) survey(now time.Time) (worst breaker.State, refused int, atRest bool) {
+	c.mu.Lock() // which every call takes, so it is held only for the copy
+	all := slices.AppendSeq(make([]*localBreaker, 0, len(c.all)), maps.Values(c.all))
+	c.mu.Unlock()
+	atRest = true
+	for _, own := range all {
+		if own.breaker.AtRest(now) {
+			continue
 		}
-	})
+		atRest = false
+		if state := own.breaker.State(now); state != breaker.Closed {
+			worst = Worse(worst, state)
+			refused++
+		}
+	}
+	return worst, refused, atRest
 }
 
 func (g *limitGate) Inspect(into *driver.Snapshot, step, _ string, now time.Time) {

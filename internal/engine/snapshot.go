@@ -39,7 +39,7 @@ func (k *keyState) sightInBatches(key event.Key, pause func()) [][]sighting {
 		}
 		for _, child := range k.children {
 			childKey := child.key
-			if child.plan.Load() == nil {
+			if event.IsRoot(childKey) { // it has never had state
 				childKey = event.Child(key, child.name)
 			}
 			visit(child, childKey, forced)
@@ -81,7 +81,8 @@ func (f *family) ownState(s sighting, now time.Time) (worst breaker.State, used,
 	}
 	stale = true
 	s.plan.eachBreaker(func(_ int, _ *spec.Step, b builtin.BreakerGate) {
-		worst, used, stale = builtin.Worse(worst, b.State(event.PathOf(s.key), now)), used || b.Used(), stale && b.AtRest(now)
+		state, atRest := builtin.Glance(b, event.PathOf(s.key), now)
+		worst, used, stale = builtin.Worse(worst, state), used || b.Used(), stale && atRest
 	})
 	return worst, used, stale && worst == breaker.HalfOpen
 }
@@ -174,7 +175,7 @@ func (f *family) restore(k *keyState) *keyState {
 		if parent.children == nil {
 			parent.children = map[string]*keyState{}
 		}
-		parent.children[k.name] = &keyState{parent: parent, name: k.name}
+		parent.children[k.name] = &keyState{parent: parent, name: k.name, key: k.key}
 		parent.children[k.name].isHost.Store(k.isHost.Load())
 	}
 	return parent.children[k.name]

@@ -18,6 +18,8 @@
 const pollMs = 1000;
 /** With no answer for this long, the page says that it has lost touch. */
 const lostAfterMs = 4000;
+/** A browser may let a hidden page ask only once a minute. */
+const hiddenLostAfterMs = 150_000;
 const giveUpMs = 15_000;
 const columns = ["Calls", "Calls failed", "Attempts failed", "Retries", "Refused"];
 
@@ -178,7 +180,8 @@ function tableRow(policy, row, canForce) {
   return h(
     "tr",
     { class: isWhole ? "whole" : "" },
-    h("th", { scope: "row" }, h("div", { class: "title" }, name, under, ...(isWhole ? [] : badges(row))), ...details(row)),
+    h("th", { scope: "row" }, h("div", { class: "title" }, name, under, ...(isWhole ? [] : badges(row)))),
+    h("td", { class: "details" }, ...details(row)),
     ...rateCells(row.rates),
     canForce && h("td", { class: "action" }, !policy.cannotForce && !row.overflow && button),
   );
@@ -192,6 +195,7 @@ function card(policy, canForce) {
   const legend = ["good", "failed", "refused"].map((kind) => h("span", { class: kind }, kind === "good" ? "ok" : kind));
   const heads = [
     h("th", { scope: "col" }, "Last minute"),
+    h("td", { class: "details" }),
     ...columns.map((name) => h("th", { scope: "col", class: "figure" }, name)),
     h("th", { scope: "col", class: "chart" }, "5 minutes of attempts", h("div", { class: "legend" }, ...legend)),
     canForce && h("td", { class: "action" }),
@@ -224,7 +228,8 @@ function changeItem(change) {
     "li",
     {},
     h("time", { datetime: change.at }, dayAndClock(change.at)),
-    h("b", {}, `${change.policy} ${nameOf(change)}${others}`),
+    h("b", {}, change.policy),
+    !!change.key && h("p", { class: "name" }, nameOf(change), others),
     h(
       "p",
       {},
@@ -276,7 +281,7 @@ let nextPoll = 0;
 
 function showContact() {
   const silence = Date.now() - heardAt;
-  const isLost = failure !== "" || silence > lostAfterMs;
+  const isLost = failure !== "" || silence > (document.hidden ? hiddenLostAfterMs : lostAfterMs);
   const since = latest ? ` What you see is from ${dayAndClock(latest.at)}, and may no longer be true.` : "";
   say("#lost", isLost ? `Lost touch: ${failure || "the service is not answering"}.${since} Still trying.` : "");
   if (isLost) say("#contact", `No answer for ${Math.round(silence / 1000)} s`);

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -99,7 +100,8 @@ func (w *watcher) show(report *reboundadmin.Report, failure error) error {
 	case w.asJSON:
 		return status.WriteJSON(w.out, report, "")
 	}
-	look, redraws := styleFor(w.out), isTerminal(w.out) && os.Getenv("TERM") != "dumb"
+	look := styleFor(w.out)
+	redraws := look.colour || isTerminal(w.out) && os.Getenv("TERM") != "dumb" && runtime.GOOS != "windows"
 	var text string
 	if failure == nil {
 		w.last, text = report, status.Format(report, look.health)
