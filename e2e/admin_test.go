@@ -31,7 +31,7 @@ type watchedService struct {
 	mux         http.ServeMux
 }
 
-func startWatchedService(t *testing.T) (url string) {
+func startWatchedService(t *testing.T) string {
 	s := &watchedService{}
 	server := func(handler http.HandlerFunc) string {
 		started := httptest.NewServer(handler)
@@ -48,8 +48,8 @@ func startWatchedService(t *testing.T) (url string) {
 
 	admin := reboundadmin.New(reboundadmin.WithToken(adminToken))
 	profiles := must(config.LoadBytes([]byte(`
-search: TIMEOUT(2s) > RETRY(2, waitDuration:10ms) > CB(50%, shadow:true) > LIMIT(5/s, shadow:true) > FAULT(5%, delay:1ms)
-payments: TIMEOUT(2s) > RETRY(2, waitDuration:10ms, budget:10%) > CB(50%, minCalls:5, window:10, wait:30s) > BULKHEAD(20, queue:50)
+search: TIMEOUT(30s) > RETRY(2, waitDuration:10ms) > CB(50%, shadow:true) > LIMIT(5/s, shadow:true) > FAULT(5%, delay:1ms)
+payments: TIMEOUT(30s) > RETRY(2, waitDuration:10ms, budget:10%) > CB(50%, minCalls:5, window:10, wait:5m) > BULKHEAD(20, queue:50)
 reports: RETRY(3)`)))
 	admin.AddSource(profiles.InUse)
 	admin.AddUnused(profiles.Unused)
@@ -101,6 +101,7 @@ reports: RETRY(3)`)))
 
 // With ADMIN_SHOTS set to a folder, it takes screenshots of a longer outage instead. docs/admin.png is one of them.
 func TestTheAdminPageInABrowser(t *testing.T) {
+	t.Parallel()
 	script := "admin/admin.test.mjs"
 	if os.Getenv("ADMIN_SHOTS") != "" {
 		script = "admin/shots.mjs"

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +12,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/reboundadmin"
+	"github.com/rebound-go/rebound/reboundhttp"
 	"github.com/rebound-go/rebound/reboundtest"
 )
 
@@ -42,6 +46,16 @@ func (u user) serve(line string) string {
 	return string(must(io.ReadAll(resp.Body)))
 }
 
+// operate runs a command against an admin. One that watches is ended when it has printed a line.
+func (u user) operate(line string) {
+	if strings.Contains(line, "--watch") {
+		line = "set +o pipefail; " + strings.TrimSpace(line) + " | head -n 1"
+	}
+	if u.shell(line, u.path, "REBOUND_ADMIN_TOKEN="+adminToken) == "" {
+		u.t.Errorf("%s printed nothing", line)
+	}
+}
+
 func checkMainJobs(t *testing.T, bin string) {
 	u := newUser(t, bin)
 	ran := u.shell(`rebound run -p 'RETRY(3, waitDuration:1ms)' -- sh -c 'echo $REBOUND_ATTEMPT; [ $REBOUND_ATTEMPT = 3 ]'`, u.path)
@@ -57,6 +71,14 @@ func runDocumentedCommands(t *testing.T, bin string) {
 	u, api := newUser(t, bin), reboundtest.NewServer(reboundtest.Reply{Status: 503}, reboundtest.Reply{Body: "{}"})
 	defer api.Close()
 	u.write("rebound.yaml", "production: RETRY(3) > CB")
+	admin := reboundadmin.New(reboundadmin.WithToken(adminToken))
+	payments := rebound.MustParse("CB", rebound.WithName("payments"), admin.Option())
+	admin.Add(payments)
+	service := httptest.NewServer(admin)
+	defer service.Close()
+	must(reboundhttp.NewClient(payments).Get(service.URL)).Body.Close() // which gives it a host
+	u.write("admin-token", adminToken)
+	operated := strings.NewReplacer("http://localhost:8080", service.URL, "api.example.com", "127.0.0.1")
 	local := strings.NewReplacer("go run ./cmd/", "", "https://example.com", api.URL, "| jq .", "| grep {}", "studio", "studio --no-open")
 	for _, page := range append(must(filepath.Glob("../docs/*.md")), "../README.md") {
 		for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(must(os.ReadFile(page))), -1) {
@@ -64,6 +86,8 @@ func runDocumentedCommands(t *testing.T, bin string) {
 				switch {
 				case strings.HasPrefix(line, "rebound studio"), strings.HasPrefix(line, "rebound flaky"):
 					u.serve(line)
+				case strings.HasPrefix(line, "rebound status"), strings.HasPrefix(line, "rebound force"):
+					u.operate(operated.Replace(line))
 				case strings.HasPrefix(line, "rebound "):
 					u.shell(line, u.path)
 				case !testedElsewhere.MatchString(line):

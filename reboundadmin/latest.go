@@ -6,11 +6,11 @@ import (
 	"time"
 )
 
+// Readers together may take a twentieth of the time, after a first second. So where there are few keys, every report is new.
 const (
-	// A report that took long to make is followed by a rest, so that readers together take a twentieth of one core.
-	restFactor  = 19
+	timeShare   = 20
+	freeTime    = time.Second
 	longestRest = 10 * time.Second
-	cheapReport = 5 * time.Millisecond
 )
 
 // A latestReport is what readers share, however many they are.
@@ -18,9 +18,9 @@ type latestReport struct {
 	turn     chan struct{} // held while a report is made; it guards those below outdated
 	outdated atomic.Bool   // by an order, whose sender must see it at once
 
-	report    *Report
-	find      string
-	restUntil time.Time
+	report *Report
+	find   string
+	paidAt time.Time // when the time that reports have taken will be within their share
 }
 
 // report returns a report that callers must not change, or nil if ctx ends first.
@@ -47,15 +47,14 @@ func (a *Admin) tryReport(ctx context.Context, find string) (*Report, time.Durat
 	case <-ctx.Done():
 		return nil, 0
 	}
-	if rest := time.Until(l.restUntil); !l.outdated.Swap(false) && rest > 0 {
+	if rest := max(time.Until(l.paidAt), 0) - timeShare*freeTime; !l.outdated.Swap(false) && rest > 0 {
 		if l.find == find {
 			return l.report, 0
 		}
 		return nil, rest
 	}
-	l.report, l.find, l.restUntil = a.read(find), find, time.Time{}
-	if took := time.Since(l.report.At); took > cheapReport {
-		l.restUntil = time.Now().Add(min(restFactor*took, longestRest))
-	}
+	l.report, l.find = a.read(find), find
+	owed := max(l.paidAt.Sub(l.report.At), 0) + timeShare*time.Since(l.report.At)
+	l.paidAt = l.report.At.Add(min(owed, timeShare*freeTime+longestRest))
 	return l.report, 0
 }

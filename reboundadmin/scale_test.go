@@ -94,15 +94,16 @@ func TestReadersShareAReportThatIsSlowToMake(t *testing.T) {
 			return nil
 		})
 		var readers sync.WaitGroup
+		began := time.Now()
 		for i := range 20 {
 			readers.Go(func() {
-				for began := time.Now(); time.Since(began) < 10*time.Second; time.Sleep(100 * time.Millisecond) {
+				for ; time.Since(began) < time.Minute; time.Sleep(time.Second) {
 					a.json([]string{"", "p"}[i/19])
 				}
 			})
 		}
 		readers.Wait()
-		if busy := time.Duration(reads.Load()-1) * 100 * time.Millisecond; busy > time.Since(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC))/20 {
+		if busy := time.Duration(reads.Load()-1) * 100 * time.Millisecond; busy > time.Second+time.Since(began)/20 {
 			t.Errorf("it was busy for %v", busy)
 		}
 		a.report()

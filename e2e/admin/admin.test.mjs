@@ -40,9 +40,9 @@ test("a host that fails comes first, and the focus stays with its own row", asyn
   await set({ replica: "down" });
   await rowThatIs("open").waitFor();
   assert.equal(await page.locator(".policy h2").first().innerText(), "payments");
-  assert.match(await policy("payments").locator("tbody tr").nth(1).innerText(), /127\.0\.0\.1:\d+\s+open.*probes in \d+s/s);
+  assert.match(await policy("payments").locator("tbody tr").nth(1).innerText(), /127\.0\.0\.1:\d+\s+open.*probes in \d/s);
   assert.match(await page.innerText("#changes"), /the breaker opened/);
-  assert.match(await page.title(), /payments/);
+  await page.waitForFunction(() => document.title.includes("payments"));
   assert.equal(await focused(), before);
 });
 
@@ -66,7 +66,7 @@ test("a host is forced and reset by the keyboard alone, and only with the token"
   await page.getByText("the token is missing or wrong").waitFor();
   await checkAccess("dialog");
   assert.equal(await rowThatIs("forced open").count(), 0);
-  await keys("Control+a");
+  await keys("ControlOrMeta+a");
   await page.keyboard.type(`${process.env.TOKEN}\n`);
   await rowThatIs("forced open").waitFor();
   assert.equal(await focused(), row);

@@ -13,7 +13,7 @@ test("screenshots of an outage", async () => {
   await sleep(seconds * 700);
   await set({ replica: "down" });
   await sleep(seconds * 300);
-  await shoot("admin", 1280, 790);
+  await shoot("admin", 1280, 640);
   await shoot("narrow", 375, 1500, "dark");
   await page.click("tr:has(.state) button");
   await shoot("force", 375, 700);

@@ -295,7 +295,7 @@ function showContact() {
 async function read(signal) {
   const response = await fetch(`${address}?${new URLSearchParams({ format: "json", find: find.value })}`, { signal }).catch(
     () => {
-      throw new Error("the service cannot be reached");
+      throw new Error(signal.aborted ? "the service is not answering" : "the service cannot be reached");
     },
   );
   const report = response.ok ? await response.json().catch(() => undefined) : undefined;
