@@ -99,7 +99,7 @@ reports: RETRY(3)`)))
 	return server(s.mux.ServeHTTP)
 }
 
-// With ADMIN_SHOTS set to a folder, it takes screenshots of a longer outage instead. docs/admin.png is one of them.
+// With ADMIN_SHOTS set to a folder, it takes screenshots of a longer outage instead. docs/admin.png is cut from one.
 func TestTheAdminPageInABrowser(t *testing.T) {
 	t.Parallel()
 	script := "admin/admin.test.mjs"
