@@ -76,7 +76,11 @@ func runDocumentedCommands(t *testing.T, bin string) {
 	admin.Add(payments)
 	service := httptest.NewServer(admin)
 	defer service.Close()
-	must(reboundhttp.NewClient(payments).Get(service.URL)).Body.Close() // which gives it a host
+	resp, err := reboundhttp.NewClient(payments).Get(service.URL) // which gives it a host
+	if err != nil {
+		t.Fatal(err)
+	}
+	resp.Body.Close()
 	u.write("admin-token", adminToken)
 	operated := strings.NewReplacer("http://localhost:8080", service.URL, "api.example.com", "127.0.0.1")
 	local := strings.NewReplacer("go run ./cmd/", "", "https://example.com", api.URL, "| jq .", "| grep {}", "studio", "studio --no-open")
