@@ -13,12 +13,13 @@ package reboundadmin
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/rebound-go/rebound"
@@ -30,18 +31,15 @@ type Admin struct {
 	token *[sha256.Size]byte // its hash; nil if nothing may be changed
 	born  time.Time
 
-	mu      sync.Mutex // no call takes it, but for a policy's first
+	mu      sync.Mutex // no call takes it
 	added   []*rebound.Policy
 	sources []func() []*rebound.Policy
 	unused  []func() map[string]string
 	entries map[place]*entry
-	numbers map[string]int    // the highest, among the entries of each name
-	meters  map[any]*meter    // by the state that their policies share
-	byName  map[string]*meter // for the taps that do not yet know their policy
+	numbers map[string]int // the highest, among the entries of each name
 
-	listing   sync.Mutex // so that an older list never replaces a newer
-	listIsDue atomic.Bool
-	latest    latestReport
+	listing sync.Mutex // so that an older list never replaces a newer
+	latest  latestReport
 }
 
 // An Option adjusts an Admin.
@@ -60,7 +58,7 @@ func WithToken(token string) Option {
 
 // New returns an Admin that has no policies yet.
 func New(opts ...Option) *Admin {
-	a := &Admin{born: time.Now(), entries: map[place]*entry{}, numbers: map[string]int{}, meters: map[any]*meter{}, byName: map[string]*meter{}}
+	a := &Admin{born: time.Now(), entries: map[place]*entry{}, numbers: map[string]int{}}
 	a.latest.turn = make(chan struct{}, 1)
 	for _, apply := range opts {
 		apply(a)
@@ -70,7 +68,13 @@ func New(opts ...Option) *Admin {
 
 // Option has a policy report its events here, which gives it rates and a list of changes. The policy must also be added.
 func (a *Admin) Option() rebound.Option {
-	return func(o *engine.Options) { rebound.WithObserver((&tap{admin: a}).observe)(o) }
+	return func(o *engine.Options) { o.Binders = append(o.Binders, a.observerOf) }
+}
+
+// observerOf counts in one meter for all who hold a policy's state.
+func (a *Admin) observerOf(p *engine.Policy) engine.Observer {
+	m := p.Attachment(a, func() any { return newMeter(a.born) }).(*meter)
+	return func(_ context.Context, e rebound.Event) { m.observe(&e) }
 }
 
 // Add shows policies, with every key beneath them. Those that share their state, as one profile's do, are shown once.
@@ -142,7 +146,6 @@ func (a *Admin) enter(p *rebound.Policy) *entry {
 		e.number = a.numbers[e.name]
 		a.entries[at] = e
 	}
-	a.connect(e)
 	return e
 }
 
@@ -169,7 +172,8 @@ func (a *Admin) list() []listed {
 		if e := a.enter(p); !current[e] {
 			current[e] = true
 			namesakes[e.name]++
-			list = append(list, listed{e, e.name, a.meters[e.state]})
+			m, _ := e.policy.Attachment(a, nil).(*meter)
+			list = append(list, listed{e, e.name, m})
 		}
 	}
 	a.keepOnly(current)
@@ -183,21 +187,11 @@ func (a *Admin) list() []listed {
 
 // keepOnly forgets all other entries, and frees their names. The caller holds the lock.
 func (a *Admin) keepOnly(current map[*entry]bool) {
-	meters := map[any]*meter{}
 	clear(a.numbers)
 	for e := range current {
-		meters[e.state], a.numbers[e.name] = a.meters[e.state], max(a.numbers[e.name], e.number)
+		a.numbers[e.name] = max(a.numbers[e.name], e.number)
 	}
-	for at, e := range a.entries {
-		if current[e] {
-			continue
-		}
-		delete(a.entries, at)
-		if name := e.policy.Name(); meters[e.state] == nil && a.byName[name] == a.meters[e.state] {
-			delete(a.byName, name)
-		}
-	}
-	a.meters = meters
+	maps.DeleteFunc(a.entries, func(_ place, e *entry) bool { return !current[e] })
 }
 
 // unusedLines returns the policies that are defined and not in use, by name.

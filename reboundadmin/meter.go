@@ -28,10 +28,6 @@ type meter struct {
 
 	changes changeLog
 	ordered atomic.Int32 // orders that are under way, and will be logged as such
-
-	// The Admin's lock guards these.
-	claimed bool // by a policy
-	pooled  bool // more than one tap came to it by name
 }
 
 func newMeter(epoch time.Time) *meter {

@@ -106,10 +106,41 @@ func (p *Policy) EachBreaker(visit func(key event.Key, index int, state breaker.
 // Force puts the breakers under the policy's key, and under every key beneath it now or later, in a
 // forced state. With Closed it resets them, and ends the forcing.
 func (p *Policy) Force(to breaker.State) {
-	var notices []func()
 	f := p.holder.family
+	f.force(to, func() *keyState { return f.place(p.key) })
+}
+
+// ForceWhere is Force for the keys that match, as a snapshot gives them. For cannot lead back to those, since a long one is abridged.
+func (p *Policy) ForceWhere(to breaker.State, matches func(key event.Key, host string) bool) {
+	f := p.holder.family
+	for _, s := range p.sightAll() {
+		if !s.overflow && matches(s.key, s.host()) {
+			f.force(to, func() *keyState { return f.restore(s.keyState) })
+		}
+	}
+}
+
+// restore returns the place in the tree of a key that was sighted, and may have been forgotten since. The caller holds the lock.
+func (f *family) restore(k *keyState) *keyState {
+	if k.parent == nil {
+		return k
+	}
+	parent := f.restore(k.parent)
+	if parent.children[k.name] == nil {
+		if parent.children == nil {
+			parent.children = map[string]*keyState{}
+		}
+		parent.children[k.name] = &keyState{parent: parent, name: k.name, key: k.key}
+		parent.children[k.name].isHost.Store(k.isHost.Load())
+	}
+	return parent.children[k.name]
+}
+
+// force calls find under the lock.
+func (f *family) force(to breaker.State, find func() *keyState) {
+	var notices []func()
 	f.mu.Lock()
-	top := f.place(p.key)
+	top := find()
 	top.forced, top.state = top.parent.forcedState() != to, to
 	top.walk(func(k *keyState) {
 		k.forced = k.forced && k == top

@@ -26,6 +26,7 @@ type family struct {
 	store     Store
 	serving   bool                   // its plans have gates for a server; serves is set once they all do
 	listeners []weak.Pointer[holder] // the later holders that have observers
+	attached  []attachment
 }
 
 func (f *family) current() *definition { return f.root.plan.Load().definition }
@@ -60,4 +61,27 @@ func (f *family) join(h *holder) error {
 func (f *family) overflowIsNews() bool {
 	now, last := f.world.Now(), f.overflowAt.Load()
 	return (last == nil || now.Sub(*last) >= overflowNotice) && f.overflowAt.CompareAndSwap(last, new(now))
+}
+
+// Attachment returns what an owner keeps with the policy's state, for as long as that lasts. If there is nothing
+// yet, it keeps what create returns, unless that function is nil.
+func (p *Policy) Attachment(owner any, create func() any) any {
+	f := p.holder.family
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, kept := range f.attached {
+		if kept.owner == owner {
+			return kept.value
+		}
+	}
+	if create == nil {
+		return nil
+	}
+	f.attached = append(f.attached, attachment{owner: owner, value: create()})
+	return f.attached[len(f.attached)-1].value
+}
+
+type attachment struct {
+	_            seam.Incomparable
+	owner, value any
 }

@@ -31,8 +31,9 @@ type holder struct {
 // Options are what a policy's line cannot say. A rebound.Option sets them.
 type Options struct {
 	Name      string
-	Observers []func(context.Context, event.Event)
+	Observers []Observer
 	OnRetry   []func(event.Event)
+	Binders   []func(*Policy) Observer // each makes a further observer, once the policy exists
 	RetryIf   []func(error) bool
 	RetryOn   []func(error) bool
 	FailureIf func(error) bool
@@ -44,6 +45,9 @@ type Options struct {
 	Custom  func() ([]*spec.Kind, error) // the users' own steps; linked on demand
 	Virtual seam.Virtual
 }
+
+// An Observer is given every event.
+type Observer = func(context.Context, event.Event)
 
 // DefaultMaxKeys is the default of Options.MaxKeys.
 const DefaultMaxKeys = 100_000
@@ -96,7 +100,14 @@ func New(steps spec.Policy, opts Options) (*Policy, error) {
 		return nil, err
 	}
 	f.root.plan.Store(f.newPlan(&f.root, newDefinition(steps, make([]*identity, len(steps))), f.equip))
-	return &Policy{holder: f.founder}, nil
+	return (&Policy{holder: f.founder}).bind(), nil
+}
+
+func (p *Policy) bind() *Policy {
+	for _, binder := range p.holder.Binders {
+		p.holder.Observers = append(p.holder.Observers, binder(p))
+	}
+	return p
 }
 
 var forNil struct {
@@ -120,11 +131,11 @@ func (p *Policy) With(opts Options) (*Policy, error) {
 	if opts.MaxKeys < 1 {
 		return nil, errMaxKeys
 	}
-	h := &holder{opts, p.holder.family}
-	if err := h.family.join(h); err != nil {
+	own := (&Policy{&holder{opts, p.holder.family}, p.key, p.acquire}).bind()
+	if err := own.holder.family.join(own.holder); err != nil {
 		return nil, err
 	}
-	return &Policy{h, p.key, p.acquire}, nil
+	return own, nil
 }
 
 // For returns the policy under a key beneath its own.

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"context"
 	"slices"
 	"time"
 
@@ -140,65 +139,8 @@ func (p *Policy) EachSnapshot(visit func(*driver.Snapshot)) {
 	}
 }
 
-// ForceWhere is Force for the keys that match, as a snapshot gives them. For cannot lead back to those, since a long one is abridged.
-func (p *Policy) ForceWhere(to breaker.State, matches func(key event.Key, host string) bool) {
-	f := p.holder.family
-	for _, s := range p.sightAll() {
-		if s.overflow || !matches(s.key, s.host()) {
-			continue
-		}
-		var notices []func()
-		f.mu.Lock()
-		top := f.restore(s.keyState)
-		top.forced, top.state = top.parent.forcedState() != to, to
-		top.walk(func(k *keyState) {
-			k.forced = k.forced && k == top
-			k.plan.Load().eachBreaker(func(_ int, step *spec.Step, b builtin.BreakerGate) {
-				notices = f.hold(notices, k.key, b.Force(underForce(step, to)))
-			})
-			k.prune()
-		})
-		f.mu.Unlock()
-		for _, notice := range notices {
-			notice()
-		}
-	}
-}
-
-// restore returns the place in the tree of a key that was sighted, and may have been forgotten since. The caller holds the lock.
-func (f *family) restore(k *keyState) *keyState {
-	if k.parent == nil {
-		return k
-	}
-	parent := f.restore(k.parent)
-	if parent.children[k.name] == nil {
-		if parent.children == nil {
-			parent.children = map[string]*keyState{}
-		}
-		parent.children[k.name] = &keyState{parent: parent, name: k.name, key: k.key}
-		parent.children[k.name].isHost.Store(k.isHost.Load())
-	}
-	return parent.children[k.name]
-}
-
 // Place returns a value that is equal for the policies that share their state, and the policy's key within that.
 func (p *Policy) Place() (state any, key event.Key) { return p.holder.family, p.key }
-
-// Observers returns the observers of all who hold the policy's state. joined is set if any came after
-// the first holder, as a profile's do, even if they have gone since.
-func (p *Policy) Observers() (all []func(context.Context, event.Event), joined bool) {
-	f := p.holder.family
-	f.mu.RLock()
-	listeners := f.listeners
-	f.mu.RUnlock()
-	all = slices.Clone(f.founder.Observers)
-	for _, listener := range listeners {
-		if h := listener.Value(); h != nil {
-			all = append(all, h.Observers...)
-		}
-	}
-	return all, len(listeners) > 0
-}
 
 func (p *plan) inspect(into *driver.Snapshot, texts map[*spec.Step]string, now time.Time) {
 	for n := p.first; n != nil; n = n.next {
