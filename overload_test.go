@@ -99,6 +99,19 @@ func TestAnAutomaticBulkheadPassesABurstToAHealthyService(t *testing.T) {
 	}
 }
 
+func TestAnAutomaticBulkheadLetsABurstUseTheTimeThatItHas(t *testing.T) {
+	for _, c := range []struct {
+		line  string
+		calls int
+	}{{"DEADLINE(1s) > BULKHEAD(auto, max:4)", 56}, {"DEADLINE(10s) > BULKHEAD(auto, max:4)", 400}} {
+		inBubble(t, c.line, func(t *testing.T, r *rig) {
+			if lost := offer(c.calls, 0, func(int) error { return r.run(work(50 * ms)) }); lost > 0 {
+				t.Errorf("%s refused %d of %d", c.line, lost, c.calls)
+			}
+		})
+	}
+}
+
 func TestAnAutomaticBulkheadRecoversFromAHangAtOnce(t *testing.T) {
 	inBubble(t, "DEADLINE(1s) > BULKHEAD(auto)", func(t *testing.T, r *rig) {
 		late := 0

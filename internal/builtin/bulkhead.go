@@ -75,7 +75,7 @@ func (b *BulkheadSettings) Explain(out *spec.Sentences, step *spec.Step, _ spec.
 		out.Say("Refuses the rest.")
 		return
 	case b.Brief:
-		out.Say("Up to %d more wait briefly: for a second or twenty latencies in a burst, and for six latencies, newest first, under lasting overload. The rest are refused.", b.Queue)
+		out.Say("Up to %d more wait briefly: in a burst for up to three quarters of their time left, or else for a second or twenty latencies; under lasting overload for six latencies, newest first. The rest are refused.", b.Queue)
 	default:
 		out.Say("Up to %d more wait in order, each for at most %v. The rest are refused.", b.Queue, step.MaxDelay)
 	}

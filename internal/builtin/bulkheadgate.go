@@ -29,7 +29,17 @@ type bulkhead struct {
 type backlog struct {
 	queue
 	// A priority stands once a call of it has waited long, and until none has for a while. It is then more than a burst.
-	standsUntil [ranks / 2]time.Time
+	standing [ranks / 2]struct{ since, until time.Time }
+}
+
+// An applicant is a call that waits for a slot.
+type applicant struct {
+	waiter
+	came     time.Time
+	longest  time.Duration // that it may wait
+	bounded  bool          // it has a deadline
+	admitted bool
+	ticket   driver.Ticket
 }
 
 var (
@@ -73,134 +83,138 @@ func (g *bulkhead) take() (ticket driver.Ticket, ok bool) {
 
 // wait queues a call. It is given the lock, and releases it.
 func (g *bulkhead) wait(ctx context.Context, r rank) (driver.Ticket, driver.Notice, error) {
-	w, patience, err := g.join(ctx, r)
+	a, err := g.join(ctx, r)
 	g.mu.Unlock()
 	if err != nil {
 		return driver.Ticket{}, nil, err
 	}
-	began := g.world.Mark()
-	ended := g.await(ctx, w, began, patience)
-	waited := g.world.Since(began)
-	_, bounded := ctx.Deadline()
-	admitted := g.stopWaiting(w, waited, patience, bounded)
-	ticket := w.ticket
-	ticket.Waited = waited
+	for sleep := g.look(ctx, a); sleep > 0; sleep = g.look(ctx, a) {
+		_ = g.world.Wait(ctx, sleep, a.signal)
+	}
 	switch {
-	case !admitted:
-		return ticket, nil, refuseFull
-	case ended != nil:
-		g.release(ticket, adaptive.Failed)
-		return ticket, nil, refuseFull
+	case !a.admitted:
+		return a.ticket, nil, refuseFull
+	case ctx.Err() != nil:
+		g.release(a.ticket, adaptive.Failed)
+		return a.ticket, nil, refuseFull
 	case g.need.exceedsTimeLeft(ctx, g.world):
-		g.release(ticket, adaptive.Failed)
-		return ticket, nil, refuseLate
+		g.release(a.ticket, adaptive.Failed)
+		return a.ticket, nil, refuseLate
 	}
-	return ticket, nil, nil
+	return a.ticket, nil, nil
 }
 
-// await returns when a waiter has been admitted or shed, or has waited long enough. An automatic limit can
-// grow with time alone, so a waiter looks now and then, in case no call comes or goes to do that.
-func (g *bulkhead) await(ctx context.Context, w *waiter, began seam.Instant, patience time.Duration) error {
-	for {
-		g.mu.Lock()
-		left := patience - g.world.Since(began)
-		if g.auto != nil {
-			g.admitWaiters()
-			left = min(left, max(4*g.auto.Latency(), 100*time.Millisecond))
-		}
-		over := w.place == nil || left <= 0
-		g.mu.Unlock()
-		if over {
-			return ctx.Err()
-		}
-		if err := g.world.Wait(ctx, left, w.signal); err != nil {
-			return err
-		}
-	}
-}
-
-// join takes a place in the queue, and says how long to keep it. The caller holds the lock.
-func (g *bulkhead) join(ctx context.Context, r rank) (w *waiter, patience time.Duration, err error) {
+// join takes a place in the queue, unless it is plain that the call would then have too little time left. The caller holds the lock.
+func (g *bulkhead) join(ctx context.Context, r rank) (*applicant, error) {
 	if g.settings.Queue == 0 {
-		return nil, 0, refuseFull
+		return nil, refuseFull
 	}
 	if g.waiting == nil {
 		g.waiting = &backlog{}
 	}
 	now := g.world.Now()
-	patience, ok := g.patience(ctx, r, now)
+	longest, ok := g.longestWait(ctx, r, now)
 	if !ok {
-		return nil, 0, refuseLate
+		return nil, refuseLate
 	}
 	if g.waiting.length >= g.settings.Queue {
 		weakest := g.waiting.weakest(r, 0)
 		if weakest == nil {
 			g.stand(r, now)
-			return nil, 0, refuseFull
+			return nil, refuseFull
 		}
 		g.waiting.remove(weakest)
 		g.world.Notify(weakest.signal)
 	}
-	return g.waiting.add(r, 1), patience, nil
+	a := &applicant{waiter: newWaiter(r, 1), came: now, longest: longest}
+	_, a.bounded = ctx.Deadline()
+	a.owner = a
+	if g.stands(r, now) && now.Sub(g.waiting.standing[r/2].since) >= g.patience(a) { // the overload has outlasted any wait
+		a.longest = min(longest, max(6*g.auto.Latency(), 5*time.Millisecond))
+	}
+	g.waiting.put(&a.waiter)
+	return a, nil
 }
 
-// patience returns how long a call may wait, unless it is plain that it would then have too little time left.
-func (g *bulkhead) patience(ctx context.Context, r rank, now time.Time) (patience time.Duration, ok bool) {
-	patience = g.maxWait
-	if g.stands(r, now) {
-		patience = min(patience, max(6*g.auto.Latency(), 5*time.Millisecond))
-	} else if g.settings.Brief {
-		patience = g.burstWait()
+// longestWait returns how long maxWait and a call's deadline let it wait, and whether that is worth trying.
+func (g *bulkhead) longestWait(ctx context.Context, r rank, now time.Time) (longest time.Duration, ok bool) {
+	spare, typical := g.need.spare(ctx, now)
+	switch deadline, bounded := ctx.Deadline(); {
+	case bounded && g.settings.Brief:
+		left := deadline.Sub(now)
+		spare = min(max(spare, (left-typical)/2), left-left/4)
+	case typical == 0:
+		return g.maxWait, true
+	case g.auto == nil && spare <= typical*time.Duration(g.waiting.ahead(r))/time.Duration(g.settings.Slots):
+		return 0, false // an automatic limit may be about to grow
 	}
-	deadline, bounded := ctx.Deadline()
-	if !bounded {
-		return patience, true
+	return min(spare, g.maxWait), spare > 0
+}
+
+// patience returns how long a call waits in all. Without a deadline to go by, a brief queue goes by the latency.
+func (g *bulkhead) patience(a *applicant) time.Duration {
+	if g.settings.Brief && !a.bounded {
+		return min(a.longest, g.burstWait())
 	}
-	left := deadline.Sub(now)
-	if g.settings.Brief {
-		patience = min(patience, left/2)
+	return a.longest
+}
+
+// look returns how long a call is to sleep before it looks again, or else zero once it has left the queue. An automatic limit can
+// grow with time alone, so a call looks now and then, in case no other comes or goes to do that.
+func (g *bulkhead) look(ctx context.Context, a *applicant) (sleep time.Duration) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	now, patience := g.world.Now(), g.patience(a)
+	waited := now.Sub(a.came)
+	sleep = patience - waited
+	if g.auto != nil {
+		g.admitWaiters()
+		sleep = min(sleep, max(4*g.auto.Latency(), 100*time.Millisecond))
 	}
-	typical, enough := g.need.estimate(now, left)
-	if enough == 0 {
-		return patience, true
+	if g.settings.Brief && g.waitedLong(a, waited, patience) {
+		g.stand(a.rank, now)
 	}
-	var expected time.Duration
-	if g.auto == nil { // or else the limit may be about to grow
-		expected = typical * time.Duration(g.waiting.ahead(r)) / time.Duration(g.settings.Slots)
+	if a.place != nil && sleep > 0 && ctx.Err() == nil {
+		return sleep
 	}
-	return min(patience, left-enough), left-enough > expected
+	g.waiting.remove(&a.waiter)
+	a.ticket.Waited = waited
+	return 0
+}
+
+// waitedLong reports whether a wait speaks of more than a burst.
+func (g *bulkhead) waitedLong(a *applicant, waited, patience time.Duration) bool {
+	if a.bounded {
+		return !a.admitted && waited >= min(patience, g.burstWait())
+	}
+	// Callers may leave without saying when.
+	return waited >= min(patience, max(400*time.Millisecond, g.auto.Latency()))
 }
 
 // burstWait is how long a brief queue gives a burst to pass.
+//
+//go:noinline
 func (g *bulkhead) burstWait() time.Duration {
 	return min(max(20*g.auto.Latency(), time.Second), g.maxWait)
 }
 
 // stands reports whether a priority is under lasting overload. In order, each call would then wait its longest and be served late, so
-// the newest is served first, and the rest are soon refused.
+// the newest is served first.
+//
+//go:noinline
 func (g *bulkhead) stands(r rank, now time.Time) bool {
-	return g.settings.Brief && now.Before(g.waiting.standsUntil[r/2])
+	return g.settings.Brief && now.Before(g.waiting.standing[r/2].until)
 }
 
 func (g *bulkhead) stand(r rank, now time.Time) {
-	if g.settings.Brief {
-		g.waiting.standsUntil[r/2] = now.Add(g.burstWait())
-	}
-}
-
-func (g *bulkhead) stopWaiting(w *waiter, waited, patience time.Duration, bounded bool) (admitted bool) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.waiting.remove(w)
 	if !g.settings.Brief {
-		return w.admitted
+		return
 	}
-	// Callers may leave without saying when, so then a long wait counts even if it ended in a slot.
-	long := waited >= min(patience/2, max(400*time.Millisecond, g.auto.Latency()))
-	if now := g.world.Now(); long && (!w.admitted || !bounded && !g.stands(w.rank, now)) {
-		g.stand(w.rank, now)
+	standing := &g.waiting.standing[r/2]
+	if !g.stands(r, now) {
+		standing.since = now
 	}
-	return w.admitted
+	standing.until = now.Add(g.burstWait())
 }
 
 func (g *bulkhead) Leave(ticket driver.Ticket, failure *driver.Outcome, latency time.Duration) driver.Notice {
@@ -250,7 +264,8 @@ func (g *bulkhead) admitWaiters() {
 			w = g.waiting.newest()
 		}
 		g.waiting.remove(w)
-		w.admitted, w.ticket = true, ticket
+		a := w.owner.(*applicant)
+		a.admitted, a.ticket = true, ticket
 		g.world.Notify(w.signal)
 	}
 }

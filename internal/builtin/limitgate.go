@@ -71,7 +71,7 @@ func (g *limitGate) Enter(ctx context.Context, call driver.Call) (driver.Ticket,
 	case !turn.OK && g.claims.Load() == nil:
 		return ticket, turn.notice, g.refusal(now.Add(turn.took+turn.RetryAfter), nil, false)
 	}
-	like := waiter{cost: cost, latest: now.Add(patience)}
+	like := claimant{waiter: waiter{cost: cost}, latest: now.Add(patience)}
 	if turn.OK {
 		like.claim = claim{now.Add(turn.took + turn.Delay), turn.cancel}
 	}

@@ -68,12 +68,23 @@ func (n *need) exceedsTimeLeft(ctx context.Context, world *seam.World) bool {
 	return deadline.Sub(now) < typical
 }
 
-// patience is how long a call can wait, up to a limit, and still have the time that it needs.
-func (n *need) patience(ctx context.Context, now time.Time, limit time.Duration) time.Duration {
+// spare returns how long a call that has just come can wait and still have the time that it needs, which is for ever if it has
+// no deadline. It also returns what a call takes on average, or zero if that is not known.
+func (n *need) spare(ctx context.Context, now time.Time) (spare, typical time.Duration) {
 	deadline, ok := ctx.Deadline()
-	if !ok || limit == 0 {
-		return limit
+	if !ok {
+		return seam.Forever, 0
 	}
-	_, enough := n.estimate(now, deadline.Sub(now))
-	return max(min(limit, deadline.Sub(now)-enough-1), 0)
+	left := deadline.Sub(now)
+	typical, enough := n.estimate(now, left)
+	return left - enough, typical
+}
+
+// patience is how long a call can wait, up to a limit.
+func (n *need) patience(ctx context.Context, now time.Time, limit time.Duration) time.Duration {
+	if limit == 0 {
+		return 0
+	}
+	spare, _ := n.spare(ctx, now)
+	return max(min(limit, spare-1), 0)
 }

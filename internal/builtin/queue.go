@@ -3,7 +3,6 @@ package builtin
 import (
 	"container/list"
 	"context"
-	"time"
 
 	"github.com/rebound-go/rebound/driver"
 	"github.com/rebound-go/rebound/internal/seam"
@@ -31,6 +30,7 @@ func (r rank) level() rank { return r &^ 1 }
 
 // A waiter is a call in a queue. The queue's owner guards its fields.
 type waiter struct {
+	_      seam.Incomparable
 	signal seam.Signal
 	rank   rank
 	cost   int
@@ -38,14 +38,7 @@ type waiter struct {
 
 	number uint64 // in the order of arrival
 
-	// At a BULKHEAD:
-	admitted bool
-	ticket   driver.Ticket
-
-	// At a LIMIT:
-	claim
-	latest time.Time // that its turn may be
-	client string
+	owner any // the step's own record of the call, which embeds this
 }
 
 // A queue serves the higher priorities first, each in order, and sheds the lower ranks first.
@@ -56,12 +49,15 @@ type queue struct {
 	costs  [ranks]int
 }
 
+func newWaiter(r rank, cost int) waiter { return waiter{signal: seam.NewSignal(), rank: r, cost: cost} }
+
 func (q *queue) add(r rank, cost int) *waiter {
-	w := &waiter{signal: seam.NewSignal(), rank: r, cost: cost}
+	w := new(newWaiter(r, cost))
 	q.put(w)
 	return w
 }
 
+//go:noinline
 func (q *queue) put(w *waiter) {
 	q.joined++
 	w.number, w.place = q.joined, q.lines[w.rank].PushBack(w)
@@ -70,6 +66,8 @@ func (q *queue) put(w *waiter) {
 }
 
 // remove reports whether the waiter was still in the queue.
+//
+//go:noinline
 func (q *queue) remove(w *waiter) bool {
 	if w.place == nil {
 		return false
@@ -92,6 +90,8 @@ func (q *queue) newest() *waiter {
 }
 
 // first returns the earliest waiter of the highest priority, or nil.
+//
+//go:noinline
 func (q *queue) first() *waiter {
 	w := q.newest()
 	if w == nil {
@@ -106,6 +106,8 @@ func (q *queue) first() *waiter {
 }
 
 // weakest returns the waiter to shed for a call of the given rank, from among the ranks that start at from, or nil.
+//
+//go:noinline
 func (q *queue) weakest(below, from rank) *waiter {
 	for r := from; r < below; r++ {
 		if last := q.lines[r].Back(); last != nil {
