@@ -17,11 +17,14 @@ type Bounds struct{ Min, Max int }
 //
 // It needs no capacity and no latency, and does nothing while calls stay under its limit. Once they press against it,
 // it experiments: it doubles the limit for as long as that raises the rate of successes, and halves it for as
-// long as that costs none. See search.go.
+// long as that costs none. See search.go. A client that seems to be one of many does otherwise: see sharing.go.
 type Concurrency struct {
-	mu     sync.Mutex
-	origin time.Time     // of the durations below
-	latest time.Duration // that it has been told
+	mu      sync.Mutex
+	origin  time.Time     // of the durations below
+	latest  time.Duration // that it has been told
+	unpaid  float64       // the time in flight, over all calls, that the search has yet to be told of
+	started time.Duration // when the last call did
+	gap     float64       // between the starts of the last few
 
 	census  census
 	latency latency
@@ -73,10 +76,15 @@ func (c *Concurrency) Acquire(now time.Time) Permit {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	at := c.advance(now)
+	if !c.round.pressed && c.search.alarm(c.unpaid, float64(c.census.counted), c.gap, c.latency.spread()) {
+		c.begin(at, c.census.counted)
+	}
 	if c.census.counted >= c.search.slots() && !c.makeRoom(at) {
 		return Permit{}
 	}
 	c.census.add()
+	c.gap += (min(float64(at-c.started), 4/c.search.usual) - c.gap) / 8 // a long silence must not hide the surge after it
+	c.started = at
 	return Permit{uint64(at) + 1}
 }
 
@@ -87,13 +95,15 @@ func (c *Concurrency) Release(now time.Time, p Permit, outcome Outcome) {
 	at, began := c.advance(now), time.Duration(p.ID-1)
 	counted := c.census.remove(began)
 	if outcome == Failed {
+		c.unpaid = 0
 		return
 	}
-	// When nothing at all has ended for a good while, the service has paused, which says nothing of what it can do.
-	silence := float64(at) - c.latency.lastShort
-	if outcome == Served && c.latency.calls > 32 && silence > max(c.latency.typical, c.latency.mean)*c.latency.spread()*(2+16/float64(c.census.counted+1)) && at-began >= time.Duration(silence) {
-		c.round = round{began: at, skip: c.census.counted}
+	recovered := c.search.phase == yielding && c.round.served == 0 && c.round.ended >= 2
+	if outcome == Served && (recovered || c.latency.paused(float64(at), float64(at-began), c.census.counted)) {
+		c.round, c.unpaid = round{began: at, skip: c.census.counted}, 0
 	}
+	c.search.pay(c.unpaid, outcome == Served, c.latency.spread())
+	c.unpaid = 0
 	c.latency.add(float64(at), float64(at-began), !counted)
 	if c.round.add(at, outcome, c.census.counted > c.search.slots()) && c.round.ended%4 == 0 {
 		c.judge(now, at)
@@ -106,7 +116,9 @@ func (c *Concurrency) advance(now time.Time) time.Duration {
 		c.origin = now
 	}
 	at := max(now.Sub(c.origin), c.latest)
-	c.round.area += float64(c.census.counted) * float64(at-c.latest)
+	area := float64(c.census.counted) * float64(at-c.latest)
+	c.round.area += area
+	c.unpaid += area
 	c.census.age(c.latest, at, c.latency.generation())
 	c.latest = at
 	return at
@@ -131,18 +143,22 @@ func (c *Concurrency) judge(now time.Time, at time.Duration) {
 	if at == c.round.began {
 		return
 	}
-	before, spread := c.search.slots(), c.latency.spread()
-	m := c.round.reading(at, spread, before)
+	before := c.search.slots()
+	m := c.round.reading(at, c.latency.spread(), before)
 	m.now = now.UnixNano()
-	if !c.search.next(&m) {
-		return
+	if c.search.next(&m) {
+		c.begin(at, before)
 	}
+}
+
+// begin starts a round, which first waits for the change from an earlier limit to take effect.
+func (c *Concurrency) begin(at time.Duration, before int) {
 	c.round = round{began: at}
 	switch after := c.search.slots(); {
 	case c.search.phase == calm:
 	case float64(after) > 1.2*float64(before):
 		c.round.skip = after / 2
 	case float64(after) < 0.8*float64(before): // the long calls take a while to thin out
-		c.round.skip = int(math.Ceil(float64(after) * (1 + spread) / 2))
+		c.round.skip = int(math.Ceil(float64(after) * (1 + c.latency.spread()) / 2))
 	}
 }

@@ -65,3 +65,30 @@ func TestAConcurrencyRecoversFromAnyHistory(t *testing.T) {
 		}
 	}
 }
+
+// The first calls of a batch pile up as those of an overloaded service do.
+func TestAConcurrencyLetsAQuietClientStartABatchOfSlowerCalls(t *testing.T) {
+	for _, takes := range []int{45, 60, 90, 300} { // in milliseconds, where the earlier calls took 30
+		var c adaptive.Concurrency
+		now := start
+		for range 200 {
+			p := c.Acquire(now)
+			c.Release(now.Add(30*time.Millisecond), p, adaptive.Served)
+			now = now.Add(100 * time.Millisecond)
+		}
+		running, refused := make([]adaptive.Permit, takes/5), 0
+		for i := range 4000 {
+			now = now.Add(5 * time.Millisecond)
+			slot := &running[i%len(running)]
+			if slot.OK() {
+				c.Release(now, *slot, adaptive.Served)
+			}
+			if *slot = c.Acquire(now); !slot.OK() && i >= 2000 {
+				refused++
+			}
+		}
+		if refused > 0 {
+			t.Errorf("%d calls of %d ms were refused after ten seconds, at a limit of %d", refused, takes, c.Limit())
+		}
+	}
+}

@@ -5,12 +5,16 @@ import (
 	"time"
 )
 
+// incomparable as a struct's first field spares every program the code that would compare two of them.
+type incomparable [0]func()
+
 // firstGeneration is how long a generation lasts before any latency is known.
 const firstGeneration = 100 * time.Millisecond
 
 // A census counts the calls in flight by when they began. It stops counting one that has outlived
 // all its generations, since that is a stream, and says nothing of load.
 type census struct {
+	_           incomparable
 	counted     int
 	generations [4]generation // the youngest first
 }
@@ -47,46 +51,55 @@ func (c *census) age(before, now, length time.Duration) {
 	c.generations[0] = generation{began: now}
 }
 
-// latency is what recent calls took, in nanoseconds. The few that took far longer are cut down.
+// latency is what recent calls took, in nanoseconds.
 type latency struct {
-	calls         int
-	lastShort     float64 // when a call last ended that was no stream
-	typical       float64
-	mean, square  float64 // of many more calls
-	highestSpread float64
-	spreadAt      float64 // the typical latency when that was begun
+	_         incomparable
+	calls     int
+	lastShort float64 // when a call last ended that was no stream
+	typical   float64 // with the few that took far longer cut down
+
+	sum, squares float64 // of the calls in this batch
+	variation    float64 // over many batches
 }
 
-// add notes a call's latency. Streams are left out, unless nothing else ends, when they are what calls now take.
+// batch is how many calls give one measure of their spread. So a change in their level spoils only one.
+const batch = 64
+
+// add notes a call's latency. Streams are not typical, unless nothing else ends, when they are what calls now take.
 func (l *latency) add(at, took float64, stream bool) {
+	took = max(took, 1)
+	if l.calls++; l.calls > 4 {
+		took = min(took, 32*l.typical)
+	}
+	l.sum, l.squares = l.sum+took, l.squares+took*took
+	if l.calls%batch == 0 {
+		variation, memory := batch*l.squares/(l.sum*l.sum)-1, 5
+		if variation < l.variation { // a queue makes latencies alike, and leaves the rate as noisy as it was
+			memory = 48
+		}
+		l.variation += (min(variation, 10) - l.variation) / float64(min(l.calls/batch, memory))
+		l.sum, l.squares = 0, 0
+	}
 	if !stream {
 		l.lastShort = at
 	} else if at-l.lastShort < took/2 && l.calls > 4 {
 		return
 	}
-	took = max(took, 1)
-	l.calls++
-	if l.calls > 4 {
-		took = min(took, 24*l.typical)
-	}
-	recent, many := 1/float64(min(l.calls, 32)), 1/float64(min(l.calls, 512))
-	l.mean += (took - l.mean) * many
-	l.square += (took*took - l.square) * many
 	if l.calls > 4 {
 		took = min(took, 8*l.typical)
 	}
-	l.typical += (took - l.typical) * recent
-	if l.calls%32 == 0 {
-		if l.typical > 8*l.spreadAt || 8*l.typical < l.spreadAt { // these are other calls than they were
-			l.mean, l.square, l.highestSpread, l.spreadAt, l.calls = l.typical, 2*l.typical*l.typical, 0, l.typical, 32
-		}
-		l.highestSpread = max(0.997*l.highestSpread, 0.75*min(l.square/(l.mean*l.mean)-1, 10))
-	}
+	l.typical += (took - l.typical) / float64(min(l.calls, 32))
 }
 
-// spread returns the squared coefficient of variation. A queue makes latencies alike, and leaves the rate as noisy as it
-// was. So it falls only slowly from its highest, and never below an exponential's.
-func (l *latency) spread() float64 { return max(l.highestSpread, 1) }
+// spread returns the squared coefficient of variation, but no less than an exponential's.
+func (l *latency) spread() float64 { return max(0.85*l.variation, 1) }
+
+// paused reports whether a call sat through a good while in which none ended. The service has then
+// paused, which says nothing of what it can do.
+func (l *latency) paused(at, took float64, others int) bool {
+	silence := at - l.lastShort
+	return l.calls > 32 && took >= silence && silence > l.typical*l.spread()*(2+16/float64(others+1))
+}
 
 func (l *latency) generation() time.Duration {
 	return max(time.Duration(8*l.typical), firstGeneration)
@@ -94,6 +107,7 @@ func (l *latency) generation() time.Duration {
 
 // A round is a stretch of time under one limit.
 type round struct {
+	_       incomparable
 	skip    int  // how many calls must end before it begins, so that a change of limit has taken effect
 	pressed bool // it began with a call that found no room
 
@@ -125,6 +139,7 @@ const pressedShare = 0.9
 
 // A reading is what a round has measured so far.
 type reading struct {
+	_   incomparable
 	now int64 // in Unix nanoseconds
 	// cost is the time in flight that it takes to get one success. Without failures that is the mean latency, by Little's law.
 	cost      float64
@@ -161,6 +176,7 @@ func (r *round) reading(at time.Duration, spread float64, limit int) reading {
 
 // A pool is the rate over several rounds, in which the surer and the later count for more.
 type pool struct {
+	_            incomparable
 	rate, weight float64
 	rounds       int
 }

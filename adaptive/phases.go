@@ -2,7 +2,6 @@ package adaptive
 
 import (
 	"math"
-	"time"
 )
 
 // Each of these judges a round in one phase of a search, as next does.
@@ -27,13 +26,17 @@ func (s *search) whileCalm(m *reading) bool {
 		return false
 	case s.base == 0:
 		s.base, s.baseDoubt, s.abandoned = m.cost, 0.01, m.abandoned
+	case (m.noise > 0.1 || m.spread > 2) && m.cost < s.base*(1+2*m.noise): // noisy rounds, taken only when low, would drag it down
+		s.base += (m.cost - s.base) / 6
 	case m.cost < s.base/surprise:
 		s.base = m.cost
 	case m.cost < s.base: // more may be the start of a queue, which the limit must not follow
 		s.base += (m.cost - s.base) / 3
 	}
 	s.limit = max(float64(s.slots()), 2*m.rate*s.base+2)
-	s.trusted, s.ceiling = s.limit, 0
+	if m.cost < surprise*s.base {
+		s.usual, s.most = (s.usual+m.rate)/2, 0.98*s.most
+	}
 	return true
 }
 
@@ -67,16 +70,16 @@ func (s *search) whileDescending(m *reading) bool {
 	held, cut := m.rate/s.best.rate, m.inFlight/s.last.inFlight
 	slower := s.base > 0 && m.cost > surprise*s.base || s.base == 0 && s.best.rounds == 1 && m.cost > s.last.cost
 	// With no base, the limit may be far too high. Slow calls make a full round too long to wait for.
-	hurried := s.base == 0 && (m.turns >= 6 || m.cost > float64(200*time.Millisecond))
+	hurried := s.base == 0 && (m.turns >= 6 || m.cost > slowCall)
 	fell := held*(1+2*m.noise) < holds
 	switch {
 	case m.pressed && s.slots() > s.lowest() && (held > holds*(1+3*m.noise) || m.full && held > holds || hurried && held > 0.95):
 		s.descend(m, 0.65*m.inFlight)
 	case m.pressed && slower && held > 0.72+m.noise && s.slots() > s.lowest():
 		s.descend(m, 0.5*m.inFlight)
-	case m.pressed && slower && (m.turns >= 8 && held < holds || cut < 0.55 && m.cost > math.Sqrt(cut)*s.last.cost*(1+m.noise)):
+	case m.pressed && slower && (m.turns >= 8*m.spread && held < holds || cut < 0.55 && m.cost > math.Sqrt(cut)*s.last.cost*(1+m.noise)):
 		s.resume(m, s.last.inFlight) // the cut cost its share of the rate, and calls are still slow
-	case !m.full && (!fell || m.noise > 0.1):
+	case !m.full && (!fell || m.noise > 0.085+0.015*m.spread):
 		return false
 	default:
 		s.settle(m)
@@ -112,7 +115,7 @@ func (s *search) whileHolding(m *reading) bool {
 	default:
 		s.follow(m, 4)
 		s.held++
-		s.trusted, s.roomy = s.limit, 0
+		s.usual, s.roomy = s.steady, 0
 	}
 	s.idle = 0
 	return true

@@ -4,6 +4,7 @@ import "time"
 
 // A quota is what the other side last said that it has left.
 type quota struct {
+	_       incomparable
 	told    uint64 // the turn whose answer said so
 	allowed uint64 // the last turn that it covers
 	resets  float64

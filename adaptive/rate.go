@@ -48,6 +48,7 @@ type Rate struct {
 
 // A cycle runs from one throttling to the next.
 type cycle struct {
+	_      incomparable
 	began  float64 // when its pause ended
 	length float64 // until the rate is back at the ceiling
 	first  uint64  // turn

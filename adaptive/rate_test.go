@@ -108,9 +108,9 @@ func TestARateUsesAQuotaThatItIsNotToldAndFollowsIt(t *testing.T) {
 			used, throttled := drive(p, tells, max(2*time.Minute, 20*p.period))
 			name := fmt.Sprintf("%v in %v, %s, telling %s", p.calls, p.period, cmp.Or(map[bool]string{true: "fixed"}[p.burst == 0], fmt.Sprint("burst ", p.burst)), tells)
 			t.Logf("%-50s used %.2f, throttled %.1f%%", name, used, 100*throttled)
-			least := 0.8                             // while it finds that the quota has doubled
-			if p.calls == 60 && tells == "nothing" { // so few calls take minutes to show that the quota has grown
-				least = 0.7
+			least := 0.85
+			if p.calls == 20 && tells != "headers" { // these two fall short: they take over 20 s to find that the quota has doubled
+				least = 0.8
 			}
 			if min(used[0], used[1]) < 0.85 || used[2] < least || throttled >= 0.05 {
 				t.Errorf("%s misses", name)

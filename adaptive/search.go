@@ -25,6 +25,8 @@ const (
 	surprise = 1.7
 	// stretch is how much more is tried, in case the base is too low.
 	stretch = 1.4
+	// slowCall is a cost at which a full round is too long to wait for, and twice as much may outlast the callers.
+	slowCall = float64(200 * time.Millisecond)
 	// holds is the share of the rate that must remain, for a cut to have cost nothing.
 	holds = 0.88
 )
@@ -37,6 +39,8 @@ const (
 	descending              // it falls while the rate holds
 	holding                 // it stays just past the knee
 	stretching              // it tries a little more, in case the base was measured too low
+	yielding                // it has been cut deep, as other clients' may have been
+	sharing                 // it is steered by the cost alone
 )
 
 // A search moves the limit, a round at a time.
@@ -47,22 +51,16 @@ type search struct {
 	base      float64 // zero if it is not known
 	baseDoubt float64 // its variance, as a share
 	abandoned float64 // the share of calls that are abandoned even so
-	// floor is an earlier base that was much lower. The rise may be other clients' queue, which no cut of
-	// this one's alone would shorten. So the next probe, which all clients make together, goes down towards it.
-	floor   float64
-	doubted bool // one has
 
 	steady  float64 // the rate while it holds, smoothed
 	anchor  float64 // that rate when more or less was last tried
 	probeAt int64   // in Unix nanoseconds, or zero
-	trusted float64 // the latest limit that served well, to go back to after a hang
-	hung    bool    // calls were abandoned wholesale, and no base has been measured since
+	usual   float64 // the latest rate that was served well, to go back to after a hang
+	most    float64 // the highest rate that a cut has lately held, which one of many does not get
+	lost    float64 // about how many of the last twenty calls were abandoned
 
-	// ceiling is a cost that stays well clear of the time at which callers were once seen to leave, or zero. Clients
-	// that share a service each gain by a higher limit, and would otherwise queue there until all their calls are abandoned.
-	ceiling float64
-	strikes int     // rounds in a row that were over it
-	struck  reading // the first of them
+	yieldedAt int64 // when a queue last drained, in Unix nanoseconds
+	answered  bool  // a call has succeeded, other than while it yielded
 
 	phase phase
 	move
@@ -70,13 +68,16 @@ type search struct {
 
 // A move is what a search keeps only during one phase.
 type move struct {
+	_       incomparable
 	last    reading // of the round before the latest step
-	flat    float64 // the cost that a climb expects while calls do not queue
+	flat    float64 // the cost that a climb expects while calls do not queue, or that sharing has lately had
 	best    pool    // the rate that has held through a descent
 	held    int     // rounds since more was last tried
 	idle    int     // rounds in a row that were not pressed
 	roomy   int     // rounds in a row that were pressed, and had no queueing
 	untried bool    // no more than the present limit has been tried on this base
+	debt    float64 // the time in flight while calm, in bases, that successes have not paid for
+	share
 }
 
 //go:noinline
@@ -91,7 +92,7 @@ func (s *search) enter(p phase) {
 	if s.phase != p {
 		s.phase, s.move = p, move{}
 	}
-	if p == calm {
+	if p == calm || p == yielding {
 		s.probeAt = 0
 	}
 }
@@ -99,29 +100,22 @@ func (s *search) enter(p phase) {
 // next reports whether the round is over, and if so makes the next move.
 func (s *search) next(m *reading) bool {
 	switch {
-	case s.hung && m.abandoned == 0 && s.trusted > 0 && m.cost < 2*s.base:
-		s.limit, s.hung, s.trusted = max(s.trusted/2, s.limit), false, 0
-		s.enter(calm)
-		return true
-	case !m.brief:
+	case !m.brief && !s.trialIsDue(m):
 		return false
 	case m.rate == 0 && !m.pressed && m.inFlight < firstLimit && m.stay < 2*s.base: // callers that leave so soon say nothing of load
 		return true
-	case m.rate == 0, m.abandoned > (1+s.abandoned)/2 && m.cost > 4*s.base && s.slots() > s.lowest():
-		s.hung = true
-		if safe := 0.35 * m.stay; m.rate == 0 && s.ceiling == 0 && cmp.Or(s.floor, s.base) < safe/2 {
-			s.ceiling = safe
-		}
-		s.descend(m, m.inFlight/2)
+	case m.brief && (m.rate == 0 || m.abandoned > (1+s.abandoned)/2 && m.cost > 4*s.base && s.slots() > s.lowest()):
+		s.yield(min(m.inFlight, float64(s.slots())), 0)
+		s.timedOut = true
 		return true
-	case s.ceiling > 0 && m.pressed && m.cost > s.ceiling:
-		s.giveWay(m)
-		return true
+	case s.phase == yielding:
+		return s.whileYielding(m)
+	case s.phase == sharing:
+		return s.whileSharing(m)
 	case m.pressed && s.idle == 0 && s.phase != calm && s.phase != stretching && s.probeAt != 0 && m.now >= s.probeAt:
 		s.probeOnTime(m)
 		return true
 	}
-	s.strikes = 0
 	switch s.phase {
 	case calm:
 		return s.whileCalm(m)
@@ -136,28 +130,8 @@ func (s *search) next(m *reading) bool {
 	}
 }
 
-// giveWay lowers the limit whatever that gains. If a few such cuts do not bring the cost down, no queue was to blame.
-func (s *search) giveWay(m *reading) {
-	if s.strikes == 0 {
-		s.struck = *m
-	}
-	s.strikes++
-	inVain := m.cost > 0.8*s.struck.cost && (m.inFlight < 0.3*s.struck.inFlight || s.strikes == 8)
-	if inVain && m.abandoned < 0.1 || m.cost > 3*s.ceiling && m.abandoned == 0 {
-		s.ceiling, s.strikes = 0, 0
-		s.resume(m, s.struck.inFlight)
-		return
-	}
-	s.strikes %= 8
-	s.limit = max(math.Floor(0.7*m.inFlight), 1)
-	s.base = min(cmp.Or(s.base, s.ceiling), s.ceiling/2)
-	s.steady, s.anchor = s.limit/m.cost, 0
-	s.phase, s.move = holding, move{}
-}
-
 // resume takes it that calls themselves have grown slower, and climbs on from the limit before the cuts.
 func (s *search) resume(m *reading, limit float64) {
-	s.floor = cmp.Or(s.floor, s.base)
 	s.measureBase(m)
 	s.limit = max(limit, s.best.rate*s.base)
 	m.rate, m.inFlight = s.limit/m.cost, s.limit
@@ -165,28 +139,27 @@ func (s *search) resume(m *reading, limit float64) {
 }
 
 func (s *search) climb(from *reading) {
+	first := s.limit == 0
 	s.enter(climbing)
 	s.flat = cmp.Or(s.flat, from.cost)
 	s.flat = min(1.15*s.flat, (s.flat+from.cost)/2) // long calls take a while to build up
 	s.last, s.limit = *from, 2*float64(s.slots())
+	if first && from.cost > slowCall {
+		s.limit = 1.4 * firstLimit
+	}
 }
 
 // probe goes a little under the knee that a base implies.
 func (s *search) probe(from *reading, base float64) {
-	s.descend(from, min(max(probeDepth*from.rate*base, 0.4*from.inFlight), 0.7*from.inFlight))
+	s.descend(from, min(max((probeDepth+0.04*(from.spread-1))*from.rate*base, 0.4*from.inFlight), 0.7*from.inFlight))
 }
 
 func (s *search) probeOnTime(m *reading) {
 	if s.phase == holding {
-		m.rate, m.noise = s.steady, 0.04
+		m.rate, m.cost, m.noise = s.steady, m.inFlight/s.steady, 0.04
 	}
-	s.probeAt, s.doubted = 0, s.floor > 0
-	if s.phase != descending {
-		base := s.base
-		if s.doubted {
-			base = max(s.floor, base/2.5)
-		}
-		s.probe(m, base)
+	if s.probeAt = 0; s.phase != descending {
+		s.probe(m, s.base)
 	}
 }
 
@@ -194,25 +167,19 @@ func (s *search) descend(from *reading, to float64) {
 	s.enter(descending)
 	s.last = *from
 	s.best.add(from)
+	s.most = max(s.most, s.best.rate)
 	s.limit = max(min(math.Round(to), float64(s.slots()-1)), 1)
 }
 
 // settle takes a round that had no queueing for the base.
 func (s *search) settle(m *reading) {
-	before := s.base
 	s.measureBase(m)
 	if s.last.cost < m.cost*(1+m.noise) { // there was no queueing before the cut either
 		s.measureBase(&s.last)
 	}
-	if s.floor == 0 {
-		s.floor = before
-	}
-	if s.base < surprise*s.floor || s.doubted {
-		s.floor, s.doubted = 0, false
-	}
 	s.steady = max(s.best.rate, m.rate)
 	s.anchor = s.steady
-	s.limit, s.abandoned, s.hung = s.target(s.steady, m), m.abandoned, false
+	s.limit, s.abandoned = s.target(s.steady, m), m.abandoned
 	s.enter(holding)
 	s.untried = true
 	s.scheduleProbe(m)
@@ -233,9 +200,6 @@ func (s *search) measureBase(m *reading) {
 // the others' queue for its base.
 func (s *search) scheduleProbe(m *reading) {
 	every := max(probeEvery, 30*m.turns) * s.base
-	if s.floor > 0 {
-		every = probeEvery / 2 * s.floor
-	}
 	period := int64(1) << bits.Len64(uint64(min(max(every, float64(time.Second)), float64(time.Hour))))
 	s.probeAt = m.now - m.now%period + period
 }
@@ -243,7 +207,7 @@ func (s *search) scheduleProbe(m *reading) {
 // target is the limit for a rate. It is higher the less sure the measurements are.
 func (s *search) target(rate float64, m *reading) float64 {
 	knee := rate * s.base
-	return knee*(headroom+min(m.noise, 0.15)/2) + math.Sqrt(knee)*m.spread/6
+	return knee*(headroom+min(m.noise, 0.15)/2) + math.Sqrt(knee)*m.spread/5
 }
 
 // follow moves the steady rate, and the limit with it, a part of the way to a round's.

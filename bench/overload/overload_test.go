@@ -36,7 +36,7 @@ func TestTheModelAgreesWithQueueingTheory(t *testing.T) {
 
 func TestTableOfPeers(t *testing.T) {
 	contenders := beside(peers...)
-	for _, s := range []size{small, {workers: 400, warm: 30, measured: 30, seeds: 1}} {
+	for _, s := range []size{small, {workers: 400, warm: 240, measured: 120, seeds: 1}} {
 		t.Run(fmt.Sprint(s.workers), func(t *testing.T) {
 			heading(t, fmt.Sprintf("%d workers", s.workers), contenders)
 			worst := slices.Repeat([]float64{math.Inf(1)}, len(contenders))

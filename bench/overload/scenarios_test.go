@@ -88,7 +88,7 @@ var compared = []scenario{
 	{name: "3×, crowded", load: step(0.7, 3), server: newCrowd, goodput: 90},
 }
 
-// familiar are kinds of trouble that the algorithm's own tests also have.
+// familiar are kinds of trouble that the algorithm was tried on while it was designed.
 var familiar = []scenario{
 	{name: "1 ms calls, cold at 3×", mean: time.Millisecond, cold: true, load: steady(3)},
 	{name: "5 s calls, cold at 3×", mean: 5 * time.Second, cold: true, load: steady(3)},
@@ -99,10 +99,6 @@ var familiar = []scenario{
 	{name: "Ten clients, 3×", load: step(0.7, 3), clients: 10},
 	{name: "A quarter always time out, 0.7", load: steady(0.7), odd: (*trial).hang, oddShare: 0.25},
 	{name: "A quarter always time out, 2×", load: step(0.7, 2), odd: (*trial).hang, oddShare: 0.25},
-}
-
-// unseen were chosen after the algorithm was designed.
-var unseen = []scenario{
 	{name: "Callers try three times, 2×", load: step(0.7, 2), attempts: 3},
 	{name: "Callers try three times, 0.8 after 10 s at 3×", load: pulse(0.8, 3, 10, math.Inf(1)), attempts: 3},
 	{name: "Callers leave without having stated a deadline, 3×", load: step(0.7, 3), silent: true},
@@ -121,4 +117,14 @@ var unseen = []scenario{
 	{name: "Crowded, cold at 3×", cold: true, load: steady(3), server: newCrowd},
 	{name: "Crowded, ten clients, 3×", load: step(0.7, 3), server: newCrowd, clients: 10},
 	{name: "Fifty clients, 3×", load: step(0.7, 3), clients: 50},
+	{name: "Crowded, three clients, 3×", load: step(0.7, 3), server: newCrowd, clients: 3},
+	{name: "Ten clients, capacity halves", load: steady(0.7), workers: step(1, 0.5), clients: 10},
+}
+
+// unseen were chosen after the algorithm was last changed.
+var unseen = []scenario{
+	{name: "Twenty clients, log-normal work, 2×", load: step(0.7, 2), draw: logNormal, clients: 20},
+	{name: "Ten clients, 3× for 10 s in 30, else 0.5", load: pulse(0.5, 3, 10, 30), clients: 10},
+	{name: "Ten clients, 5 ms calls, 5×", mean: 5 * time.Millisecond, load: step(0.7, 5), clients: 10},
+	{name: "Crowded, callers try three times, 2×", load: step(0.7, 2), server: newCrowd, attempts: 3},
 }
