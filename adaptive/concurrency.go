@@ -99,7 +99,8 @@ func (c *Concurrency) Release(now time.Time, p Permit, outcome Outcome) {
 		return
 	}
 	recovered := c.search.phase == yielding && c.round.served == 0 && c.round.ended >= 2
-	if outcome == Served && (recovered || c.latency.paused(float64(at), float64(at-began), c.census.counted)) {
+	spare := c.search.phase == calm && !c.search.small()
+	if outcome == Served && (recovered || c.latency.paused(float64(at), float64(at-began), c.census.counted, spare)) {
 		c.round, c.unpaid = round{began: at, skip: c.census.counted}, 0
 	}
 	c.search.pay(c.unpaid, outcome == Served, c.latency.spread())

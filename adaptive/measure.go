@@ -94,11 +94,12 @@ func (l *latency) add(at, took float64, stream bool) {
 // spread returns the squared coefficient of variation, but no less than an exponential's.
 func (l *latency) spread() float64 { return max(0.85*l.variation, 1) }
 
-// paused reports whether a call sat through a good while in which none ended. The service has then
-// paused, which says nothing of what it can do.
-func (l *latency) paused(at, took float64, others int) bool {
+// paused reports whether a call sat through a good while in which none ended. The service has then paused, which says
+// nothing of what it can do. If it had workers to spare, the first call to end may have begun a little way into that.
+func (l *latency) paused(at, took float64, others int, spare bool) bool {
 	silence := at - l.lastShort
-	return l.calls > 32 && took >= silence && silence > l.typical*l.spread()*(2+16/float64(others+1))
+	satThrough := took >= silence || spare && took >= 0.75*silence
+	return l.calls > 32 && satThrough && silence > l.typical*l.spread()*(2+16/float64(others+1))
 }
 
 func (l *latency) generation() time.Duration {
