@@ -79,8 +79,8 @@ func (c counter) shared() bool {
 	return is
 }
 
-// An applicant is a call on its way into a LIMIT that has a purse.
-type applicant struct {
+// A payer is a call on its way into a LIMIT that has a purse.
+type payer struct {
 	counter
 	*charge
 	rank   rank
@@ -93,6 +93,7 @@ type applicant struct {
 	notice driver.Notice
 	waited bool
 	quoted bool // the line has had a quote from it
+	called bool // it is near enough to the front to ask
 }
 
 // apply is a LIMIT's Enter.
@@ -104,7 +105,7 @@ func apply(ctx context.Context, g *limitGate, t till, call driver.Call, c *charg
 		patience = min(patience, timeFor(g.rate, g.rate.Burst))
 	}
 	c.line = lineKey{call.Key, clientOf(call)}
-	a := applicant{counter: counter{g, t, call}, charge: c, rank: rankOf(ctx, call), latest: began.Add(patience)}
+	a := payer{counter: counter{g, t, call}, charge: c, rank: rankOf(ctx, call), latest: began.Add(patience)}
 	a.seekTurn(ctx, began)
 	err := a.takeTurn(ctx)
 	ticket := driver.Ticket{State: c.leave, Waited: a.turn.took}
@@ -115,7 +116,7 @@ func apply(ctx context.Context, g *limitGate, t till, call driver.Call, c *charg
 }
 
 // seekTurn asks at once if nobody is ahead, and otherwise from a place in the line.
-func (a *applicant) seekTurn(ctx context.Context, now time.Time) {
+func (a *payer) seekTurn(ctx context.Context, now time.Time) {
 	p := a.purse
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -137,7 +138,7 @@ func (a *applicant) seekTurn(ctx context.Context, now time.Time) {
 }
 
 // hopeful reports whether a newcomer should wait although its turn seems too far off.
-func (a *applicant) hopeful(now time.Time) bool {
+func (a *payer) hopeful(now time.Time) bool {
 	p := a.purse
 	unsure := p.running > 0 || p.samples > 0 && p.lines[a.line] != nil // of the calls under way, or of those that wait
 	return unsure && a.latest.After(now) && p.mayRefund(a.gate, now)
@@ -146,7 +147,7 @@ func (a *applicant) hopeful(now time.Time) bool {
 func (p *purse) mayRefund(g *limitGate, now time.Time) bool { return !g.perCall && p.onTrial(now) }
 
 // ask asks for a turn within the given time. The caller holds the lock, which it gives up meanwhile.
-func (a *applicant) ask(ctx context.Context, at counter, now time.Time, cost int, within time.Duration) {
+func (a *payer) ask(ctx context.Context, at counter, now time.Time, cost int, within time.Duration) {
 	p := a.purse
 	p.running++
 	p.mu.Unlock()
@@ -161,13 +162,13 @@ func (a *applicant) ask(ctx context.Context, at counter, now time.Time, cost int
 }
 
 // soonest is the earliest that the turn may be, since a store counts its wait from some moment of the round trip.
-func (a *applicant) soonest() time.Time { return a.due.Add(-a.turn.took) }
+func (a *payer) soonest() time.Time { return a.due.Add(-a.turn.took) }
 
 // answered reports whether there is no use in asking again.
-func (a *applicant) answered() bool { return !errors.Is(a.turn.Err, ratelimit.ErrLimited) }
+func (a *payer) answered() bool { return !errors.Is(a.turn.Err, ratelimit.ErrLimited) }
 
 // takeTurn waits for what is left until the turn, or returns the refusal.
-func (a *applicant) takeTurn(ctx context.Context) error {
+func (a *payer) takeTurn(ctx context.Context) error {
 	g, world := a.gate, a.purse.world
 	switch {
 	case errors.Is(a.turn.Err, ratelimit.ErrTooLarge): // an update has just lowered the burst
@@ -193,7 +194,7 @@ func (a *applicant) takeTurn(ctx context.Context) error {
 }
 
 // withdraw gives back a turn that will not be used.
-func (a *applicant) withdraw(correct func(int)) {
+func (a *payer) withdraw(correct func(int)) {
 	p := a.purse
 	p.mu.Lock()
 	defer p.mu.Unlock()
