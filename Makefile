@@ -11,7 +11,7 @@ APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/bin/apidiff
 NODE_MODULES := e2e/node_modules/.package-lock.json
 CONTRIB := $(wildcard contrib/*)
 
-.PHONY: test lint api tools bench gauntlet overload soak fuzz docs site dist dist-files pin chromium redis databases
+.PHONY: test lint api tools bench gauntlet overload proxy soak fuzz docs site dist dist-files pin chromium redis databases
 
 # Compiling is most of the time on a new machine, so all of it is done in two ways only: with the
 # race detector, and as a release is. With -trimpath, copies of a package in other folders share one build.
@@ -59,6 +59,14 @@ overload:
 	cd bench/overload && GOMAXPROCS=1 GOGC=400 go test -timeout 30m -run TestTable -overload.full $(FLAGS)
 	go run ./examples/overload -work 1ms
 	go run ./examples/overload -work 20ms
+
+# rebound proxy beside Caddy, nginx and Traefik, on Linux. They and wrk come from the PATH, or else from conda-forge.
+PROXY_PEERS := caddy nginx traefik wrk
+proxy:
+	@set -e; for peer in $(PROXY_PEERS); do PATH="$$PATH:$(TOOLS)/$$peer/bin"; \
+		command -v $$peer >/dev/null || micromamba create -y -q -p $(TOOLS)/$$peer -c conda-forge $$peer || \
+			{ echo "make proxy needs $$peer on the PATH, or micromamba to install it"; exit 1; }; \
+	done; go -C bench run ./proxy $(FLAGS)
 
 # A million HTTP calls under faults. make test runs a short form.
 soak:

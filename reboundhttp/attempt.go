@@ -227,7 +227,8 @@ func (a *attempt) request(ctx context.Context) (*http.Request, error) {
 	case !hasBody(req.Body):
 		return out, nil
 	case a.spool != nil:
-		a.upload = a.spool.open(ctx)
+		out.Trailer = req.Trailer.Clone()
+		a.upload = a.spool.open(ctx, out.Trailer)
 		out.Body = a.upload
 	case a.bodyTaken.Swap(true):
 		var err error

@@ -26,6 +26,8 @@ type endpoint struct {
 	header http.Header
 	name   string // of its state
 	family int32  // zero for the first and its replicas, and otherwise its own
+
+	pathless bool // no endpoint of its service has a path
 }
 
 func newEndpoint(given Endpoint) (*endpoint, error) {
@@ -50,7 +52,13 @@ func (e *endpoint) hasOrigin(u *url.URL) bool {
 // covers reports whether a URL lies under the endpoint's. One with a segment .. might not at the server.
 func (e *endpoint) covers(u *url.URL) bool {
 	rest, under := strings.CutPrefix(u.EscapedPath(), e.path)
-	return under && (rest == "" || rest[0] == '/') && u.Opaque == "" && e.hasOrigin(u) && !strings.Contains(u.Path+"/", "/../")
+	mayLeave := !e.pathless && (strings.Contains(u.Path, "/../") || strings.HasSuffix(u.Path, "/.."))
+	return under && (rest == "" || rest[0] == '/') && u.Opaque == "" && e.hasOrigin(u) && !mayLeave
+}
+
+// differsOnlyInOrigin reports whether a relative URL means the same at both endpoints.
+func (e *endpoint) differsOnlyInOrigin(other *endpoint) bool {
+	return e.path == other.path && e.url.RawQuery == "" && other.url.RawQuery == ""
 }
 
 // translate returns the URL at this endpoint for one that another covers. It has neither one's own parameters.

@@ -50,8 +50,20 @@ func (t *Transport) newExchange(req *http.Request) (*exchange, error) {
 	}
 	if hasBody(req.Body) && req.GetBody == nil {
 		e.spool = newSpool(req.Body, req.ContentLength, t.replayLimit)
+		e.setTrailerAside()
 	}
 	return e, nil
+}
+
+// setTrailerAside leaves the caller's Trailer to the spool. Reading the body fills it in, which may happen
+// while a later attempt is writing its header.
+func (e *exchange) setTrailerAside() {
+	if e.original.Trailer == nil {
+		return
+	}
+	e.spool.trailer = e.original.Trailer
+	e.original = e.original.WithContext(e.original.Context())
+	e.original.Trailer = e.spool.trailer.Clone()
 }
 
 // conclude makes sure that the caller of a write that may have taken effect gets either a

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 
@@ -40,6 +41,10 @@ func checkEndpoints(given []Endpoint) (checked []*endpoint, _ error) {
 			e.name += "#" + strconv.Itoa(i+1)
 		}
 		checked = append(checked, e)
+	}
+	pathless := !slices.ContainsFunc(checked, func(e *endpoint) bool { return e.path != "" })
+	for _, e := range checked {
+		e.pathless = pathless
 	}
 	return checked, nil
 }
@@ -218,7 +223,10 @@ func (s *stop) restate(resp *http.Response) {
 	case err != nil:
 	case s.at.family == 0 && s.at.covers(target):
 		s.named = s.at
-		resp.Header.Set("Location", s.first.translate(target, s.at).String())
+		given, _ := url.Parse(resp.Header.Get("Location")) // as Location has just done
+		if given.Host != "" || !s.at.differsOnlyInOrigin(s.first) {
+			resp.Header.Set("Location", s.first.translate(target, s.at).String())
+		}
 	case resp.StatusCode/100 == 3:
 		resp.Header.Set("Location", target.String())
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -18,9 +19,10 @@ const chunkSize = 32 << 10
 // The source is read on a goroutine, because net/http does not return from a
 // cancelled request while it is blocked in the body's Read.
 type spool struct {
-	source io.ReadCloser
-	limit  int64
-	chunk  []byte
+	source  io.ReadCloser
+	trailer http.Header // the caller's, which is not to be read before the source has ended
+	limit   int64
+	chunk   []byte
 
 	mu       sync.Mutex
 	changed  chan struct{} // closed, and replaced, when a waiting reader should look again
@@ -59,9 +61,9 @@ func (s *spool) update(change func()) {
 	}
 }
 
-// open returns the body for a new attempt. Any earlier reader stops working.
-func (s *spool) open(ctx context.Context) *spoolReader {
-	r := &spoolReader{spool: s, ctx: ctx}
+// open returns the body for a new attempt, whose end fills in the trailer unless that is nil. Any earlier reader stops working.
+func (s *spool) open(ctx context.Context, trailer http.Header) *spoolReader {
+	r := &spoolReader{spool: s, ctx: ctx, toFill: trailer}
 	s.update(func() { s.reader, s.pinned = r, false })
 	return r
 }
@@ -97,6 +99,7 @@ type spoolReader struct {
 	*spool
 	ctx    context.Context
 	offset int64
+	toFill http.Header
 	// starved is set while it waits for the source, and stays set if the attempt ends meanwhile.
 	starved atomic.Bool
 }
@@ -130,6 +133,10 @@ func (r *spoolReader) tryRead(p []byte) (n int, changed <-chan struct{}, err err
 		r.offset += int64(n)
 		return n, nil, nil
 	case r.err != nil:
+		if r.toFill != nil && errors.Is(r.err, io.EOF) {
+			maps.Copy(r.toFill, r.trailer)
+			r.toFill = nil
+		}
 		return 0, nil, r.err
 	case r.fetching, r.pinned && end > r.limit:
 		return 0, r.changed, nil
