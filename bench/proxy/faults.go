@@ -29,11 +29,11 @@ type fault struct {
 
 var faults = []fault{
 	{"Replicas are killed and restarted in turn", healthy, func(s *service) {
-		for turn := range 4 {
-			time.Sleep(600 * time.Millisecond)
-			s.replicas[turn%2].kill()
+		for i, pause := range []time.Duration{500 * time.Millisecond, 2500 * time.Millisecond} { // in which every proxy forgives the first
+			time.Sleep(pause)
+			s.replicas[i].kill()
 			time.Sleep(500 * time.Millisecond)
-			s.restart(turn % 2)
+			s.restart(i)
 		}
 	}},
 	{"Both are down for 0.5 s", healthy, func(s *service) {

@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"syscall"
 	"time"
 )
@@ -35,7 +36,8 @@ func main() {
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr // as a release is
 	check(build.Run())
 	for _, ask := range [][]string{{"caddy", "version"}, {"nginx", "-v"}, {"traefik", "version"}} {
-		fmt.Printf("%s: %.24q\n", ask[0], must(exec.CommandContext(ctx, ask[0], ask[1]).CombinedOutput()))
+		said := must(exec.CommandContext(ctx, ask[0], ask[1]).CombinedOutput())
+		fmt.Printf("%s %s\n", ask[0], regexp.MustCompile(`\d+(\.\d+)+`).Find(said))
 	}
 	if *only != "speed" {
 		l.compareFaults()

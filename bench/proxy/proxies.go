@@ -90,6 +90,9 @@ server {
 
 func nginxCommand(l *lab, name, servers string) []string {
 	text := "daemon off; master_process off; pid " + name + ".pid; events { worker_connections 4096; }\nhttp {\naccess_log off; keepalive_requests 1000000;\n"
+	if os.Geteuid() == 0 { // it would look for the group nobody, which Debian lacks
+		text = "user root; " + text
+	}
 	for _, kind := range []string{"client_body", "proxy", "fastcgi", "uwsgi", "scgi"} {
 		text += kind + "_temp_path " + name + "_" + kind + ";\n"
 	}
