@@ -59,7 +59,7 @@ changes. TERM lets the requests under way finish, and HUP reopens the access log
 	given.source, given.listen = addSource(cmd), addListen(cmd)
 	flags.StringVar(&config.Guard, "guard", "", "also guard the proxy as a server, with this `LINE`")
 	flags.StringVar(&given.admin, "admin", "", "serve /metrics and the status page on this `ADDRESS`")
-	flags.StringVar(&given.tokenAt, "admin-token-file", "", "a `FILE` with the token that allows forcing breakers, in place of $"+proxyTokenVariable)
+	flags.StringVar(&given.tokenAt, "token-file", "", "a `FILE` with the admin's token, which allows forcing breakers, in place of $"+proxyTokenVariable)
 	flags.StringVar(&given.accessLog, "access-log", "", "add a line of JSON for each request to this `FILE`; - is stdout")
 	flags.BoolVar(&config.LogPaths, "log-paths", false, "put each request's path in the access log")
 	flags.StringVar(&given.protocol, "protocol", "auto", "the `PROTOCOL` for upstreams: auto, http1, or http2, which is h2c without TLS")
@@ -108,7 +108,7 @@ func (f *proxyFlags) check(config *proxy.Config) (err error) {
 	case config.LogPaths && f.accessLog == "":
 		return errors.New("--log-paths goes with --access-log")
 	case f.tokenAt != "" && f.admin == "":
-		return errors.New("--admin-token-file goes with --admin")
+		return errors.New("--token-file goes with --admin")
 	case config.Guard != "":
 		if _, err := parseLine(config.Guard); err != nil {
 			return fmt.Errorf("--guard: %w", err)
@@ -151,19 +151,12 @@ type keptOpen struct{ io.Writer }
 
 func (keptOpen) Close() error { return nil }
 
+// token is empty if there is none, and nothing can then be forced.
 func (f *proxyFlags) token() (string, error) {
-	if f.tokenAt == "" {
-		return strings.TrimSpace(os.Getenv(proxyTokenVariable)), nil
+	if f.admin == "" || f.tokenAt == "" && strings.TrimSpace(os.Getenv(proxyTokenVariable)) == "" {
+		return "", nil
 	}
-	text, err := readFile(f.tokenAt)
-	token := strings.TrimSpace(string(text))
-	if err == nil && token == "" {
-		err = errors.New(f.tokenAt + " is empty")
-	}
-	if err != nil {
-		return "", fmt.Errorf("--admin-token-file: %w", err)
-	}
-	return token, nil
+	return forceToken(f.tokenAt)
 }
 
 // unrouted returns the name of the profile for the requests that no route matches. It is empty if the file has routes, and no profile for the rest.

@@ -40,7 +40,7 @@ func TestTheProxyNamesWhatIsWrongAndDoesNotStart(t *testing.T) {
 		upstream + "--client-timeout 0":                "more than 0",
 		upstream + "--log-paths":                       "goes with --access-log",
 		upstream + "--access-log absent/log":           "--access-log: ",
-		upstream + "--admin-token-file a":              "goes with --admin",
+		upstream + "--token-file a":                    "goes with --admin",
 		upstream + "--listen " + taken.Addr().String(): "--listen: ",
 		upstream + "--admin " + taken.Addr().String():  "--admin: ",
 	} {

@@ -30,7 +30,7 @@ var (
 		err  error
 	}{
 		{"breaker_open", rebound.ErrOpen}, {"rate_limited", rebound.ErrRateLimited}, {"bulkhead_full", rebound.ErrBulkheadFull},
-		{"cancelled", context.Canceled}, {"timeout", context.DeadlineExceeded},
+		{"cancelled", context.Canceled}, {"injected", rebound.ErrInjected}, {"timeout", context.DeadlineExceeded},
 	}
 
 	underscores = strings.NewReplacer("-", "_", " ", "_")

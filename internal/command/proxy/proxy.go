@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/reboundadmin"
 	"github.com/rebound-go/rebound/reboundhttp"
 )
 
@@ -37,8 +38,8 @@ type Config struct {
 
 	AccessLog func() (io.WriteCloser, error) // opens it, at first and on each Refresh; or nil
 	LogPaths  bool
-	Admin     bool // keep what AdminHandler serves
-	Token     string
+	Admin     bool   // keep metrics and rates, for the admin's listener
+	Token     string // for forcing breakers there, or empty
 	Messages  io.Writer
 }
 
@@ -51,8 +52,9 @@ type Proxy struct {
 	guarded   http.Handler // the middleware, in front of reverse
 
 	messages  *messages
-	accessLog *accessLog // or nil
-	metrics   *metrics   // or nil
+	accessLog *accessLog          // or nil
+	metrics   *metrics            // or nil
+	admin     *reboundadmin.Admin // or nil
 	active    atomic.Int64
 }
 
@@ -69,6 +71,9 @@ func New(config Config) (*Proxy, error) {
 	}
 	if p.guarded, err = p.newGuard(observers); err != nil {
 		return nil, fmt.Errorf("--guard: %w", reword(err))
+	}
+	if p.admin != nil {
+		p.showPolicies()
 	}
 	transports, err := newTransports(&config, p.upstreams, p.policies.fallback)
 	if err != nil {
@@ -93,8 +98,8 @@ func (p *Proxy) observers() []rebound.Option {
 		options = append(options, rebound.WithObserver(noteAttempt))
 	}
 	if p.config.Admin {
-		p.metrics = newMetrics()
-		options = append(options, rebound.WithObserver(p.metrics.observe))
+		p.metrics, p.admin = newMetrics(), reboundadmin.New(reboundadmin.WithToken(p.config.Token))
+		options = append(options, rebound.WithObserver(p.metrics.observe), p.admin.Option())
 	}
 	return options
 }
