@@ -182,21 +182,24 @@ func (a *attempt) watch(ctx context.Context) context.Context {
 	method := methodOf(a.req)
 	a.isWrite = a.writes(a.req)
 	a.guarded = a.isWrite && !a.keyed && !listedEverywhere(a.rules, method)
+	both := new(struct {
+		watchdog watchdog
+		trace    sendTrace
+	})
 	if a.guarded || a.rules.Timeout > 0 {
-		ctx, a.watchdog = watch(ctx, a.rules.Timeout)
+		a.watchdog = &both.watchdog
+		ctx = a.watchdog.start(ctx, a.rules.Timeout)
 	}
-	a.trace = &sendTrace{write: a.write, direct: a.sender.protocols.standard}
-	if a.write != nil {
-		a.trace.outer, _ = ctx.Value(writeKey{}).(*sendTrace)
-		ctx = context.WithValue(ctx, writeKey{}, a.trace)
-	}
+	a.trace = &both.trace
+	a.trace.write, a.trace.direct = a.write, a.sender.protocols.standard
+	a.trace.start(ctx)
 	if a.guarded {
 		a.trace.stop = a.watchdog.cancel
 	}
 	if a.isWrite {
 		a.trace.followWrite()
 	}
-	return a.trace.start(ctx)
+	return a.trace
 }
 
 func (a *attempt) noteTrace() {

@@ -65,7 +65,7 @@ type heldBody struct {
 	ctx   context.Context
 	sized bool // its length is declared
 	atEnd []func(*driver.Outcome)
-	room  [2]func(*driver.Outcome) // for the usual few
+	room  [5]func(*driver.Outcome) // for a watchdog, an endpoint, a breaker, and the events of the attempt and the call
 	ended atomic.Bool
 
 	reported  atomic.Pointer[driver.Outcome] // a failure that the body itself has told of

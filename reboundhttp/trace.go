@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/rebound-go/rebound/internal/seam"
 )
 
 // maxInterim is how many 1xx responses may come before the final one. net/http leaves that
@@ -34,8 +36,12 @@ var (
 //
 // net/http gives a connection no more requests after a PROTOCOL_ERROR. So a resend of its own
 // on the same connection follows a REFUSED_STREAM, and is safe.
+//
+// It is also the context that net/http is given, and finds the hooks in.
 type sendTrace struct {
+	context.Context
 	hooks  httptrace.ClientTrace
+	theirs *httptrace.ClientTrace  // the caller's hooks, which run after ours
 	stop   context.CancelCauseFunc // if set, it is called to prevent a resend
 	direct bool                    // the base is net/http's own, so nothing else resends
 	write  *write
@@ -52,26 +58,86 @@ type sendTrace struct {
 	interim          atomic.Int32
 }
 
-func (t *sendTrace) start(ctx context.Context) context.Context {
-	t.hooks.GotConn = t.gotConn
-	return httptrace.WithClientTrace(ctx, &t.hooks)
+// hooksKey is the key that package httptrace asks a context for. Its own way to join two sets of hooks is by reflection, which is slow.
+var hooksKey = func() any {
+	var asked keyNoter
+	httptrace.ContextClientTrace(&asked)
+	return asked.key
+}()
+
+type keyNoter struct {
+	context.Context
+	key any
 }
+
+func (n *keyNoter) Value(key any) any {
+	n.key = key
+	return nil
+}
+
+// noHooks is never written.
+var noHooks httptrace.ClientTrace
+
+func (t *sendTrace) start(ctx context.Context) {
+	t.Context, t.theirs = ctx, &noHooks
+	if theirs := httptrace.ContextClientTrace(ctx); theirs != nil {
+		t.theirs, t.hooks = theirs, *theirs
+	}
+	t.hooks.GotConn = t.gotConn
+	if t.write != nil {
+		t.outer, _ = ctx.Value(writeKey{}).(*sendTrace)
+	}
+}
+
+func (t *sendTrace) Value(key any) any {
+	if key == hooksKey {
+		return &t.hooks
+	}
+	if key == (writeKey{}) && t.write != nil {
+		return t
+	}
+	return t.Context.Value(key)
+}
+
+func (t *sendTrace) String() string { return seam.Describe(t.Context) }
 
 // followWrite adds the hooks for a write. The base transport may change its method, so any request may be the write.
 func (t *sendTrace) followWrite() {
-	t.hooks.GetConn = func(string) { t.asked.Store(true) }
-	t.hooks.WroteHeaderField = func(name string, _ []string) {
-		if name == ":method" || name == "Host" {
-			t.overHTTP2.Store(name == ":method")
-			t.wrote.Store(true)
-			t.unanswered.Store(true)
-		}
-	}
-	t.hooks.GotFirstResponseByte = func() { t.unanswered.Store(false) }
+	t.hooks.GetConn = t.getConn
+	t.hooks.WroteHeaderField = t.wroteField
+	t.hooks.GotFirstResponseByte = t.gotFirstByte
 	t.hooks.Got1xxResponse = t.gotInterim
 }
 
+func (t *sendTrace) getConn(address string) {
+	t.asked.Store(true)
+	if hook := t.theirs.GetConn; hook != nil {
+		hook(address)
+	}
+}
+
+func (t *sendTrace) wroteField(name string, values []string) {
+	if name == ":method" || name == "Host" {
+		t.overHTTP2.Store(name == ":method")
+		t.wrote.Store(true)
+		t.unanswered.Store(true)
+	}
+	if hook := t.theirs.WroteHeaderField; hook != nil {
+		hook(name, values)
+	}
+}
+
+func (t *sendTrace) gotFirstByte() {
+	t.unanswered.Store(false)
+	if hook := t.theirs.GotFirstResponseByte; hook != nil {
+		hook()
+	}
+}
+
 func (t *sendTrace) gotConn(info httptrace.GotConnInfo) {
+	if hook := t.theirs.GotConn; hook != nil {
+		defer hook(info)
+	}
 	t.mu.Lock()
 	refused := t.direct && t.overHTTP2.Load() && t.conn == info.Conn
 	t.conn = info.Conn
@@ -107,10 +173,13 @@ func (t *sendTrace) connection() net.Conn {
 	return t.conn
 }
 
-func (t *sendTrace) gotInterim(int, textproto.MIMEHeader) error {
+func (t *sendTrace) gotInterim(code int, header textproto.MIMEHeader) error {
 	t.unanswered.Store(true)
 	if t.interim.Add(1) > maxInterim {
 		return errInterim
+	}
+	if hook := t.theirs.Got1xxResponse; hook != nil {
+		return hook(code, header)
 	}
 	return nil
 }

@@ -32,21 +32,24 @@ type watchdog struct {
 	fired    bool
 }
 
-func watch(ctx context.Context, limit time.Duration) (context.Context, *watchdog) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	w := &watchdog{ctx: ctx, cancel: cancel, limit: limit}
+// start returns the attempt's context.
+func (w *watchdog) start(ctx context.Context, limit time.Duration) context.Context {
+	w.ctx, w.cancel = context.WithCancelCause(ctx)
+	w.limit = limit
 	if limit > 0 {
-		w.timer = time.AfterFunc(limit, func() {
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			w.fired = ctx.Err() == nil
-			if w.idle > 0 {
-				cancel(&idleError{w.idle})
-			}
-			cancel(rebound.ErrTimeout)
-		})
+		w.timer = time.AfterFunc(limit, w.fire)
 	}
-	return ctx, w
+	return w.ctx
+}
+
+func (w *watchdog) fire() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.fired = w.ctx.Err() == nil
+	if w.idle > 0 {
+		w.cancel(&idleError{w.idle})
+	}
+	w.cancel(rebound.ErrTimeout)
 }
 
 // followUpload restarts the clock whenever the request's body moves.
@@ -107,15 +110,17 @@ func (w *watchdog) keepFor(resp *http.Response, idle time.Duration) {
 		return
 	}
 	w.kept = true
-	if idle > 0 && hasBody(resp.Body) && resp.StatusCode != http.StatusSwitchingProtocols {
+	if !hasBody(resp.Body) {
+		w.end(nil)
+		return
+	}
+	if idle > 0 && resp.StatusCode != http.StatusSwitchingProtocols {
 		w.mu.Lock()
 		w.idle = idle
 		w.mu.Unlock()
 		resp.Body = &download{resp.Body, w.timer, idle}
 	}
-	if !onEnd(resp, w.end) {
-		w.end(nil)
-	}
+	onEnd(resp, w.end)
 }
 
 type download struct {

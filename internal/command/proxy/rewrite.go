@@ -2,6 +2,8 @@ package proxy
 
 import (
 	"cmp"
+	"maps"
+	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -36,20 +38,22 @@ func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
 
 // setForwarded says who asked. What the request itself says of that counts only if it came from a trusted proxy.
 func (p *Proxy) setForwarded(r *httputil.ProxyRequest) {
+	in, out := r.In.Header, r.Out.Header
+	client, _, _ := net.SplitHostPort(r.In.RemoteAddr)
+	values := []string{client, r.In.Host, "http"} // as SetXForwarded would have them, in one allocation
 	if p.config.TrustedProxies == 0 {
-		for name := range r.Out.Header {
+		for name := range out {
 			if claimsOrigin(name) {
-				delete(r.Out.Header, name)
+				delete(out, name)
 			}
 		}
-		r.SetXForwarded()
-		return
+	} else if earlier := in["X-Forwarded-For"]; earlier != nil {
+		values[0] = strings.Join(earlier, ", ") + ", " + client
 	}
-	r.Out.Header["X-Forwarded-For"] = r.In.Header["X-Forwarded-For"]
-	r.SetXForwarded()
+	out["X-Forwarded-For"], out["X-Forwarded-Host"], out["X-Forwarded-Proto"] = values[0:1:1], values[1:2:2], values[2:]
 	for _, name := range [...]string{"Forwarded", "X-Forwarded-Host", "X-Forwarded-Proto"} {
-		if values := r.In.Header[name]; values != nil {
-			r.Out.Header[name] = values
+		if p.config.TrustedProxies > 0 && in[name] != nil {
+			out[name] = in[name]
 		}
 	}
 }
@@ -78,6 +82,10 @@ func (p *Proxy) restate(resp *http.Response) error {
 	mayTrail := len(resp.Trailer) > 0 || resp.ProtoMajor == 2 && resp.ContentLength > 0 && resp.Request.Header["Te"] != nil
 	if mayTrail && v.req.ProtoMajor == 1 && v.req.Method != http.MethodHead {
 		delete(resp.Header, "Content-Length")
+	}
+	if resp.StatusCode != http.StatusSwitchingProtocols { // ReverseProxy would copy each value
+		maps.Copy(v.Header(), resp.Header)
+		resp.Header = nil
 	}
 	return nil
 }
