@@ -38,6 +38,9 @@ func TestAPathReachesEveryReplicaUnchangedOrNone(t *testing.T) {
 			t.Errorf("under a base path, %s became %d %q", target, got.code, got.body)
 		}
 	}
+	if got := based.dial("GET /a%2Fb|é HTTP/1.1\r\nHost: x\r\n\r\n").answer(); got.body != "/base/a%2Fb%7C%C3%A9" {
+		t.Error(got.body)
+	}
 }
 
 func TestNoRequestReachesAnotherAddress(t *testing.T) {

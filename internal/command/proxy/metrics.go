@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,7 +13,6 @@ import (
 	victoria "github.com/VictoriaMetrics/metrics"
 
 	"github.com/rebound-go/rebound"
-	"github.com/rebound-go/rebound/breaker"
 )
 
 // The names, labels and buckets are those of contrib/reboundotel, as its Prometheus exporter spells them. The label upstream is the proxy's own.
@@ -41,6 +39,7 @@ var (
 type metrics struct {
 	set          *victoria.Set
 	reloadErrors *victoria.Counter
+	addresses    map[string]string // the upstreams' host:port, by their URLs' hosts
 
 	mu     sync.RWMutex
 	series map[seriesKey]*series
@@ -58,10 +57,14 @@ type series struct {
 	duration *victoria.PrometheusHistogram // of calls alone
 }
 
-func newMetrics() *metrics {
+func newMetrics(to upstreams) *metrics {
 	victoria.ExposeMetadata(true)
 	set := victoria.NewSet()
-	return &metrics{set: set, reloadErrors: set.NewCounter("rebound_proxy_reload_errors_total"), series: map[seriesKey]*series{}}
+	m := &metrics{set: set, reloadErrors: set.NewCounter("rebound_proxy_reload_errors_total"), addresses: map[string]string{}, series: map[seriesKey]*series{}}
+	for _, u := range to {
+		m.addresses[u.Host] = u.address
+	}
+	return m
 }
 
 func (m *metrics) observe(_ context.Context, e rebound.Event) {
@@ -82,7 +85,7 @@ func (m *metrics) observe(_ context.Context, e rebound.Event) {
 }
 
 func (m *metrics) add(key seriesKey) *series {
-	labels := key.labels()
+	labels := key.labels(m.addresses[key.upstream])
 	s := &series{count: m.set.GetOrCreateCounter(counterNames[key.kind] + labels)}
 	if key.kind == rebound.EventCall {
 		s.duration = m.set.GetOrCreatePrometheusHistogramExt("rebound_call_duration_seconds"+labels, durationBuckets)
@@ -93,10 +96,16 @@ func (m *metrics) add(key seriesKey) *series {
 	return s
 }
 
-func (k seriesKey) labels() string {
-	flag := map[bool]string{true: "true"}
-	return labelsOf("rebound_policy", k.policy, "upstream", k.upstream, "error_type", k.errorType, "rebound_reason", snake(k.reason),
-		"rebound_shadow", flag[k.shadow], "rebound_injected", flag[k.injected])
+func (k seriesKey) labels(upstream string) string {
+	return labelsOf("rebound_policy", k.policy, "upstream", upstream, "error_type", k.errorType, "rebound_reason", snake(k.reason),
+		"rebound_shadow", trueOrEmpty(k.shadow), "rebound_injected", trueOrEmpty(k.injected))
+}
+
+func trueOrEmpty(set bool) string {
+	if set {
+		return "true"
+	}
+	return ""
 }
 
 // labelsOf takes names and values in turn, and leaves out the empty values.
@@ -129,30 +138,10 @@ func errorType(e *rebound.Event) string {
 
 func (p *Proxy) writeMetrics(w io.Writer) {
 	p.metrics.set.WritePrometheus(w)
-	writeBreakers(w, p.policies.inUse())
+	writeGauges(w, p.policies.inUse())
 	victoria.WriteGaugeUint64(w, "rebound_proxy_requests_in_flight", uint64(p.active.Load()))
 	if p.accessLog != nil {
 		victoria.WriteCounterUint64(w, "rebound_proxy_log_lines_lost_total", p.accessLog.entries.dropped.Load())
 	}
 	victoria.WriteProcessMetrics(w)
-}
-
-func writeBreakers(w io.Writer, policies []*rebound.Policy) {
-	counts := map[string]int{}
-	for _, policy := range policies {
-		labels := func(state breaker.State) string {
-			return labelsOf("rebound_policy", policy.Name(), "rebound_breaker_state", snake(state))
-		}
-		var inState [breaker.ForcedClosed + 1]int
-		for _, b := range policy.Breakers() {
-			inState[b.State]++
-		}
-		for state, n := range inState {
-			counts[labels(breaker.State(state))] += n
-		}
-	}
-	victoria.WriteMetadataIfNeeded(w, "rebound_breakers", "gauge")
-	for _, labels := range slices.Sorted(maps.Keys(counts)) {
-		fmt.Fprintf(w, "rebound_breakers%s %d\n", labels, counts[labels])
-	}
 }

@@ -66,6 +66,30 @@ func TestTheAccessLogTellsOfAttemptsAndHoldsNoSecret(t *testing.T) {
 	}
 }
 
+func TestTheAccessLogNamesAHedgesWinner(t *testing.T) {
+	fast := serve(t, answering(200))
+	r := start(t, Config{Line: "HEDGE(10ms)"}, serve(t, stalling), fast)
+	r.get("/").expect(t, 200)
+	if e := r.entries(1)[0]; e.Attempts != 2 || e.Upstream != hostOf(fast) {
+		t.Error(&r.log)
+	}
+}
+
+func TestAnUpstreamIsTakenOutOfUseFromTheAdminAddress(t *testing.T) {
+	first, second := serve(t, echoHeader), serve(t, echoHeader)
+	r := start(t, Config{Line: "CB", Token: "dummy"}, first, second)
+	r.get("/").expect(t, 200, "Got-Host", hostOf(first))
+	force := func(token string) answer {
+		req := must(http.NewRequest(http.MethodPost, r.adminURL, strings.NewReader(`{"to":"open","name":"default","key":"`+hostOf(first)+`"}`)))
+		req.Header.Set("Authorization", "Bearer "+token)
+		return r.do(req)
+	}
+	force("wrong").expect(t, 401)
+	force("dummy").expect(t, 200)
+	r.get("/").expect(t, 200, "Got-Host", hostOf(second))
+	r.get("/metrics").expect(t, 200, "Got-Host", hostOf(second)) // the proxy's own address has no path of its own
+}
+
 func TestAClientThatLeavesIsNoFailureOfTheUpstream(t *testing.T) {
 	arrived := make(chan struct{})
 	r := start(t, Config{}, serve(t, func(w http.ResponseWriter, req *http.Request) {
@@ -119,6 +143,10 @@ rebound_faults_total{rebound_policy="fault",upstream="FIRST",rebound_injected="t
 rebound_calls_total{rebound_policy="fault",upstream="FIRST",error_type="503",rebound_injected="true"} 1
 rebound_refusals_total{rebound_policy="open",upstream="SECOND",error_type="breaker_open"} 1
 rebound_calls_total{rebound_policy="guard"} 1
+rebound_breakers{rebound_policy="open",upstream="SECOND",rebound_breaker_state="forced_open"} 1
+rebound_breakers{rebound_policy="open",upstream="SECOND",rebound_breaker_state="closed"} 0
+rebound_limiter_waiting{rebound_policy="sha\"dow",upstream="FIRST",rebound_step="limit",rebound_shadow="true"} 0
+rebound_bulkhead_limit{rebound_policy="guard",rebound_step="bulkhead"} 5
 rebound_proxy_requests_in_flight 0
 `)) {
 		eventually(t, line+"in\n"+text, func() bool { return strings.Contains(r.scrape(), line) })

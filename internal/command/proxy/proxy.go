@@ -98,7 +98,7 @@ func (p *Proxy) observers() []rebound.Option {
 		options = append(options, rebound.WithObserver(noteAttempt))
 	}
 	if p.config.Admin {
-		p.metrics, p.admin = newMetrics(), reboundadmin.New(reboundadmin.WithToken(p.config.Token))
+		p.metrics, p.admin = newMetrics(p.upstreams), reboundadmin.New(reboundadmin.WithToken(p.config.Token))
 		options = append(options, rebound.WithObserver(p.metrics.observe), p.admin.Option())
 	}
 	return options

@@ -16,7 +16,7 @@ import (
 // asked for, only the path and the query have a say.
 func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
 	first, in, out := p.upstreams[0], r.In, r.Out
-	*out.URL = url.URL{Scheme: first.Scheme, Host: first.Host, Path: cmp.Or(in.URL.Path, "/"), RawPath: in.URL.RawPath, RawQuery: in.URL.RawQuery, ForceQuery: in.URL.ForceQuery}
+	*out.URL = url.URL{Scheme: first.Scheme, Host: first.Host, Path: cmp.Or(in.URL.Path, "/"), RawPath: mendEscapes(in.URL.RawPath), RawQuery: in.URL.RawQuery, ForceQuery: in.URL.ForceQuery}
 	if first.base != "" {
 		out.URL.RawPath = first.base + out.URL.EscapedPath()
 		out.URL.Path, _ = url.PathUnescape(out.URL.RawPath) // package url escaped both parts
@@ -34,6 +34,20 @@ func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
 		// ReverseProxy has copied the trailer while it was still empty. HTTP/1.1 can send one only after chunks.
 		out.Trailer, out.ContentLength, out.TransferEncoding = in.Trailer, -1, []string{"chunked"}
 	}
+}
+
+// mendEscapes escapes the bytes of a path that its client should have. Package url would otherwise escape the
+// whole path anew, and so turn a %2F in it into a slash.
+func mendEscapes(raw string) string {
+	var mended strings.Builder
+	for _, c := range []byte(raw) {
+		if c <= ' ' || c > '~' || strings.IndexByte("\"#<>\\^`{|}", c) >= 0 {
+			mended.WriteString(url.PathEscape(string([]byte{c})))
+		} else {
+			mended.WriteByte(c)
+		}
+	}
+	return mended.String()
 }
 
 // setForwarded says who asked. What the request itself says of that counts only if it came from a trusted proxy.

@@ -119,8 +119,18 @@ func TestAnUpgradeFailsOverAndMayBeQuiet(t *testing.T) {
 	}
 }
 
+func TestAnUpgradeThatNobodyAskedForHoldsNoSlot(t *testing.T) {
+	r := start(t, Config{Line: "BULKHEAD(1)"}, serve(t, upgrading))
+	r.get("/").expect(t, 502)
+	r.entries(1)
+	if !r.upgrade().echoes() {
+		t.Error("no echo")
+	}
+}
+
 func TestARequestAndItsResponseFlowTogether(t *testing.T) {
-	r := start(t, Config{}, serve(t, func(w http.ResponseWriter, req *http.Request) {
+	t.Parallel()
+	r := start(t, Config{ClientTimeout: time.Second}, serve(t, func(w http.ResponseWriter, req *http.Request) {
 		_ = http.NewResponseController(w).EnableFullDuplex()
 		for lines := bufio.NewScanner(req.Body); lines.Scan(); w.(http.Flusher).Flush() {
 			fmt.Fprintln(w, lines.Text())
@@ -128,6 +138,7 @@ func TestARequestAndItsResponseFlowTogether(t *testing.T) {
 	}))
 	w := r.dial("POST / HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n2\r\na\n\r\n")
 	resp := must(http.ReadResponse(w.Reader, nil)) //nolint:bodyclose // read does
+	time.Sleep(1200 * time.Millisecond)
 	fmt.Fprint(w, "2\r\nb\n\r\n0\r\n\r\n")
 	if got := read(resp); got.body != "a\nb\n" || got.err != nil {
 		t.Errorf("%+v", got)
@@ -135,6 +146,7 @@ func TestARequestAndItsResponseFlowTogether(t *testing.T) {
 }
 
 func TestAClientIsDroppedForSilenceAndNotForLength(t *testing.T) {
+	t.Parallel()
 	const limit = time.Second
 	upstream := serve(t, func(w http.ResponseWriter, req *http.Request) {
 		switch req.URL.Path {

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"time"
@@ -28,8 +29,9 @@ type visit struct {
 	upload  upload
 	writing silence
 
-	hasAnswer bool  // from an upstream
-	length    int64 // of that answer's body, or -1
+	hasAnswer bool      // from an upstream
+	length    int64     // of that answer's body, or -1
+	upgraded  io.Closer // its connection, after a 101
 	failure   string
 	refused   bool // nothing was sent
 	inDoubt   bool
@@ -45,6 +47,9 @@ func newVisit(w http.ResponseWriter, req *http.Request, patience time.Duration) 
 	v.writing.limit, v.writing.writer, v.writing.cut = patience, w, (*http.ResponseController).SetWriteDeadline
 	if req.ContentLength != 0 {
 		v.upload.start(w, req, patience)
+	}
+	if isGRPC(req) { // whose client may have nothing to say for hours
+		v.upload.silence.end()
 	}
 	return v
 }
@@ -76,6 +81,10 @@ func (v *visit) request(ctx context.Context) *http.Request {
 func (v *visit) answered(resp *http.Response) {
 	v.hasAnswer, v.length = true, resp.ContentLength
 	v.attempts.noteAnswer(resp)
+	v.upload.silence.end() // the rest of the request, if any, is one half of a conversation
+	if resp.StatusCode == http.StatusSwitchingProtocols {
+		v.upgraded = resp.Body
+	}
 }
 
 func (v *visit) clientLeft() bool {
@@ -163,6 +172,9 @@ func (v *visit) Unwrap() http.ResponseWriter { return v.ResponseWriter }
 func (v *visit) end(returned bool) {
 	if !returned {
 		v.breakOff()
+	}
+	if v.upgraded != nil { // ReverseProxy leaves it open if it was for another protocol than was asked for
+		_ = v.upgraded.Close()
 	}
 	v.writing.end()
 	v.upload.end(v.req.ProtoMajor == 1)
