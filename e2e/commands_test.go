@@ -31,6 +31,7 @@ func newUser(t *testing.T, bin string) user {
 // serve starts a command that prints its URL first, and returns the page that it serves there.
 func (u user) serve(line string) string {
 	cmd := exec.Command("env", u.path, "sh", "-c", "exec "+line)
+	cmd.Dir = u.dir
 	out := must(cmd.StdoutPipe())
 	must(0, cmd.Start())
 	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
@@ -83,11 +84,18 @@ func runDocumentedCommands(t *testing.T, bin string) {
 	resp.Body.Close()
 	u.write("admin-token", adminToken)
 	operated := strings.NewReplacer("http://localhost:8080", service.URL, "api.example.com", "127.0.0.1")
+	upstream := reboundtest.NewServer(reboundtest.Reply{Body: "{}"})
+	defer upstream.Close()
+	proxied := strings.NewReplacer("http://127.0.0.1:8001", upstream.URL, "http://127.0.0.1:8002", upstream.URL, ":9090", ":0")
 	local := strings.NewReplacer("go run ./cmd/", "", "https://example.com", api.URL, "| jq .", "| grep {}", "studio", "studio --no-open")
 	for _, page := range append(must(filepath.Glob("../docs/*.md")), "../README.md") {
 		for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(must(os.ReadFile(page))), -1) {
 			for line := range strings.Lines(local.Replace(block[1])) {
 				switch {
+				case strings.HasPrefix(line, "rebound proxy"):
+					if page := u.serve(proxied.Replace(line)); page != "{}" {
+						t.Errorf("%s served %q", line, page)
+					}
 				case strings.HasPrefix(line, "rebound studio"), strings.HasPrefix(line, "rebound flaky"):
 					u.serve(line)
 				case strings.HasPrefix(line, "rebound status"), strings.HasPrefix(line, "rebound force"):
