@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -97,7 +98,8 @@ func (u proxyUser) await(what string, holds func() bool) {
 }
 
 func (u proxyUser) get(url string) (code int, body string) {
-	resp := must(http.Get(url))
+	resp, err := http.Get(url)
+	must(0, err)
 	defer resp.Body.Close()
 	return resp.StatusCode, string(must(io.ReadAll(resp.Body)))
 }
@@ -141,8 +143,19 @@ for (let n = 0; !existsSync("stop"); n++) {
 }`},
 }
 
+// quietPort returns a free port below those that the system hands out, so that nothing takes it while its replica is down.
+func quietPort() string {
+	for {
+		port := strconv.Itoa(20000 + rand.IntN(10000))
+		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
+			must(0, listener.Close())
+			return port
+		}
+	}
+}
+
 func (u proxyUser) killReplicas() {
-	replicas := []*daemon{u.launch("node", "-e", proxyReplica, "0"), u.launch("node", "-e", proxyReplica, "0")}
+	replicas := []*daemon{u.launch("node", "-e", proxyReplica, quietPort()), u.launch("node", "-e", proxyReplica, quietPort())}
 	proxy := u.proxy("--upstream", replicas[0].url, "--upstream", replicas[1].url, "--spread", "--access-log", "log")
 	clients := map[string]*exec.Cmd{}
 	for name, args := range proxyClients {
@@ -212,7 +225,8 @@ func (u proxyUser) carryHugeBodies() {
 		w.Header().Set("Got", fmt.Sprint(must(io.Copy(io.Discard, req.Body))))
 		_, _ = io.CopyN(w, zeros{}, size)
 	}))
-	resp := must(http.Post(proxy.url, "", io.LimitReader(zeros{}, size)))
+	resp, err := http.Post(proxy.url, "", io.LimitReader(zeros{}, size))
+	must(0, err)
 	defer resp.Body.Close()
 	if n, err := io.Copy(io.Discard, resp.Body); n != size || err != nil || resp.Header.Get("Got") != fmt.Sprint(size) {
 		u.Errorf("%s went up, and %d came down: %v", resp.Header.Get("Got"), n, err)

@@ -68,10 +68,18 @@ func (l *lab) write(name, text string) string {
 	return path
 }
 
+// nextPort is below those that the system hands out, so that nothing takes one while its replica is down.
+var nextPort = 20000
+
 func freeAddress() string {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	defer func() { _ = listener.Close() }()
-	return listener.Addr().String()
+	for ; nextPort < 30000; nextPort++ {
+		if listener, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(nextPort)); err == nil {
+			nextPort++
+			check(listener.Close())
+			return listener.Addr().String()
+		}
+	}
+	panic("no port is free")
 }
 
 func (p *process) proc(name string) string {

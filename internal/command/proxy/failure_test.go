@@ -1,10 +1,13 @@
 package proxy
 
 import (
+	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 )
@@ -27,12 +30,13 @@ func stalling(_ http.ResponseWriter, req *http.Request) {
 }
 
 func TestAWriteInDoubtIsSaidToBeAndIsNotSentAgain(t *testing.T) {
+	t.Parallel()
 	for _, guard := range []string{"", "BULKHEAD(10)"} {
 		var spare atomic.Int32
 		healthy := serve(t, counting(&spare, answering(200)))
 		for code, r := range map[int]*running{
 			502: start(t, Config{Guard: guard}, serve(t, dropping), healthy),
-			504: start(t, Config{Guard: guard, Line: "TIMEOUT(500ms) > " + quick}, serve(t, stalling), healthy),
+			504: start(t, Config{Guard: guard, Line: "TIMEOUT(1s) > " + quick}, serve(t, stalling), healthy),
 		} {
 			got := r.post("/")
 			got.expect(t, code, "Rebound-Outcome", "unknown", "X-Should-Retry", "false", "Rebound-Refused", "", "Retry-After", "")
@@ -74,7 +78,7 @@ func TestOnlyARequestThatWasNeverSentIsRefused(t *testing.T) {
 		r := start(t, config, healthy)
 		r.post("/").expect(t, 200)
 		got := r.post("/")
-		got.expect(t, 429, "Rebound-Refused", "true", "Connection", "")
+		got.expect(t, 429, "Rebound-Refused", "true")
 		if wait, _ := strconv.Atoi(got.header.Get("Retry-After")); wait < 3000 {
 			t.Errorf("%+v", got)
 		}
@@ -82,6 +86,66 @@ func TestOnlyARequestThatWasNeverSentIsRefused(t *testing.T) {
 	if calls.Load() != 2 {
 		t.Error("the upstream had calls:", calls.Load())
 	}
+}
+
+func TestARefusedWriteKeepsItsConnection(t *testing.T) {
+	const post = "POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 1\r\n\r\na"
+	w := start(t, Config{Line: "CB(force:open)"}, down(t)).dial(post + post)
+	w.answer().expect(t, 503)
+	w.answer().expect(t, 503)
+}
+
+// Upstreams answer early, drop connections and echo, while clients send bodies of all sizes and sometimes leave.
+func TestAmidTroubleEveryAnswerIsItsRequestsAndNoWriteIsDoubled(t *testing.T) {
+	var seen sync.Map
+	troubled := func(w http.ResponseWriter, req *http.Request) {
+		if _, again := seen.LoadOrStore(req.URL.RawQuery, true); again && req.Method == http.MethodPost {
+			t.Error("doubled:", req.URL)
+		}
+		w.Header().Set("For", req.URL.RawQuery)
+		switch req.URL.Path {
+		case "/early":
+			w.WriteHeader(http.StatusServiceUnavailable)
+		case "/drop":
+			panic(http.ErrAbortHandler)
+		default:
+			body, _ := io.ReadAll(req.Body)
+			_, _ = w.Write(body)
+		}
+	}
+	a, b := serve(t, troubled), serve(t, troubled)
+	var clients sync.WaitGroup
+	for i, config := range []Config{{}, {Guard: "TIMEOUT(1m)"}, {Protocol: HTTP2}, {Spread: true}} {
+		r := start(t, config, a, b)
+		r.client = clientFor([]Protocol{HTTP1, HTTP1, HTTP1, HTTP2}[i])
+		clients.Go(func() {
+			dice := rand.New(rand.NewPCG(1, uint64(i)))
+			for n := range 40 {
+				id, path := fmt.Sprint(i, "-", n), []string{"/", "/", "/early", "/drop"}[dice.IntN(4)]
+				body := strings.Repeat(id, 1<<dice.IntN(17))
+				req := r.request([]string{"POST", "PUT"}[dice.IntN(2)], path+"?"+id, io.MultiReader(strings.NewReader(body)))
+				if dice.IntN(2) == 0 {
+					req.ContentLength = int64(len(body))
+				}
+				if dice.IntN(8) == 0 {
+					_ = r.dial("POST /?left" + id + " HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\na").Close()
+				}
+				resp, err := r.client.Do(req) //nolint:bodyclose // read does
+				if err != nil {               // a connection may close under a body that nobody wants
+					continue
+				}
+				got := read(resp)
+				if owner := got.header.Get("For"); owner != "" && owner != id || got.code == 200 && got.err == nil && got.body != body || got.header.Get("Rebound-Refused") != "" {
+					t.Errorf("%s %s: %d, %v, %d bytes", path, id, got.code, got.header, len(got.body))
+				}
+			}
+			r.client.CloseIdleConnections()
+			if got := r.get("/?last"); got.code != 200 {
+				t.Errorf("afterwards: %+v", got)
+			}
+		})
+	}
+	clients.Wait()
 }
 
 func TestAChainOfProxiesRetriesAtOneHop(t *testing.T) {

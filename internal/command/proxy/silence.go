@@ -78,10 +78,10 @@ func (u *upload) unfinished() bool { return u.body != nil && !u.ended.Load() }
 func (u *upload) Read(p []byte) (int, error) {
 	u.reading.Lock()
 	defer u.reading.Unlock()
+	u.began.Store(true) // first, so that either this sees over or decline sees this
 	if u.over.Load() {
 		return 0, http.ErrBodyReadAfterClose
 	}
-	u.began.Store(true)
 	u.silence.begin()
 	defer u.silence.pause()
 	n, err := u.body.Read(p)
@@ -91,6 +91,12 @@ func (u *upload) Read(p []byte) (int, error) {
 		u.broken.Store(true)
 	}
 	return n, err
+}
+
+// decline allows no more reads, and reports whether there has been none.
+func (u *upload) decline() (untouched bool) {
+	u.over.Store(true)
+	return !u.began.Load()
 }
 
 // Close leaves the body to the server.

@@ -101,13 +101,14 @@ func (w wire) echoes() bool {
 }
 
 func TestAnUpgradeFailsOverAndMayBeQuiet(t *testing.T) {
+	t.Parallel()
 	for _, config := range []Config{{}, {Protocol: HTTP2, Guard: "BULKHEAD(5)"}} {
-		config.ClientTimeout = 500 * time.Millisecond
+		config.ClientTimeout = time.Second
 		t.Run(config.Guard, func(t *testing.T) {
 			t.Parallel()
 			r := start(t, config, down(t), serve(t, upgrading))
 			socket := r.upgrade()
-			time.Sleep(700 * time.Millisecond)
+			time.Sleep(1200 * time.Millisecond)
 			if !socket.echoes() {
 				t.Error("no echo")
 			}

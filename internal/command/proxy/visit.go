@@ -110,7 +110,7 @@ func (v *visit) WriteHeader(code int) {
 	if header["Content-Type"] == nil {
 		header["Content-Type"] = nil // or net/http would guess one
 	}
-	if v.req.ProtoMajor == 1 && v.upload.unfinished() && (v.hasAnswer || v.upload.began.Load()) {
+	if v.req.ProtoMajor == 1 && v.upload.unfinished() && (v.hasAnswer || !v.upload.decline()) {
 		header.Set("Connection", "close") // or net/http would take the rest of the body away from the upstream
 	}
 	v.ResponseWriter.WriteHeader(code)
