@@ -28,12 +28,12 @@ func (s summing) Read(p []byte) (int, error) {
 }
 
 func TestATrailerThatTheBodyFillsInGoesWithEveryAttempt(t *testing.T) {
-	var calls atomic.Int32
+	var calls [3]atomic.Int32 // by protocol
 	onBothProtocols(t, func(w http.ResponseWriter, req *http.Request) {
 		if body, _ := io.ReadAll(req.Body); string(body) != "data" || req.Trailer.Get("Sum") != "42" {
 			t.Errorf("%q %v", body, req.Trailer)
 		}
-		if calls.Add(1)%2 == 1 {
+		if calls[req.ProtoMajor].Add(1) == 1 {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 	}, func(t *testing.T, url string, base http.RoundTripper) {
