@@ -130,8 +130,8 @@ func TestAmidTroubleEveryAnswerIsItsRequestsAndNoWriteIsDoubled(t *testing.T) {
 				if dice.IntN(8) == 0 {
 					_ = r.dial("POST /?left" + id + " HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\na").Close()
 				}
-				resp, err := r.client.Do(req) //nolint:bodyclose // read does
-				if err != nil {               // a connection may close under a body that nobody wants
+				resp, err := r.client.Do(req)
+				if err != nil { // a connection may close under a body that nobody wants
 					continue
 				}
 				got := read(resp)
