@@ -33,7 +33,7 @@ func (*fleet) Route(_ any, at int) any              { return at }
 
 func (*fleet) Overlap(request any, _ []string) (any, bool) { return request, true }
 
-var errLocal = errors.New("a bad certificate")
+var errLocal, errDropped = errors.New("a bad certificate"), errors.New("no answer")
 
 func (f *fleet) Attempt(ctx context.Context, request any, _ *driver.Rules) (any, *driver.Outcome) {
 	f.mu.Lock()
@@ -42,6 +42,8 @@ func (f *fleet) Attempt(ctx context.Context, request any, _ *driver.Rules) (any,
 	switch err := f.serve[request.(int)](ctx); {
 	case errors.Is(err, errLocal):
 		return nil, &driver.Outcome{Err: err, Effect: driver.NoEffect, Trouble: driver.Failing, Local: true}
+	case errors.Is(err, errDropped):
+		return nil, &driver.Outcome{Err: err, Helps: driver.Always, Effect: driver.Unknown, Trouble: driver.Failing}
 	case err != nil:
 		return nil, driver.Failed(err)
 	}
@@ -177,6 +179,27 @@ func TestAFewFailuresDoNotMoveTheLoad(t *testing.T) {
 		}
 		if moved := strings.Count(f.visited(), "b"); moved > 240 {
 			t.Errorf("%d of 2,000 calls went to the second", moved)
+		}
+	})
+}
+
+func TestAnEndpointThatLosesSomeWritesIsAvoided(t *testing.T) {
+	inBubble(t, "RETRY(2)", func(t *testing.T, r *rig) {
+		calls := 0
+		f := newFleet(r, false, func(context.Context) error {
+			if calls++; calls%5 == 0 {
+				return errDropped
+			}
+			return nil
+		}, succeed)
+		lost := 0
+		for range 6000 {
+			if time.Sleep(10 * ms); f.call(t.Context()) != nil {
+				lost++
+			}
+		}
+		if lost > 30 {
+			t.Errorf("%d writes were lost, and with that endpoint alone 1,200 are", lost)
 		}
 	})
 }

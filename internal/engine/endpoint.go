@@ -7,8 +7,9 @@ import (
 )
 
 const (
-	// failuresToAvoid is how many failures in a row make an endpoint unhealthy. Fewer could be chance.
-	failuresToAvoid = 5
+	// An endpoint is unhealthy once its recent failures weigh this much: five in a row, or fewer if they leave writes in doubt,
+	// since no retry makes up for those. Each success takes a tenth off, so one failure in ten is seldom enough.
+	avoidAt, weightOfDoubt, fading = 5, 3, 0.9
 	// An unhealthy endpoint is tried again after half as long as it has been failing, within these bounds.
 	soonestTrial, latestTrial = 100 * time.Millisecond, 10 * time.Second
 	// longestQuiet bounds how long one answer that asks for a wait keeps other calls away.
@@ -19,7 +20,7 @@ const (
 // still go to an unhealthy endpoint if they have no better one.
 type endpoint struct {
 	inFlight     int
-	failures     int // in a row
+	failures     float64 // their weight
 	failingSince time.Time
 	trialAt      time.Time // when a call is to see if it has recovered; zero while it is healthy
 	quietUntil   time.Time // it asked for a wait
@@ -44,23 +45,28 @@ func (e *endpoint) putOffTrial(now time.Time) {
 // answered notes that an answer has begun well. It may yet break, so the failures still count.
 func (e *endpoint) answered() { e.trialAt = time.Time{} }
 
-// end notes how an attempt ended.
-func (e *endpoint) end(began, now time.Time, trouble driver.Trouble, asked time.Duration) {
+// end notes how an attempt ended. The failure is nil for a success.
+func (e *endpoint) end(began, now time.Time, failure *driver.Outcome) {
 	e.inFlight--
-	switch trouble {
-	case driver.Ours:
-	case driver.Nobody:
-		e.failures, e.trialAt = 0, time.Time{}
-	default:
+	switch {
+	case failure == nil || failure.Trouble == driver.Nobody:
+		e.failures, e.trialAt = e.failures*fading, time.Time{}
+		if e.failures < 0.5 {
+			e.failures = 0
+		}
+	case failure.Trouble != driver.Ours:
 		if e.failures == 0 {
 			e.failingSince = began
 		}
-		e.failures++
-		if e.failures >= failuresToAvoid {
+		weight := 1.0
+		if failure.Effect == driver.Unknown {
+			weight = weightOfDoubt
+		}
+		if e.failures = min(e.failures+weight, avoidAt); e.failures == avoidAt {
 			e.putOffTrial(now)
 		}
 		// A single 503 that asks for a wait may be one instance's, behind a balancer.
-		if until := now.Add(min(asked, longestQuiet)); trouble == driver.Throttling && until.After(e.quietUntil) {
+		if until := now.Add(min(failure.Wait, longestQuiet)); failure.Trouble == driver.Throttling && until.After(e.quietUntil) {
 			e.quietUntil = until
 		}
 	}

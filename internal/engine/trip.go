@@ -111,37 +111,30 @@ func (t *trip) visit(ctx context.Context, c *call, at int, began time.Time, isFi
 
 func (t *trip) leave(c *call, at int, began time.Time, isFirst bool, out outcome) {
 	world, e := c.world(), &t.endpoints[at]
-	end := func(trouble driver.Trouble, asked time.Duration) {
+	end := func(failure *driver.Outcome) {
 		now := began
-		if trouble != driver.Nobody {
+		if failure != nil {
 			now = world.Now()
 		}
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		e.end(began, now, trouble, asked)
+		e.end(began, now, failure)
 	}
 	switch {
 	case out.stage == refused:
-		end(driver.Ours, 0)
+		end(out.forGate())
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.stayAt(at).tries--
 	case out.failed() && isFirst && c.lost(): // it was so slow that a hedge overtook it
-		end(driver.Failing, 0)
+		end(plainError)
 	case out.failed():
-		end(out.trouble, out.asked())
-	case c.onEnd(func(failure *driver.Outcome) { end(troubleOf(failure), 0) }):
+		end(out.forGate())
+	case c.onEnd(end):
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		e.answered()
 	default:
-		end(driver.Nobody, 0)
+		end(nil)
 	}
-}
-
-func troubleOf(failure *driver.Outcome) driver.Trouble {
-	if failure == nil {
-		return driver.Nobody
-	}
-	return failure.Trouble
 }
