@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -200,6 +201,39 @@ func TestAnEndpointThatLosesSomeWritesIsAvoided(t *testing.T) {
 		}
 		if lost > 30 {
 			t.Errorf("%d writes were lost, and with that endpoint alone 1,200 are", lost)
+		}
+	})
+}
+
+func TestAFlakyEndpointIsBetterThanAFrozenOne(t *testing.T) {
+	inBubble(t, "TIMEOUT(3s)", func(t *testing.T, r *rig) {
+		var calls atomic.Int32
+		f := newFleet(r, false, hang, func(context.Context) error {
+			if calls.Add(1)%5 == 0 {
+				return errDropped
+			}
+			return nil
+		})
+		call := func(int) error { return f.call(t.Context()) }
+		offer(100, 50*ms, call)
+		f.visited()
+		offer(1000, 10*ms, call)
+		if frozen := strings.Count(f.visited(), "a"); frozen > 5 {
+			t.Errorf("%d calls went to the frozen one", frozen)
+		}
+	})
+}
+
+func TestARehearsalLeavesTheEndpointsHealthy(t *testing.T) {
+	inBubble(t, "RETRY(2)", func(t *testing.T, r *rig) {
+		f := newFleet(r, false, succeed, succeed)
+		drill := f.group.Under(rebound.MustParse("FAULT(100%)").Engine())
+		for range 10 {
+			_, _, err := drill.Call(t.Context(), f, nil, driver.Mode{})
+			wantIs(t, err, rebound.ErrInjected)
+		}
+		if err := f.call(t.Context()); err != nil || f.visited() != "a" {
+			t.Error(err)
 		}
 	})
 }

@@ -149,12 +149,10 @@ func (p *Patience) noteRetry() {
 	p.update(func() { p.retried = p.retried || !p.running() || time.Since(p.due) < p.margin })
 }
 
-type patienceKey struct{}
-
 // Value implements context.Context.
 func (p *Patience) Value(key any) any {
 	switch key {
-	case patienceKey{}:
+	case attempt.CallerKey{}:
 		return p
 	case attempt.Retrying:
 		return p.noteRetry
@@ -175,7 +173,7 @@ func (p *Patience) String() string { return seam.Describe(p.fuse.parent) }
 // WillWait returns how long an attempt will wait for its answer to begin, for a client's adapter to tell the next hop. That is
 // its timeout, or what is left of the Patience in ctx, the call's context, if that is less. Zero means that there is nothing to tell.
 func WillWait(ctx context.Context, timeout time.Duration) time.Duration {
-	p, _ := ctx.Value(patienceKey{}).(*Patience)
+	p, _ := ctx.Value(attempt.CallerKey{}).(*Patience)
 	if p == nil || ctx.Done() == nil { // work that has been detached from the handler
 		return timeout
 	}

@@ -35,6 +35,7 @@ type Admin struct {
 	added   []*rebound.Policy
 	sources []func() []*rebound.Policy
 	unused  []func() map[string]string
+	hosts   []string
 	entries map[place]*entry
 	numbers map[string]int // the highest, among the entries of each name
 
@@ -109,6 +110,14 @@ func (a *Admin) AddUnused(source func() map[string]string) {
 	if source != nil {
 		a.unused = append(a.unused, source)
 	}
+}
+
+// AddHosts names hosts, as "host:port", that any of the clients' policies may come to call. They can then be
+// forced under all of those policies, even before their first call.
+func (a *Admin) AddHosts(hosts ...string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.hosts = append(a.hosts, hosts...)
 }
 
 // A place is what makes two policies the same one.

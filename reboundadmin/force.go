@@ -47,9 +47,10 @@ func (a *Admin) carryOut(o Order) (int, Result) {
 	}
 	defer a.latest.outdated.Store(true)
 	var result Result
+	hosts := a.hostsMeant(key)
 	for _, l := range among {
-		if key == "" || l.hasKey(key) || policies != nil && !traitsOf(l.policy.Steps()).breakers {
-			l.obey(to, key, &result)
+		if key == "" || l.hasKey(key) || hosts != nil && traitsOf(l.policy.Steps()).breakers || policies != nil && !traitsOf(l.policy.Steps()).breakers {
+			l.obey(to, key, hosts, &result)
 		}
 	}
 	switch {
@@ -61,6 +62,18 @@ func (a *Admin) carryOut(o Order) (int, Result) {
 		return refusal(http.StatusNotFound, "no host or key has that name; %s", inventory(policies, true))
 	}
 	return refusal(http.StatusNotFound, "no policy, host or key has that name; %s", inventory(all, true))
+}
+
+// hostsMeant returns those of AddHosts that a name means.
+func (a *Admin) hostsMeant(asked string) (hosts []string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, host := range a.hosts {
+		if asked != "" && means(asked, "", host) {
+			hosts = append(hosts, host)
+		}
+	}
+	return hosts
 }
 
 // named returns the policies that a name means. Case matters only if it tells them apart.
@@ -124,8 +137,8 @@ func splitHost(host string) (name, port string) {
 	return strings.Trim(host, "[]"), ""
 }
 
-// obey forces the whole policy, or the keys that were asked for, and adds that to the result.
-func (l listed) obey(to breaker.State, asked string, result *Result) {
+// obey forces the whole policy, or the keys that were asked for and the given hosts, and adds that to the result.
+func (l listed) obey(to breaker.State, asked string, hosts []string, result *Result) {
 	t := traitsOf(l.policy.Steps())
 	if why := t.cannotForce(); why != "" {
 		result.Notes = append(result.Notes, l.id+" "+why)
@@ -157,6 +170,11 @@ func (l listed) obey(to breaker.State, asked string, result *Result) {
 			}
 			return meant
 		})
+		for _, host := range hosts {
+			if !slices.Contains(done, l.id+" "+host) && l.policy.ForceHost(to, host) {
+				record(event.Child(l.key, host).String(), host)
+			}
+		}
 	}
 	if done == nil {
 		return

@@ -133,11 +133,15 @@ func (r *Row) judgeCalls(a *activity) {
 func (r *Row) judgeTrials(a *activity) {
 	for _, trial := range [...]struct {
 		measure
-		mark, did string
-	}{{shadowRefusals, "shadow", "a shadow would have refused"}, {shadowWaits, "shadow", "a shadow would have delayed"}, {injections, "injected", "FAULT acted on"}} {
+		mark, did, one, many string
+	}{
+		{shadowRefusals, "shadow", "a shadow reported", "refusal", "refusals"}, // two steps may both report one attempt
+		{shadowWaits, "shadow", "a shadow reported", "wait", "waits"},
+		{injections, "injected", "FAULT acted on", "attempt", "attempts"},
+	} {
 		if n := a.minute[trial.measure]; n > 0 {
 			r.mark(trial.mark)
-			r.find(Notice, "", trial.did+" "+count(n, "attempt", "attempts")+" in the last minute")
+			r.find(Notice, "", trial.did+" "+count(n, trial.one, trial.many)+" in the last minute")
 		}
 	}
 }

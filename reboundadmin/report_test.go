@@ -115,7 +115,7 @@ func TestShadowsFaultsAndForcingAreMarked(t *testing.T) {
 		r := a.report()
 		expect(t, states(r), "drill failing[injected], switched forced open[forced], trial ok[shadow], pinned idle[forced], >  forced closed[forced]")
 		expectIn(t, r.Policies[0].Reasons, "last with an injected fault")
-		expectIn(t, r.Policies[2].Reasons, "a shadow would have refused 2 attempts")
+		expectIn(t, r.Policies[2].Reasons, "a shadow reported 2 refusals")
 		expect(t, r.Policies[2].Rates.Refusals, 0)
 	})
 }

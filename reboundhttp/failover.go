@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/rebound-go/rebound/driver"
 )
@@ -83,6 +84,9 @@ func (f *failover) call(ctx context.Context, engine driver.Engine, request any) 
 	if engine != f.engine {
 		group = group.Under(engine)
 	}
+	if req, _ := unpack(request); f.namedBy(req) != nil {
+		request = &placed{source: request, routed: request, tried: new(atomic.Bool)}
+	}
 	return group.Call(ctx, f, request, f.mode())
 }
 
@@ -98,7 +102,8 @@ func (f *failover) foreignSource(req *http.Request) *endpoint {
 // A placed request is one of the sender's, with its form for one endpoint.
 type placed struct {
 	source     any
-	overlapped bool // a HEDGE may have it at two endpoints at once
+	overlapped bool         // a HEDGE may have it at two endpoints at once
+	tried      *atomic.Bool // it has been routed; nil unless it belongs to one endpoint
 
 	routed any // what is to be sent
 	to     *endpoint
@@ -115,8 +120,9 @@ func placementOf(request any) placed {
 func (f *failover) Reaches(request any, at int, rules *driver.Rules) bool {
 	p, to := placementOf(request), f.endpoints[at]
 	req, e := unpack(p.source)
-	if named := f.namedBy(req); named != nil { // which is tried first, and only its replicas after that
-		return to == named || p.to != nil && to.family == named.family
+	if p.tried != nil { // its own endpoint comes first, and only that one's replicas after it
+		named := f.namedBy(req)
+		return to == named || p.tried.Load() && to.family == named.family
 	}
 	listed := listedEverywhere(rules, methodOf(req))
 	switch {
@@ -162,6 +168,9 @@ func (f *failover) KeyAt(request any, at int) string {
 func (f *failover) Route(request any, at int) any {
 	p := placementOf(request)
 	p.routed, p.to = p.source, f.endpoints[at]
+	if p.tried != nil {
+		p.tried.Store(true)
+	}
 	if at == 0 && len(p.to.header) == 0 && p.to.url.RawQuery == "" {
 		return &p
 	}
@@ -241,8 +250,9 @@ func (f *failover) Describe(request, answer any) driver.Target {
 }
 
 func (f *failover) Overlap(request any, methods []string) (any, bool) {
-	shared, ok := f.sender.Overlap(placementOf(request).source, methods)
-	return &placed{source: shared, routed: shared, overlapped: true}, ok
+	p := placementOf(request)
+	shared, ok := f.sender.Overlap(p.source, methods)
+	return &placed{source: shared, routed: shared, overlapped: true, tried: p.tried}, ok
 }
 
 func (f *failover) Discard(request, answer any) {

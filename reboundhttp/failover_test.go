@@ -220,6 +220,14 @@ func TestReplicasAreOneOriginAndARedirectGoesWhereItSays(t *testing.T) {
 	}
 }
 
+func TestARedirectFailsOverUnderAHedgeToo(t *testing.T) {
+	first, second := scripted(t, reply{Status: 302, Header: header("Location", "/new")}, reply{Status: 503}), scripted(t)
+	c := newClient(t, nil, slowly+" > HEDGE(1m)", reboundhttp.WithEndpoints(endpoint{URL: first.URL}, endpoint{URL: second.URL, Replica: true}))
+	if got := c.get(first.URL); got.status != 200 || second.Requests()[0].URL != "/new" {
+		t.Error(got)
+	}
+}
+
 func TestTheFirstsQueryIsInNoLocation(t *testing.T) {
 	replica := scripted(t, reply{Status: 201, Header: header("Location", "/orders/7?a=b")})
 	c := newClient(t, refusing(), slowly, reboundhttp.WithEndpoints(endpoint{URL: "http://down.test?key=secret"}, endpoint{URL: replica.URL, Replica: true}))

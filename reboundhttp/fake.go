@@ -29,7 +29,11 @@ func (s *sender) Fake(request any, code int, rules *driver.Rules) (any, *driver.
 		Header: http.Header{"Content-Type": {"text/plain; charset=utf-8"}, injectedHeader: {"true"}},
 		Body:   io.NopCloser(strings.NewReader(text)), ContentLength: int64(len(text)), Request: a.req,
 	}
-	return resp, a.answered(resp, Undecided)
+	failure := a.answered(resp, Undecided)
+	if e.write.inDoubt() { // an answer would hide what an earlier attempt may have done
+		return nil, failure
+	}
+	return resp, failure
 }
 
 // Fake answers in the handler's place.

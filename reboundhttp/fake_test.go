@@ -10,6 +10,7 @@ import (
 	"github.com/rebound-go/rebound"
 	"github.com/rebound-go/rebound/breaker"
 	"github.com/rebound-go/rebound/reboundhttp"
+	"github.com/rebound-go/rebound/reboundtest"
 )
 
 func TestAFaultAnswersInTheServersPlace(t *testing.T) {
@@ -36,6 +37,18 @@ func TestAFaultAnswersInTheServersPlace(t *testing.T) {
 	}
 	if len(server.Requests()) > 0 {
 		t.Error("the server was called")
+	}
+}
+
+func TestAFaultHidesNoWriteInDoubt(t *testing.T) {
+	server := scripted(t, reply{Fault: reboundtest.Reset})
+	c := newClient(t, nil, "RETRY(2, waitDuration:0s) > FAULT(50%, status:400)", addKeys)
+	for range 30 {
+		before := len(server.Requests())
+		got := c.do(request(t, "POST", server.URL, strings.NewReader("pay")))
+		if left := len(server.Requests()) > before; left != reboundhttp.OutcomeUnknown(got.err) {
+			t.Fatalf("it left: %v; %v", left, got)
+		}
 	}
 }
 

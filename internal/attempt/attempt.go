@@ -67,3 +67,6 @@ type callersTime struct{}
 func (callersTime) Error() string { return "the caller's time is up" }
 func (callersTime) Timeout() bool { return true }
 func (callersTime) Unwrap() error { return context.DeadlineExceeded }
+
+// CallerKey is the key of the context that ends when a server's own caller has run out of time. See driver.Patience.
+type CallerKey struct{}

@@ -191,3 +191,17 @@ func (o overflowBreaker) Enter(_ context.Context, call driver.Call) (driver.Tick
 }
 
 func (overflowBreaker) Leave(driver.Ticket, *driver.Outcome, time.Duration) driver.Notice { return nil }
+
+// ForceHost is Force for a host that may not have been called yet. It reports false for a server's policy, which has no hosts.
+func (p *Policy) ForceHost(to breaker.State, host string) bool {
+	f := p.holder.family
+	if f.serves.Load() {
+		return false
+	}
+	f.force(to, func() *keyState {
+		state := f.place(event.Child(p.key, host))
+		state.isHost.Store(true)
+		return state
+	})
+	return true
+}

@@ -66,7 +66,7 @@ func (t *trip) choose(c *call, now time.Time, passedOver []int) (best int, isFir
 	for i := range t.endpoints {
 		at := (t.turn + i) % len(t.endpoints)
 		cost := t.cost(at, now)
-		better := cost < least || t.spread && best >= 0 && cost == least && t.endpoints[at].inFlight < t.endpoints[best].inFlight
+		better := cost < least || best >= 0 && cost == least && t.prefers(&t.endpoints[at], &t.endpoints[best], now)
 		if better && !slices.Contains(passedOver, at) && t.router.Reaches(c.request, at, &c.plan.rules) {
 			best, least = at, cost
 		}
@@ -84,6 +84,14 @@ func (t *trip) choose(c *call, now time.Time, passedOver []int) (best int, isFir
 	}
 	t.stayAt(best).tries++
 	return best, isFirst
+}
+
+// prefers breaks a tie between an endpoint and an earlier one. Of two that are unhealthy, one that still has successes is the better.
+func (t *trip) prefers(e, earlier *endpoint, now time.Time) bool {
+	if e.avoided(now) && earlier.avoided(now) {
+		return e.workedAt.After(earlier.workedAt)
+	}
+	return t.spread && e.inFlight < earlier.inFlight
 }
 
 // noteFailure keeps what an endpoint's failure says of going back there. It reports whether that is the endpoint's own trouble.

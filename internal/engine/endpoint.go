@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"errors"
 	"time"
 
 	"github.com/rebound-go/rebound/driver"
+	"github.com/rebound-go/rebound/internal/fault"
 )
 
 const (
@@ -22,6 +24,7 @@ type endpoint struct {
 	inFlight     int
 	failures     float64 // their weight
 	failingSince time.Time
+	workedAt     time.Time // when its latest success began
 	trialAt      time.Time // when a call is to see if it has recovered; zero while it is healthy
 	quietUntil   time.Time // it asked for a wait
 }
@@ -50,10 +53,11 @@ func (e *endpoint) end(began, now time.Time, failure *driver.Outcome) {
 	e.inFlight--
 	switch {
 	case failure == nil || failure.Trouble == driver.Nobody:
-		e.failures, e.trialAt = e.failures*fading, time.Time{}
+		e.failures, e.trialAt, e.workedAt = e.failures*fading, time.Time{}, began
 		if e.failures < 0.5 {
 			e.failures = 0
 		}
+	case errors.Is(failure.Err, fault.ErrInjected): // other policies may share the endpoint, and are in no rehearsal
 	case failure.Trouble != driver.Ours:
 		if e.failures == 0 {
 			e.failingSince = began

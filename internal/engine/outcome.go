@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rebound-go/rebound/driver"
+	"github.com/rebound-go/rebound/internal/attempt"
 	"github.com/rebound-go/rebound/internal/fault"
 	"github.com/rebound-go/rebound/internal/seam"
 )
@@ -174,12 +175,19 @@ func (c *call) blame(ctx context.Context, out outcome, timedOut bool, took time.
 	case timedOut:
 		trouble = driver.Failing
 	case ended == nil:
-	case c.queued > took, c.server != nil && !errors.Is(context.Cause(ctx), seam.ErrTimeout):
+	case c.queued > took, c.callerRanOut(ctx), c.server != nil && !errors.Is(context.Cause(ctx), seam.ErrTimeout):
 		trouble = driver.Ours // the time went in our own queue, or the limit was a client's
 	default:
 		trouble = driver.Failing
 	}
 	return c.holder.overrule(trouble, out.err)
+}
+
+// callerRanOut reports whether the call is a guarded handler's, whose own caller's time is up. That
+// time is any client's to choose, so it must open no breaker that the others need.
+func (c *call) callerRanOut(ctx context.Context) bool {
+	caller, guarded := ctx.Value(attempt.CallerKey{}).(context.Context)
+	return guarded && c.server == nil && c.contextErr(caller) != nil
 }
 
 // overrule applies FailureIf.

@@ -53,7 +53,8 @@ type attemptRecord struct {
 
 // noteAttempt is an observer. The guard's events have no host.
 func noteAttempt(ctx context.Context, e rebound.Event) {
-	if e.Host == "" || e.Kind != rebound.EventAttempt && e.Kind != rebound.EventHedge && e.Kind != rebound.EventFault {
+	toUpstream := e.Host != "" && (e.Kind == rebound.EventAttempt || e.Kind == rebound.EventHedge)
+	if !toUpstream && e.Kind != rebound.EventFault { // which may be the guard's
 		return
 	}
 	r := &visitOf(ctx).attempts

@@ -18,6 +18,9 @@ func (p *policies) inUse() []*rebound.Policy {
 // showPolicies adds the policies to the status page.
 func (p *Proxy) showPolicies() {
 	p.admin.Add(p.policies.fixed...)
+	for _, u := range p.upstreams {
+		p.admin.AddHosts(u.address)
+	}
 	if profiles := p.policies.profiles; profiles != nil {
 		p.admin.AddSource(profiles.InUse)
 		p.admin.AddUnused(profiles.Unused)

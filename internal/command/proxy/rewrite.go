@@ -89,7 +89,7 @@ func (p *Proxy) restate(resp *http.Response) error {
 	delete(resp.Header, "Alt-Svc")      // it would lead clients around the proxy
 	for _, name := range [...]string{"Location", "Content-Location"} {
 		if values := resp.Header[name]; len(values) == 1 {
-			values[0] = p.relocate(values[0], resp.Request.URL, v.req)
+			values[0] = p.relocate(p.upstreams.withoutOwnQuery(values[0]), resp.Request.URL, v.req)
 		}
 	}
 	// HTTP/2 can have both a length and a trailer. In HTTP/1.1 the length would leave no room for the trailer.

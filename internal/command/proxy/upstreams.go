@@ -92,3 +92,28 @@ func (all upstreams) loopsTo(own *net.TCPAddr) bool {
 		return port == strconv.Itoa(own.Port) && (ip.Equal(own.IP) || ip.IsLoopback() && own.IP.IsUnspecified())
 	})
 }
+
+// withoutOwnQuery takes out of a URL the parameters that the upstreams' own URLs have. They may be credentials, which a redirect would echo.
+func (all upstreams) withoutOwnQuery(location string) string {
+	target, err := url.Parse(location)
+	if err != nil || target.RawQuery == "" {
+		return location
+	}
+	pairs := strings.Split(target.RawQuery, "&")
+	kept := slices.DeleteFunc(slices.Clone(pairs), func(pair string) bool {
+		given, _ := url.ParseQuery(pair)
+		return slices.ContainsFunc(all, func(u upstream) bool {
+			for name, values := range u.Query() {
+				if given.Has(name) && slices.Contains(values, given.Get(name)) {
+					return true
+				}
+			}
+			return false
+		})
+	})
+	if len(kept) == len(pairs) {
+		return location
+	}
+	target.RawQuery = strings.Join(kept, "&")
+	return target.String()
+}
