@@ -82,7 +82,7 @@ func (c *crowd) reshare() {
 		return
 	}
 	slow, _ := c.factor("slow", c.since)
-	c.speed = c.Server.capacityWith(c.backlog()) / slow / float64(max(len(c.running), c.Server.Workers))
+	c.speed = c.Server.capacityWith(c.backlog()) / slow / max(float64(len(c.running)), c.Server.atOnce())
 	nanoseconds := max(c.running[0].doneAt-c.progress, 0) / c.speed * 1e9
 	due := c.since + time.Duration(min(math.Ceil(nanoseconds), longestService))
 	if due >= c.alarm {

@@ -35,7 +35,7 @@ func (l *link) Attempt(ctx context.Context, request any, rules *driver.Rules) (a
 	e := request.(*errand)
 	l.count()
 	if l.to.last() {
-		if r, turned := l.server.turnAway(); turned {
+		if r, turned := l.server.turnAway(e.luck); turned {
 			return nil, r.outcome()
 		}
 	}

@@ -96,9 +96,10 @@ func (r reader) server(n *yamlfile.Node, scenario *Scenario) error {
 		}
 		return v.Count
 	})
-	given, err := r.mapping(n, "server", rate("capacity", &s.Capacity).needed("200/s"), count("workers", &s.Workers, 1, spec.MaxCount),
+	given, err := r.mapping(n, "server", rate("capacity", &s.Capacity), count("workers", &s.Workers, 1, spec.MaxCount),
 		word("service", &s.Service, "fixed|exponential|lognormal"), number("sigma", &s.Sigma, 5), queue, flag("dropAbandoned", &s.DropAbandoned),
 		share("failureRate", &s.FailureRate), rate("limit", &s.Limit), flag("retryAfter", &s.RetryAfter), share("crowding", &s.Crowding),
+		field{name: "latency", fromNode: func(n *yamlfile.Node) error { return r.latency(n, s) }},
 		field{name: "guard", fromNode: func(n *yamlfile.Node) error { return r.guards(n, scenario) }})
 	s.Crowded = given["crowding"] != nil
 	switch {
@@ -107,21 +108,26 @@ func (r reader) server(n *yamlfile.Node, scenario *Scenario) error {
 		err = r.Errorf(given["sigma"], `sigma does nothing without "service: lognormal"; add that, or remove it`)
 	case s.RetryAfter && given["limit"] == nil:
 		err = r.Errorf(given["retryAfter"], `retryAfter does nothing without a limit; add, say, "limit: 100/s"`)
+	default:
+		err = r.size(n, s, given)
 	}
 	return err
 }
 
 func (r reader) fault(n *yamlfile.Node, s *Scenario) error {
 	f := Fault{Rate: 1}
-	given, err := r.mapping(n, "a fault", word("kind", &f.Kind, "stall|errors|slow|surge|down").needed("stall"),
-		duration("at", &f.At, spec.Zero).needed("30s"), duration("for", &f.For, 0).needed("10s"), share("rate", &f.Rate), number("factor", &f.Factor, 10_000))
+	given, err := r.mapping(n, "a fault", word("kind", &f.Kind, "stall|errors|slow|surge|down|throttle").needed("stall"),
+		duration("at", &f.At, spec.Zero).needed("30s"), duration("for", &f.For, 0).needed("10s"), share("rate", &f.Rate), number("factor", &f.Factor, 10_000),
+		duration("retryAfter", &f.RetryAfter, spec.Zero))
 	switch scaled := f.Kind == "slow" || f.Kind == "surge"; {
 	case err != nil:
 		return err
 	case f.At >= s.Duration:
 		return r.Errorf(given["at"], "the fault starts after the run has ended; move it earlier, or lengthen duration")
-	case given["rate"] != nil && f.Kind != "errors":
-		return r.Errorf(given["rate"], "rate is the share of requests that fail, and is only for errors; slow and surge take a factor")
+	case given["rate"] != nil && f.Kind != "errors" && f.Kind != "throttle":
+		return r.Errorf(given["rate"], "rate is the share of requests that fail, and is only for errors and throttle; slow and surge take a factor")
+	case given["retryAfter"] != nil && f.Kind != "throttle":
+		return r.Errorf(given["retryAfter"], "retryAfter is only for throttle; remove it")
 	case given["factor"] != nil && !scaled:
 		return r.Errorf(given["factor"], "factor is only for slow and surge; remove it")
 	case given["factor"] == nil && scaled:

@@ -49,6 +49,16 @@ func TestMistakesGiveThePlaceAndTheFix(t *testing.T) {
 		"9:19: the fault starts after":                       edit("5s", "5m"),
 		`4:13: patience "10" has no unit`:                    edit("10/s\n", "10/s\n  patience: 10\n"),
 		"9:35: factor is only for slow":                      edit("stall", "down", "1s}", "1s, factor: 2}"),
+		"5:3: server needs capacity or latency":              edit("  capacity: 20/s\n", ""),
+		"5:24: p99 is less than p50":                         edit("capacity: 20/s", "latency: {p50: 20ms, p99: 5ms}"),
+		"so write p99.9 if that is meant":                    edit("capacity: 20/s", "latency: {p999: 1s}"),
+		`latency has no key "mean"`:                          edit("capacity: 20/s", "latency: {mean: 1s}"),
+		`5:18: p50 "20" has no unit`:                         edit("capacity: 20/s", "latency: {p50: 20}"),
+		"max is the same quantile as p100":                   edit("capacity: 20/s", "latency: {p100: 1s, max: 2s}"),
+		"5:12: latency needs a time":                         edit("capacity: 20/s", "latency: []"),
+		"6:3: queue does nothing":                            edit("capacity: 20/s", "latency: 1s\n  queue: 5"),
+		"service and latency both":                           edit("capacity: 20/s", "latency: 1s\n  service: fixed"),
+		"retryAfter is only for throttle":                    edit("1s}", "1s, retryAfter: 1s}"),
 		"11:12: RETRY's maxAttempts":                         edit("(2)", "(0)"),
 		`10:1: "load" repeats`:                               edit("policies", "load"),
 		"6:20: RETRY cannot guard a server":                  edit("dropAbandoned: true", "guard: CB(50%) > RETRY(2)"),
@@ -82,6 +92,7 @@ func FuzzScenario(f *testing.F) {
 	f.Add(clean)
 	f.Add(string(edit("stall", "down", "10/s\n", "1/min\n  patience: 1s\n", "1s}", "1h}")))
 	f.Add(string(edit("failureRate: 0.1", "crowding: 25%\n  guard: [none, TIMEOUT(1s) > BULKHEAD(auto)]\ntiers: 2", "60s", "20s")))
+	f.Add(string(edit("capacity: 20/s", "latency: {min: 0, p50: 20ms, p99.9: 1s}", "stall", "throttle, rate: 50%, retryAfter: 1s")))
 	f.Add("contention: {clients: 3, runs: 2}\npolicies: {a: HEDGE(1ms) > RETRY}")
 	f.Fuzz(func(t *testing.T, text string) {
 		s, err := Parse("f", []byte(text))

@@ -70,8 +70,20 @@ func (q *queue) dispatch() {
 		r.place = nil
 		q.waiting--
 		q.busy++
-		q.clock.After(q.serviceTime(r), func() { q.release(r) })
+		q.start(r)
 	}
+}
+
+// start gives a request its time. With a latency, the answer may come before or after the worker is free.
+func (q *queue) start(r *request) {
+	held := q.timeFor(r, float64(q.Server.Workers))
+	answered := q.timeFor(r, q.Server.atOnce())
+	if (held - answered).Abs() <= 1 {
+		q.afterStalls(held, func() { q.finish(r); q.release() })
+		return
+	}
+	q.afterStalls(answered, func() { q.finish(r) })
+	q.afterStalls(held, q.release)
 }
 
 // next takes the request that has waited longest.
@@ -87,19 +99,24 @@ func (q *queue) next() *request {
 	return &request{work: q.drawWork(q.rng)}
 }
 
-// release frees the worker of a request that has had its time, once no stall holds it.
-func (q *queue) release(r *request) {
-	if left := q.timeLeft("stall"); left > 0 {
-		q.clock.After(left, func() { q.release(r) })
-		return
-	}
+// afterStalls calls f once d has passed and no stall holds the server.
+func (q *queue) afterStalls(d time.Duration, f func()) {
+	q.clock.After(d, func() {
+		if left := q.timeLeft("stall"); left > 0 {
+			q.afterStalls(left, f)
+		} else {
+			f()
+		}
+	})
+}
+
+func (q *queue) release() {
 	q.busy--
-	q.finish(r)
 	q.dispatch()
 }
 
-// serviceTime has the mean at which the workers together reach the capacity.
-func (q *queue) serviceTime(r *request) time.Duration {
+// timeFor has the mean at which so many requests at once reach the capacity.
+func (q *queue) timeFor(r *request, atOnce float64) time.Duration {
 	factor, _ := q.factor("slow", q.clock.Elapsed())
-	return time.Duration(min(factor*r.work*float64(q.Server.Workers)/q.Server.Capacity.perSecond()*1e9, longestService))
+	return time.Duration(min(factor*r.work*atOnce/q.Server.Capacity.perSecond()*1e9, longestService))
 }

@@ -51,9 +51,11 @@ type Load struct {
 type Server struct {
 	Capacity      Rate
 	Workers       int
-	Service       string  // fixed, exponential or lognormal
-	Sigma         float64 // of lognormal
-	Queue         int     // negative is unbounded
+	Service       string   // fixed, exponential or lognormal
+	Sigma         float64  // of lognormal
+	Latency       *Latency // takes the place of Service, if it is set
+	AnyLoad       bool     // it has a Latency, and so many workers that none of its requests waits
+	Queue         int      // negative is unbounded
 	DropAbandoned bool
 	FailureRate   float64
 	Limit         Rate
@@ -69,10 +71,11 @@ func (s *Server) capacityWith(backlog int) float64 {
 
 // A Fault is something wrong for a while.
 type Fault struct {
-	Kind    string // stall, down, errors, slow or surge
-	At, For time.Duration
-	Rate    float64 // of errors
-	Factor  float64 // of slow and surge
+	Kind       string // stall, down, errors, throttle, slow or surge
+	At, For    time.Duration
+	Rate       float64       // of errors and throttle
+	RetryAfter time.Duration // of throttle
+	Factor     float64       // of slow and surge
 }
 
 func (f *Fault) end() time.Duration { return f.At + f.For }
@@ -89,7 +92,7 @@ func (s *Scenario) faultsEnd() (end time.Duration) {
 
 // random reports whether the load or the server has chance in it, faults apart.
 func (s *Scenario) random() bool {
-	return s.Load.Arrivals == "poisson" || s.Server.Service != "fixed" || s.Server.FailureRate > 0
+	return s.Load.Arrivals == "poisson" || s.Server.Service != "fixed" || s.Server.Latency.varies() || s.Server.FailureRate > 0
 }
 
 // Contention is clients that each update one row once, by reading its version and

@@ -73,9 +73,14 @@ func newServer(t *trial) *server {
 }
 
 // turnAway answers a request that gets no further than the door, and so meets no guard.
-func (s *server) turnAway() (r reply, turned bool) {
+func (s *server) turnAway(luck *rand.Rand) (r reply, turned bool) {
 	if s.timeLeft("down") > 0 {
 		return reply{err: errRefused}, true
+	}
+	for i := range s.Faults {
+		if f := &s.Faults[i]; f.holds(s.clock.Elapsed()) && f.Kind == "throttle" && luck.Float64() < f.Rate {
+			return reply{code: status.TooManyRequests, wait: f.RetryAfter}, true
+		}
 	}
 	if s.limiter == nil {
 		return reply{}, false
@@ -152,6 +157,9 @@ func (s *server) timeLeft(kind string) time.Duration {
 
 // drawWork returns a service time whose mean is 1.
 func (s *server) drawWork(rng *rand.Rand) float64 {
+	if l := s.Server.Latency; l != nil {
+		return l.at(rng.NormFloat64()) / float64(l.mean)
+	}
 	switch sigma := s.Server.Sigma; s.Server.Service {
 	case "exponential":
 		return rng.ExpFloat64()

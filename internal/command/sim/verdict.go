@@ -150,6 +150,8 @@ func (c *comparison) ending() string {
 func (c *comparison) assumption() string {
 	var server string
 	switch queue := c.Server.Queue; {
+	case c.Server.AnyLoad:
+		server = "the server takes any load without slowing"
 	case c.Server.Crowded && queue < 0:
 		server = "the server runs every request at once"
 	case c.Server.Crowded:
@@ -163,7 +165,7 @@ func (c *comparison) assumption() string {
 	}
 	parts := []string{server}
 	switch {
-	case c.run.abandoned == 0:
+	case c.run.abandoned == 0 || c.Server.AnyLoad:
 	case c.Server.DropAbandoned && c.Server.Crowded:
 		parts = append(parts, "it stops work on calls that were abandoned")
 	case c.Server.DropAbandoned:
