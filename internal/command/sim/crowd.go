@@ -1,12 +1,12 @@
 package sim
 
 import (
-	"container/heap"
 	"fmt"
 	"math"
 	"time"
 
 	"github.com/rebound-go/rebound/internal/seam"
+	"github.com/rebound-go/rebound/internal/virtual"
 )
 
 // maxCrowd bounds memory, since a crowd keeps even the requests whose callers have left.
@@ -18,11 +18,11 @@ const maxCrowd = 4_000_000
 // progress serves for all, and a request is finished when that has grown by its work.
 type crowd struct {
 	*server
-	running  byFinish
-	progress float64       // in mean service times
-	speed    float64       // progress in a second
-	since    time.Duration // when both were last brought up to date
-	alarm    time.Duration // when it next looks for finished requests
+	running  virtual.Heap[float64, *request] // by the progress at which each is finished
+	progress float64                         // in mean service times
+	speed    float64                         // progress in a second
+	since    time.Duration                   // when both were last brought up to date
+	alarm    time.Duration                   // when it next looks for finished requests
 }
 
 func newCrowd(s *server) *crowd {
@@ -36,23 +36,23 @@ func newCrowd(s *server) *crowd {
 	return c
 }
 
-func (c *crowd) backlog() int { return max(len(c.running)-c.Server.Workers, 0) }
+func (c *crowd) backlog() int { return max(c.running.Len()-c.Server.Workers, 0) }
 
-func (c *crowd) free() bool { return len(c.running) < c.Server.Workers }
+func (c *crowd) free() bool { return c.running.Len() < c.Server.Workers }
 
 func (c *crowd) add(r *request) {
 	c.advance()
-	r.doneAt = c.progress + r.work
-	heap.Push(&c.running, r)
+	r.inCrowd.Value = r
+	c.running.Push(c.progress+r.work, &r.inCrowd)
 	c.reshare()
-	if len(c.running) > maxCrowd {
+	if c.running.Len() > maxCrowd {
 		c.stop(fmt.Sprintf("over %d requests crowded the server", maxCrowd))
 	}
 }
 
 func (c *crowd) drop(r *request) bool {
 	c.advance()
-	heap.Remove(&c.running, r.index)
+	c.running.Remove(&r.inCrowd)
 	c.reshare()
 	return true
 }
@@ -69,21 +69,21 @@ func (c *crowd) advance() {
 // update finishes the requests that are done.
 func (c *crowd) update() {
 	c.advance()
-	for len(c.running) > 0 && c.running[0].doneAt <= c.progress {
-		c.finish(heap.Pop(&c.running).(*request))
+	for c.running.Len() > 0 && c.running.Least() <= c.progress {
+		c.finish(c.running.Pop().Value)
 	}
 	c.reshare()
 }
 
 // reshare sets the speed, and the alarm if the next request will be finished before it rings.
 func (c *crowd) reshare() {
-	if len(c.running) == 0 || c.timeLeft("stall") > 0 || c.ctx.Err() != nil {
+	if c.running.Len() == 0 || c.timeLeft("stall") > 0 || c.ctx.Err() != nil {
 		c.speed = 0
 		return
 	}
 	slow, _ := c.factor("slow", c.since)
-	c.speed = c.Server.capacityWith(c.backlog()) / slow / max(float64(len(c.running)), c.Server.atOnce())
-	nanoseconds := max(c.running[0].doneAt-c.progress, 0) / c.speed * 1e9
+	c.speed = c.Server.capacityWith(c.backlog()) / slow / max(float64(c.running.Len()), c.Server.atOnce())
+	nanoseconds := max(c.running.Least()-c.progress, 0) / c.speed * 1e9
 	due := c.since + time.Duration(min(math.Ceil(nanoseconds), longestService))
 	if due >= c.alarm {
 		return
@@ -95,30 +95,4 @@ func (c *crowd) reshare() {
 			c.update()
 		}
 	})
-}
-
-// byFinish is a heap of requests, with the next to be finished on top.
-type byFinish []*request
-
-func (h *byFinish) Len() int { return len(*h) }
-
-func (h *byFinish) Less(i, j int) bool { return (*h)[i].doneAt < (*h)[j].doneAt }
-
-func (h *byFinish) Swap(i, j int) {
-	s := *h
-	s[i], s[j] = s[j], s[i]
-	s[i].index, s[j].index = i, j
-}
-
-func (h *byFinish) Push(x any) {
-	r := x.(*request)
-	r.index = len(*h)
-	*h = append(*h, r)
-}
-
-func (h *byFinish) Pop() any {
-	last := len(*h) - 1
-	r := (*h)[last]
-	(*h)[last], *h = nil, (*h)[:last]
-	return r
 }

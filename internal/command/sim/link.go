@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -26,7 +27,7 @@ type errand struct {
 
 // call makes a call under a policy.
 func (l *link) call(ctx context.Context, policy driver.Engine, e *errand) error {
-	_, _, err := policy.Call(ctx, l, e, driver.Mode{OwnTimeout: !l.to.bare()})
+	_, _, err := policy.Call(ctx, l, e, driver.Mode{OwnTimeout: true})
 	return err
 }
 
@@ -39,10 +40,11 @@ func (l *link) Attempt(ctx context.Context, request any, rules *driver.Rules) (a
 			return nil, r.outcome()
 		}
 	}
+	timeout := cmp.Or(rules.Timeout, seam.Forever)
 	if l.to.bare() {
-		return nil, l.server.serve(ctx, e.luck, nil).outcome()
+		return nil, l.server.serve(ctx, e.luck, timeout, nil).outcome()
 	}
-	return l.exchange(ctx, e, rules.Timeout)
+	return l.exchange(ctx, e, timeout)
 }
 
 func (l *link) count() {
@@ -71,31 +73,35 @@ func (l *link) exchange(ctx context.Context, e *errand, timeout time.Duration) (
 	defer theirs.End()
 	v := &visit{errand: e, answered: seam.NewSignal()}
 	l.world.Go(func() { l.to.receive(theirs, v) })
-	if timeout == 0 {
-		timeout = seam.Forever
-	}
 	switch err := l.world.Wait(ctx, timeout, v.answered); {
 	case v.reply.code != 0:
 		return v.reply, v.reply.outcome()
 	case err != nil:
 		return nil, driver.Failed(err)
 	}
-	silence := driver.Failed(context.DeadlineExceeded)
-	silence.TimedOut = true
 	return nil, silence
 }
 
 var errStatus = errors.New("the server did not answer 200")
 
+// silence is the outcome of an attempt that TIMEOUT ends. The engine only reads it.
+var silence = func() *driver.Outcome {
+	outcome := driver.Failed(context.DeadlineExceeded)
+	outcome.TimedOut = true
+	return outcome
+}()
+
 // outcome judges a reply as the HTTP client would.
 func (r reply) outcome() *driver.Outcome {
 	switch {
+	case r.code == statusOK:
+		return nil
+	case errors.Is(r.err, errSilence):
+		return silence
 	case errors.Is(r.err, errRefused):
 		return &driver.Outcome{Err: r.err, Helps: driver.Always, Effect: driver.NoEffect, Trouble: driver.Failing}
 	case r.err != nil:
 		return driver.Failed(r.err)
-	case r.code == statusOK:
-		return nil
 	}
 	failure := &driver.Outcome{Err: errStatus, Wait: r.wait, Forbidden: r.forbidden, Effect: driver.Repeatable, Trouble: driver.Failing}
 	failure.Helps = func(step *driver.Retry) bool { return !r.forbidden && status.Listed(step.Status, r.code) }

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"iter"
 	"math"
 	"math/rand/v2"
 	"runtime"
@@ -9,9 +8,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/rebound-go/rebound/driver"
 	"github.com/rebound-go/rebound/internal/builtin"
 	"github.com/rebound-go/rebound/internal/spec"
+	"github.com/rebound-go/rebound/internal/virtual"
 )
 
 // drainTime is how long calls may go on once the last has arrived.
@@ -21,12 +20,17 @@ const drainTime = 10 * time.Minute
 type outageTrial struct {
 	*trial
 	server    *server
+	clients   []client
 	front     *link      // to the first tier
 	luck      *rand.Rand // seeds each call's own
 	result    *Outage
 	latencies []time.Duration // in the order that the calls ended
+	pastEnd   Second
 	inFlight  int
 	arrived   bool // the last call has
+
+	callers       virtual.Spares[caller]
+	reusesCallers bool
 
 	mostQueued int
 	instant    time.Duration // of the latest attempt
@@ -34,7 +38,7 @@ type outageTrial struct {
 }
 
 // outage runs the calls against the scenario's server.
-func (t *trial) outage(calls iter.Seq2[time.Duration, int]) *Outage {
+func (t *trial) outage(calls stream) *Outage {
 	jitter := t.dice(jitterStream)
 	p := t.begin(t.Load.Clients, jitter)
 	o := &outageTrial{trial: t, server: newServer(t), luck: t.dice(serverStream), result: &Outage{Name: t.policy.Name, Policy: t.policy.Steps.String()}}
@@ -42,18 +46,21 @@ func (t *trial) outage(calls iter.Seq2[time.Duration, int]) *Outage {
 		o.result.Guard = t.policy.guard.String()
 	}
 	o.front = o.chain(jitter)
+	o.reusesCallers = o.callsStayInOneTask()
 	o.mostQueued = t.hopelessQueue()
 	o.result.Series = make([]Second, t.Duration/time.Second)
 	for i := range o.result.Series {
 		o.result.Series[i].T = i
 	}
-	clients := []driver.Engine{p}
+	o.clients = []client{{p, "0"}}
 	for i := 1; i < t.Load.Clients; i++ {
-		clients = append(clients, p.For(strconv.Itoa(i)))
+		name := strconv.Itoa(i)
+		o.clients = append(o.clients, client{p.For(name), name})
 	}
+	o.latencies = make([]time.Duration, 0, int(1.01*t.calls())/t.Tiers)
 	t.clock.Run(func() {
 		t.world.Go(o.watch)
-		o.arrive(calls, clients)
+		o.arrive(calls)
 	})
 	if t.clock.PeakTasks() > maxInFlight/10 {
 		runtime.GC() // or the next trial would add its stacks before these were freed
@@ -63,20 +70,31 @@ func (t *trial) outage(calls iter.Seq2[time.Duration, int]) *Outage {
 	return o.result
 }
 
-// arrive starts the calls, each at its time.
-func (o *outageTrial) arrive(calls iter.Seq2[time.Duration, int], clients []driver.Engine) {
-	for at, client := range calls {
-		if o.world.Wait(o.ctx, at-o.clock.Elapsed(), nil) != nil {
-			break
+// arrive starts the calls, each at its time. It is a chain of callbacks, which cost less than the turns of a task.
+func (o *outageTrial) arrive(calls stream) {
+	at, from, more := calls()
+	var startDue func()
+	startDue = func() {
+		for ; more && at <= o.clock.Elapsed() && o.ctx.Err() == nil; at, from, more = calls() {
+			o.start(&o.clients[from])
 		}
-		o.inFlight++
-		o.world.Go(func() { o.call(clients[client], strconv.Itoa(client)) })
+		switch {
+		case o.cutShort != "":
+		case more:
+			o.clock.After(at-o.clock.Elapsed(), startDue)
+		default:
+			o.clock.After(o.Duration-o.clock.Elapsed(), o.drain)
+		}
 	}
-	_ = o.world.Wait(o.ctx, o.Duration-o.clock.Elapsed(), nil)
-	if o.arrived = true; o.inFlight > 0 {
-		_ = o.world.Wait(o.ctx, drainTime, nil)
+	startDue()
+}
+
+// drain gives the calls in flight their time to end.
+func (o *outageTrial) drain() {
+	if o.arrived = true; o.inFlight == 0 {
+		o.ctx.End()
 	}
-	o.ctx.End()
+	o.clock.After(drainTime, o.ctx.End)
 }
 
 // watch notes the backlog as each second ends.
@@ -102,30 +120,7 @@ func (o *outageTrial) second() *Second {
 	if i := int(o.clock.Elapsed() / time.Second); i < len(o.result.Series) {
 		return &o.result.Series[i]
 	}
-	return &Second{}
-}
-
-func (o *outageTrial) call(client driver.Engine, name string) {
-	began, ctx := o.clock.Elapsed(), o.ctx
-	if o.Load.Patience > 0 {
-		ctx = o.clock.WithDeadline(ctx, o.clock.Now().Add(o.Load.Patience))
-		defer ctx.End()
-	}
-	o.result.Calls++
-	o.second().Offered++
-	luck := rand.New(rand.NewPCG(o.luck.Uint64(), o.luck.Uint64()))
-	err := o.front.call(ctx, client, &errand{luck, name})
-	if second, took := o.second(), o.clock.Elapsed()-began; err != nil {
-		second.failed++
-	} else {
-		o.result.Succeeded++
-		second.Goodput++
-		second.slowness += math.Log1p(took.Seconds() * 1000)
-		o.latencies = append(o.latencies, took)
-	}
-	if o.inFlight--; o.inFlight == 0 && o.arrived {
-		o.ctx.End()
-	}
+	return &o.pastEnd
 }
 
 // hopelessQueue is a queue that the run could never serve, under a policy whose calls never give up.

@@ -1,7 +1,7 @@
 package sim
 
 import (
-	"container/list"
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -10,12 +10,16 @@ import (
 
 	"github.com/rebound-go/rebound/internal/seam"
 	"github.com/rebound-go/rebound/internal/status"
+	"github.com/rebound-go/rebound/internal/virtual"
 	"github.com/rebound-go/rebound/ratelimit"
 )
 
 const statusOK, statusUnavailable = 200, 503
 
-var errRefused = errors.New("the server refused the connection")
+var (
+	errRefused = errors.New("the server refused the connection")
+	errSilence = errors.New("the server did not answer in time")
+)
 
 // A reply is what came of a request: a status with its headers, or an error.
 type reply struct {
@@ -31,6 +35,7 @@ type server struct {
 	*trial
 	limiter *ratelimit.Limiter // nil without a limit
 	workers workers
+	spare   virtual.Spares[request]
 	callers int // who are waiting for an answer
 	left    int // callers who have gone without one
 }
@@ -48,15 +53,27 @@ type workers interface {
 }
 
 type request struct {
-	answered   seam.Signal // nil once nobody waits for it
-	work, luck float64     // its service time over the mean, and its draw against the rate of failure
-	status     int
+	caller     *virtual.Task // nil once nobody waits for it
+	work, luck float64       // its service time over the mean, and its draw against the rate of failure
+	status     int32
+	holders    int32 // its caller and the workers, until each is done with it
 
-	place          *list.Element // in a queue, until it starts
-	abandonedAhead int           // between it and the request before it there
+	inLine  *place // in a queue
+	inCrowd virtual.Node[*request]
+}
 
-	doneAt float64 // in a crowd: the progress at which it is finished
-	index  int     // and its place in the heap
+// newRequest draws the work of a request that the workers are to hold.
+func (s *server) newRequest(rng *rand.Rand) *request {
+	r := s.spare.Take()
+	r.work, r.status, r.holders = s.drawWork(rng), 0, 1
+	return r
+}
+
+// letGo says that one of a request's holders is done with it.
+func (s *server) letGo(r *request) {
+	if r.holders--; r.holders == 0 {
+		s.spare.Put(r)
+	}
 }
 
 func newServer(t *trial) *server {
@@ -96,33 +113,42 @@ func (s *server) turnAway(luck *rand.Rand) (r reply, turned bool) {
 // wholeSeconds rounds a wait up, as Retry-After must.
 func wholeSeconds(d time.Duration) time.Duration { return (d + time.Second - 1).Truncate(time.Second) }
 
-// serve gives a request to the workers, and waits for its answer. Its luck is drawn from rng.
+// serve gives a request to the workers, and waits for its answer or the timeout. Its luck is drawn from rng.
 //
 // If ctx ends first and the work goes on, a handler that has a linger calls it, and then stays until the work is done.
-func (s *server) serve(ctx context.Context, rng *rand.Rand, linger func()) reply {
+func (s *server) serve(ctx context.Context, rng *rand.Rand, timeout time.Duration, linger func()) reply {
 	if !s.workers.free() && s.Server.Queue >= 0 && s.workers.backlog() >= s.Server.Queue {
 		return reply{code: statusUnavailable}
 	}
-	r := &request{answered: seam.NewSignal(), work: s.drawWork(rng), luck: rng.Float64()}
+	r := s.newRequest(rng)
+	r.caller, r.luck = s.clock.Running(), rng.Float64()
+	r.holders++
 	s.callers++
 	s.workers.add(r)
-	err := s.world.Wait(ctx, seam.Forever, r.answered)
+	err := s.clock.Sleep(ctx, timeout)
+	if r.status == 0 && err == nil {
+		err = cmp.Or(s.clock.Sleep(ctx, 0), errSilence) // an answer that is due at this very time still counts
+	}
 	s.callers--
 	if r.status == 0 {
 		s.abandon(r, linger)
 	}
-	if r.answered = nil; r.status == 0 {
+	code := int(r.status)
+	r.caller = nil
+	s.letGo(r)
+	if code == 0 {
 		return reply{err: err}
 	}
-	return reply{code: r.status}
+	return reply{code: code}
 }
 
 func (s *server) abandon(r *request, linger func()) {
 	switch s.left++; {
 	case s.Server.DropAbandoned && s.workers.drop(r):
+		s.letGo(r)
 	case linger != nil:
 		linger()
-		_ = s.world.Wait(s.ctx, seam.Forever, r.answered)
+		_ = s.clock.Sleep(s.ctx, seam.Forever)
 	default:
 		s.workers.forget(r)
 	}
@@ -139,9 +165,10 @@ func (s *server) finish(r *request) {
 	if r.status = statusOK; r.luck < failure {
 		r.status = statusUnavailable
 	}
-	if r.answered != nil {
-		s.world.Notify(r.answered)
+	if r.caller != nil {
+		s.clock.Wake(r.caller)
 	}
+	s.letGo(r)
 }
 
 // timeLeft returns how much longer a fault of the kind holds, or 0 if none does.

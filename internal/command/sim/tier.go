@@ -103,7 +103,7 @@ func (t *tier) handle(ctx context.Context, v *visit) reply {
 		if t.hasSlots { // work that goes on keeps its slot
 			linger = func() { t.answer(v, reply{code: statusUnavailable}) }
 		}
-		return t.server.serve(ctx, v.luck, linger)
+		return t.server.serve(ctx, v.luck, seam.Forever, linger)
 	}
 	if t.next.call(ctx, t.client, &errand{luck: v.luck, client: "tier"}) != nil {
 		return reply{code: statusUnavailable}
