@@ -50,6 +50,9 @@ func TestStatusesAndStreams(t *testing.T) {
 		{"explain -f bad.yaml --profile b", 2, "", "bad.yaml:1:7: "},
 		{"check --strict -p RETRY(3) --ignore no-jitter", 0, "1 finding was ignored", ""},
 		{"check --strict -p RETRY(3,methods:POST) --ignore no-jitter", 1, "repeats-writes", ""},
+		{"check --strict -p CB(shadow:true)", 0, "0 errors, 0 warnings, 1 note", ""},
+		{"check --strict -p CB(force:open)", 1, "warning[breaker-forced]", ""},
+		{"check --strict -p FAULT(5%)", 1, "FAULT fails 5% of what passes it", ""},
 		{"check --ignore no-jiter", 2, "", "did you mean no-jitter?"},
 		{"check --ignore invalid", 2, "", "cannot be ignored"},
 		{"check --strict -f ignore.yaml --profile a", 0, "1 finding was ignored", ""},
@@ -117,7 +120,7 @@ func TestJSON(t *testing.T) {
 			`"policy":"TIMEOUT(1s)>RETRY(2,jitter:20%)"`, `"maxAttempts":2,`, `"waits":[{"minMs":1000,"maxMs":1200,`, `"worstCaseMs":3200}`,
 		},
 		"explain --json -p CB":     {`"waits":[]`, `"worstCaseMs":null`},
-		"check --json":             {`{"findings":[],"errors":0,"warnings":0,"ignored":0}`},
+		"check --json":             {`{"findings":[],"errors":0,"warnings":0,"notes":0,"ignored":0}`},
 		"check --json -f bad.yaml": {`"code":"breaker-never-opens"`, `"file":"bad.yaml","profile":"c","line":3,"column":14`, `"errors":2`},
 	} {
 		_, stdout, stderr := execute(strings.Fields(args)...)

@@ -51,6 +51,11 @@ func TestTheFormChangesOnlyWhatWasEdited(t *testing.T) {
 		{rich, fields{"writes": "listed"}, rich},
 		{rich, fields{"breaker": "20"}, strings.Replace(rich, "60%", "20%", 1)},
 		{rich, fields{"breaker": "", "limit": "5/s"}, strings.TrimPrefix(rich, "CB(60%, wait:5s) > ") + " > LIMIT(5/s)"},
+		{"CB(force:open) > LIMIT(5/s, shadow:true) > FAULT(5%, delay:1s)", fields{"breaker": "20%", "limit": "auto", "fault": "1%"}, "CB(20%, force:open) > LIMIT(auto, shadow:true) > FAULT(1%, delay:1s)"},
+		{"CB(force:open) > LIMIT(5/s)", fields{"force": "", "breakerShadow": "true", "limitShadow": "true"}, "CB(shadow:true) > LIMIT(5/s, shadow:true)"},
+		{"CB(shadow:false, force:none)", fields{"force": "", "breakerShadow": ""}, "CB(shadow:false, force:none)"},
+		{"RETRY", fields{"fault": "5%", "faultStatus": "503", "limit": "5/s"}, "RETRY > LIMIT(5/s) > FAULT(5%, status:503)"},
+		{"RETRY", fields{"fault": "", "faultStatus": "503", "limitShadow": "true", "force": "open"}, "RETRY"},
 		{"RETRY", fields{"delay": "1 min", "cap": "5min", "multiplier": "1.5"}, "RETRY(waitDuration:1m, backoff:1.5, maxWait:5m)"},
 		{"RETRY(backoff:2)", fields{"jitter": "decorrelated"}, "RETRY(jitter:decorrelated)"},
 		{"RETRY(backoff:2, jitter:full, methods:POST)", fields{"multiplier": "1", "jitter": "none", "writes": "safe"}, "RETRY"},
@@ -90,7 +95,7 @@ func TestMistakesAreReportedAtTheirField(t *testing.T) {
 			if c.name == "writes" || optional && value == "" {
 				continue
 			}
-			if _, errs := build(t, "RETRY > CB", fields{c.name: value + map[string]string{"delay": " s"}[c.name]}); len(errs) != 1 || errs[c.name] == "" {
+			if _, errs := build(t, "RETRY > CB > LIMIT(5/s) > FAULT(5%)", fields{c.name: value + map[string]string{"delay": " s"}[c.name]}); len(errs) != 1 || errs[c.name] == "" {
 				t.Errorf("%s %q: %v", c.name, value, errs)
 			}
 		}
