@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,7 +19,8 @@ import (
 
 func simCommand() *cobra.Command {
 	long := "Simulate policies against an outage, by running the real engine in virtual time.\n" +
-		"-p, --preset and -f add policies to the scenario's own, and --guard adds guards. All may be repeated.\n\nThe built-in scenarios:\n"
+		"-p, --preset and -f add policies to the scenario's own, and --guard adds guards. All may be repeated.\n" +
+		"If the scenario has expect, the exit status is 1 when any policy misses it.\n\nThe built-in scenarios:\n"
 	for _, name := range sim.Names {
 		text, _ := sim.BuiltIn(name)
 		about, _, _ := strings.Cut(string(text), "\n")
@@ -59,12 +61,20 @@ func simCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		defer sim.PaceCollector()()
 		progress, finish := progressBar(cmd.ErrOrStderr())
 		report, err := sim.Run(scenario, sim.Options{Progress: progress})
 		if finish(); err != nil {
 			return fmt.Errorf("%s: %w", args[0], err)
 		}
-		return show(report, verdictText(report.Verdicts(), styleFor(cmd.OutOrStdout())))
+		s, gates := styleFor(cmd.OutOrStdout()), report.Gates()
+		if err := show(report, verdictText(report.Verdicts(), s)+gateText(gates, s)); err != nil {
+			return err
+		}
+		if slices.ContainsFunc(gates, func(g sim.Gate) bool { return !g.Met }) {
+			return exitStatus(1)
+		}
+		return nil
 	}
 	return cmd
 }
@@ -76,6 +86,25 @@ func verdictText(verdicts []sim.Verdict, s style) string {
 		text += s.bold(printable(v.Name)) + ": " + v.Text + "\n"
 		if i == len(verdicts)-1 || verdicts[i+1].Assumption != v.Assumption {
 			text += "  " + v.Assumption + "\n"
+		}
+	}
+	return text
+}
+
+// gateText says whether each policy met expect, and gives each miss a line.
+func gateText(gates []sim.Gate, s style) string {
+	if gates == nil {
+		return ""
+	}
+	text := "\n"
+	for _, g := range gates {
+		if g.Met {
+			text += s.bold(printable(g.Name)) + " meets expect\n"
+			continue
+		}
+		text += s.bold(printable(g.Name)) + " " + s.red("misses expect") + "\n"
+		for _, miss := range g.Misses {
+			text += "  " + miss.Text + "\n"
 		}
 	}
 	return text

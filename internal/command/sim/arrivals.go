@@ -70,6 +70,6 @@ func (t *timetable) when(calls float64) time.Duration {
 		factor, until := t.factor("surge", t.until)
 		t.before += t.rate * t.seconds
 		t.since, t.until = t.until, min(until, t.Duration)
-		t.rate, t.seconds = t.Load.Rate.perSecond()*factor, (t.until - t.since).Seconds()
+		t.rate, t.seconds = t.Load.Rate.PerSecond()*factor, (t.until - t.since).Seconds()
 	}
 }

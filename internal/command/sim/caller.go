@@ -32,7 +32,7 @@ func (o *outageTrial) callsStayInOneTask() bool {
 
 // start begins a call, in a task of its own.
 func (o *outageTrial) start(from *client) {
-	c := o.callers.Take()
+	c := o.spareCallers.Take()
 	if c.run == nil {
 		c.rng = *rand.New(&c.source)
 		c.luck, c.run = &c.rng, func() { o.call(c) }
@@ -45,7 +45,7 @@ func (o *outageTrial) start(from *client) {
 func (o *outageTrial) call(c *caller) {
 	began, ctx := o.clock.Elapsed(), o.ctx
 	if o.Load.Patience > 0 {
-		ctx = o.clock.WithDeadline(ctx, o.clock.Now().Add(o.Load.Patience))
+		ctx = o.withPatience()
 		defer ctx.End()
 	}
 	o.result.Calls++
@@ -54,14 +54,17 @@ func (o *outageTrial) call(c *caller) {
 	err := o.front.call(ctx, c.from.policy, &c.errand)
 	if second, took := o.second(), o.clock.Elapsed()-began; err != nil {
 		second.failed++
+		o.noteFailure()
 	} else {
 		o.result.Succeeded++
 		second.Goodput++
 		second.slowness += math.Log1p(took.Seconds() * 1000)
-		o.latencies = append(o.latencies, took)
+		if !o.calm {
+			o.latencies = append(o.latencies, took)
+		}
 	}
 	if o.reusesCallers {
-		o.callers.Put(c)
+		o.spareCallers.Put(c)
 	}
 	if o.inFlight--; o.inFlight == 0 && o.arrived {
 		o.ctx.End()

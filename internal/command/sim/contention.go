@@ -25,19 +25,27 @@ func (t *trial) contend() *Contest {
 	c, network, jitter := t.Contention, t.chance(serverStream), t.chance(jitterStream)
 	result, runs := &Contest{Name: t.policy.Name, Policy: t.policy.Steps.String()}, 0
 	for ; runs < c.Runs && t.cutShort == ""; runs++ {
-		t.progress(float64(runs) / float64(c.Runs))
+		t.progress.reach(float64(runs) / float64(c.Runs))
+		finish := t.takeTurn()
 		p, r := t.begin(c.Clients, jitter), &row{trial: t, rng: network}
 		var last time.Duration
 		t.clock.Run(func() {
+			ctx := t.ctx
+			if t.Load.Patience > 0 {
+				ctx = t.withPatience()
+			}
 			for i := range c.Clients {
 				t.world.Go(func() {
-					if _, _, err := p.For(strconv.Itoa(i)).Call(t.ctx, r, nil, driver.Mode{}); err == nil {
+					if _, _, err := p.For(strconv.Itoa(i)).Call(ctx, r, nil, driver.Mode{}); err == nil {
 						result.Succeeded++
+					} else {
+						t.noteFailure()
 					}
 					last = t.clock.Elapsed()
 				})
 			}
 		})
+		finish()
 		t.work -= min(t.clock.Events(), t.work)
 		result.Attempts += float64(r.writes)
 		result.CompletedMs += millis(last)

@@ -45,6 +45,9 @@ func (c *crowd) add(r *request) {
 	r.inCrowd.Value = r
 	c.running.Push(c.progress+r.work, &r.inCrowd)
 	c.reshare()
+	if c.running.Len() > heavyRequests {
+		c.becomeHeavy()
+	}
 	if c.running.Len() > maxCrowd {
 		c.stop(fmt.Sprintf("over %d requests crowded the server", maxCrowd))
 	}
@@ -82,7 +85,7 @@ func (c *crowd) reshare() {
 		return
 	}
 	slow, _ := c.factor("slow", c.since)
-	c.speed = c.Server.capacityWith(c.backlog()) / slow / max(float64(c.running.Len()), c.Server.atOnce())
+	c.speed = c.Server.capacityWith(c.backlog()) / slow / max(float64(c.running.Len()), c.Server.AtOnce())
 	nanoseconds := max(c.running.Least()-c.progress, 0) / c.speed * 1e9
 	due := c.since + time.Duration(min(math.Ceil(nanoseconds), longestService))
 	if due >= c.alarm {

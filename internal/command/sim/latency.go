@@ -46,7 +46,7 @@ type quantile struct {
 func newLatency(quantiles []quantile) *Latency {
 	var points []latencyPoint
 	for _, q := range quantiles {
-		points = append(points, latencyPoint{math.Sqrt2 * math.Erfinv(2*q.share-1), math.Log(float64(q.time + latencyOffset))})
+		points = append(points, latencyPoint{normalDeviate(q.share), math.Log(float64(q.time + latencyOffset))})
 	}
 	if len(points) == 1 {
 		points[0].deviate = 0
@@ -180,15 +180,15 @@ func (r reader) size(n *yamlfile.Node, s *Server, given map[string]*yamlfile.Nod
 	case !capacity:
 		s.Capacity = Rate{s.Workers, s.Latency.mean}
 	case !workers:
-		s.Workers = int(min(max(math.Ceil(s.atOnce()-1e-6), 1), spec.MaxCount))
+		s.Workers = int(min(max(math.Ceil(s.AtOnce()-1e-6), 1), spec.MaxCount))
 	}
 	return nil
 }
 
-// atOnce is how many requests the server has in hand when it works at its capacity with no queue.
-func (s *Server) atOnce() float64 {
+// AtOnce is how many requests the server has in hand when it works at its capacity with no queue.
+func (s *Server) AtOnce() float64 {
 	if s.Latency == nil {
 		return float64(s.Workers)
 	}
-	return s.Capacity.perSecond() * s.Latency.mean.Seconds()
+	return s.Capacity.PerSecond() * s.Latency.mean.Seconds()
 }

@@ -3,7 +3,6 @@ package sim
 import (
 	"math"
 	"math/rand/v2"
-	"runtime"
 	"slices"
 	"strconv"
 	"time"
@@ -29,7 +28,7 @@ type outageTrial struct {
 	inFlight  int
 	arrived   bool // the last call has
 
-	callers       virtual.Spares[caller]
+	spareCallers  virtual.Spares[caller]
 	reusesCallers bool
 
 	mostQueued int
@@ -37,6 +36,7 @@ type outageTrial struct {
 
 // outage runs the calls against the scenario's server.
 func (t *trial) outage(calls stream) *Outage {
+	defer t.takeTurn()()
 	t.rehearsed = rehearsal{}
 	jitter := t.dice(jitterStream)
 	p := t.begin(t.Load.Clients, jitter)
@@ -56,14 +56,13 @@ func (t *trial) outage(calls stream) *Outage {
 		name := strconv.Itoa(i)
 		o.clients = append(o.clients, client{p.For(name), name})
 	}
-	o.latencies = make([]time.Duration, 0, int(1.01*t.calls())/t.Tiers)
+	if !t.calm {
+		o.latencies = make([]time.Duration, 0, int(1.01*t.callers()))
+	}
 	t.clock.Run(func() {
 		t.world.Go(o.watch)
 		o.arrive(calls)
 	})
-	if t.clock.PeakTasks() > maxInFlight/10 {
-		runtime.GC() // or the next trial would add its stacks before these were freed
-	}
 	o.result.abandoned = o.server.left
 	o.result.summarise(t, o.latencies)
 	return o.result
@@ -111,7 +110,7 @@ func (o *outageTrial) watch() {
 }
 
 func (o *outageTrial) showProgress() {
-	o.progress(min(o.clock.Elapsed().Seconds()/o.Duration.Seconds(), 1))
+	o.progress.reach(min(o.clock.Elapsed().Seconds()/o.Duration.Seconds(), 1))
 }
 
 // second returns the tally of the current second. Past the end, it is thrown away.
@@ -130,7 +129,7 @@ func (t *trial) hopelessQueue() int {
 	if !endless || limited || t.Load.Patience > 0 {
 		return math.MaxInt
 	}
-	servable := t.Server.Capacity.perSecond() * (t.Duration + drainTime).Seconds()
+	servable := t.Server.Capacity.PerSecond() * (t.Duration + drainTime).Seconds()
 	return int(min(max(1e6, servable), math.MaxInt32))
 }
 

@@ -1,8 +1,11 @@
 package sim
 
 import (
+	"context"
 	"math"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -55,14 +58,20 @@ func (t trial) compare() *comparison {
 		run := t.outage(t.arrivals())
 		return &comparison{t.Scenario, t.policy, run, run}
 	}
-	faulty, calm, faultless := t.part(0, 0.5), t.part(0.5, 1), *t.Scenario
+	faulty, calm, faultless := t.part(0.5), t.part(0.5), *t.Scenario
 	faultless.Faults = nil
-	calm.Scenario = &faultless
-	c := &comparison{Scenario: t.Scenario, policy: t.policy, run: faulty.outage(t.arrivals())}
-	if c.run.CutShort {
-		return c
+	calm.Scenario, calm.calm, calm.mostFailed = &faultless, true, 0
+	calm.spent = new(atomic.Uint64) // how far a needless run gets is up to the scheduler
+	var needless context.CancelFunc
+	calm.wanted, needless = context.WithCancel(t.wanted)
+	defer needless()
+	c := &comparison{Scenario: t.Scenario, policy: t.policy}
+	var running sync.WaitGroup
+	running.Go(func() { c.calm = calm.outage(t.withoutSurges(t.arrivals())) })
+	if c.run = faulty.outage(t.arrivals()); c.run.CutShort {
+		needless()
 	}
-	if c.calm = calm.outage(t.withoutSurges(t.arrivals())); c.calm.CutShort {
+	if running.Wait(); c.calm.CutShort && !c.run.CutShort {
 		c.run.CutShort, c.run.stopped = true, c.calm.stopped+" in its run without the faults"
 	}
 	return c
@@ -71,12 +80,12 @@ func (t trial) compare() *comparison {
 // extend returns the comparison over a longer run, or c itself if that is needless or too much work.
 func (t trial) extend(c *comparison) *comparison {
 	longer := *t.Scenario
-	affordable := min(lookAheadCalls/t.Load.Rate.perSecond()/float64(t.Tiers), maxDuration.Seconds())
+	affordable := min(lookAheadCalls/t.Load.Rate.PerSecond()/float64(t.Tiers), maxDuration.Seconds())
 	longer.Duration = min(t.faultsEnd()+max(lookAhead, 2*c.watch()), time.Duration(affordable)*time.Second).Truncate(time.Second)
-	if longer.Duration <= t.Duration || t.faultsEnd() >= longer.Duration || longer.calls() > 2*lookAheadCalls {
+	if longer.Duration <= t.Duration || t.faultsEnd() >= longer.Duration || longer.Size() > 2*lookAheadCalls {
 		return c
 	}
-	t = t.part(1, 1)
+	t = t.part(0)
 	t.Scenario = &longer
 	t.work = min(t.work, lookAheadCalls*eventsPerCall)
 	if extended := t.compare(); !extended.run.CutShort {
@@ -98,7 +107,7 @@ func (c *comparison) watch() time.Duration {
 
 // overloaded reports whether a backlog grows without end even without the faults. Then there is no normal to return to.
 func (c *comparison) overloaded() bool {
-	load, capacity, seconds := c.Load.Rate.perSecond(), c.Server.Capacity.perSecond(), c.calm.Series
+	load, capacity, seconds := c.Load.Rate.PerSecond(), c.Server.Capacity.PerSecond(), c.calm.Series
 	if kept := float64(c.calm.Succeeded) / float64(c.calm.Calls); load > capacity && kept > (1+capacity/load)/2 {
 		return true // more was taken on than can be served, and not shed
 	}
@@ -122,7 +131,7 @@ func (t trial) staysOverloaded(c *comparison) bool {
 // pilesUp finds a backlog in the policy that grows too slowly to stand out from the noise of this run.
 func (t trial) pilesUp(c *comparison) bool {
 	held := c.calm.Series[len(c.calm.Series)-1].held
-	if float64(held) <= max(2*c.Load.Rate.perSecond(), fewestCalls) {
+	if float64(held) <= max(2*c.Load.Rate.PerSecond(), fewestCalls) {
 		return false
 	}
 	longer := t.extend(c).calm
@@ -166,7 +175,7 @@ func (c *comparison) capacityAfter(seconds []Second) float64 {
 // demand is the requests in a second that the scenario's load puts on the server, past its guard, clear of the chance in arrivals.
 func (c *comparison) demand(seconds []Second) float64 {
 	sum := total(seconds)
-	return c.Load.Rate.perSecond() * (float64(sum.Reached-sum.shed) / float64(max(sum.Offered, 1)))
+	return c.Load.Rate.PerSecond() * (float64(sum.Reached-sum.shed) / float64(max(sum.Offered, 1)))
 }
 
 // chanceIn is how far a count of calls may stray for no reason.

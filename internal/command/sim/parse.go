@@ -29,6 +29,7 @@ func Parse(name string, data []byte) (*Scenario, error) {
 	r := reader{file}
 	s := &Scenario{Seed: 1, Tiers: 1}
 	var faults []*yamlfile.Node
+	var expect *yamlfile.Node
 	node := func(name string, read func(*yamlfile.Node) error) field { return field{name: name, fromNode: read} }
 	given, err := r.mapping(file.Root, "a scenario",
 		duration("duration", &s.Duration, 0),
@@ -49,12 +50,19 @@ func Parse(name string, data []byte) (*Scenario, error) {
 		}),
 		node("contention", func(n *yamlfile.Node) error { return r.contention(n, s) }),
 		node("policies", func(n *yamlfile.Node) error { return r.policies(n, s) }),
+		node("expect", func(n *yamlfile.Node) error {
+			expect = n
+			return nil
+		}),
 	)
 	if err == nil {
 		err = r.checkModel(s, given)
 	}
 	for i := 0; err == nil && i < len(faults); i++ {
 		err = r.fault(yamlfile.Resolve(faults[i]), s)
+	}
+	if err == nil && expect != nil {
+		err = r.expect(expect, s)
 	}
 	if err != nil {
 		return nil, err
@@ -81,7 +89,7 @@ func (r reader) load(n *yamlfile.Node, l *Load) error {
 	*l = Load{Arrivals: "even", Clients: 1}
 	given, err := r.mapping(n, "load", rate("rate", &l.Rate).needed("100/s"), word("arrivals", &l.Arrivals, "even|poisson"),
 		count("clients", &l.Clients, 1, maxClients), duration("patience", &l.Patience, 0))
-	if err == nil && l.Rate.perSecond() > maxRate {
+	if err == nil && l.Rate.PerSecond() > maxRate {
 		err = r.Errorf(given["rate"], "rate is past the limit of %d/s", maxRate)
 	}
 	return err

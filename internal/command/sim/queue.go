@@ -32,8 +32,8 @@ type place struct {
 func newQueue(s *server) *queue {
 	q := &queue{server: s, rng: s.dice(abandonedStream)}
 	q.back.ahead, q.back.behind = &q.back, &q.back
-	q.meanHold = float64(s.Server.Workers) / s.Server.Capacity.perSecond() * 1e9
-	q.meanAnswer = s.Server.atOnce() / s.Server.Capacity.perSecond() * 1e9
+	q.meanHold = float64(s.Server.Workers) / s.Server.Capacity.PerSecond() * 1e9
+	q.meanAnswer = s.Server.AtOnce() / s.Server.Capacity.PerSecond() * 1e9
 	if q.meanHold-q.meanAnswer > 0.5 || q.meanAnswer-q.meanHold > 0.5 {
 		q.freeWorker = q.unlessStalled(q.release)
 	}
@@ -101,7 +101,9 @@ func (q *queue) forget(r *request) {
 func (q *queue) dispatch() {
 	for q.waiting > 0 && q.busy < q.Server.Workers && q.timeLeft("stall") == 0 && q.ctx.Err() == nil {
 		q.waiting--
-		q.busy++
+		if q.busy++; q.busy > heavyRequests {
+			q.becomeHeavy()
+		}
 		q.start(q.next())
 	}
 }

@@ -15,6 +15,8 @@ type Report interface {
 	Charts() []chart.Chart
 	Table() plot.Table
 	Verdicts() []Verdict
+	// Gates has one for each verdict, or none if the scenario expects nothing.
+	Gates() []Gate
 }
 
 // An OutageReport is each policy against the server.
@@ -136,6 +138,16 @@ func (r *OutageReport) Verdicts() (verdicts []Verdict) {
 	return verdicts
 }
 
+// Gates says whether each policy met what was expected.
+func (r *OutageReport) Gates() (gates []Gate) {
+	for _, p := range r.Policies {
+		if p.Expect != nil {
+			gates = append(gates, *p.Expect)
+		}
+	}
+	return gates
+}
+
 // A ContentionReport is each policy under contention.
 type ContentionReport struct {
 	Policies []*Contest `json:"policies"`
@@ -182,4 +194,14 @@ func (r *ContentionReport) Verdicts() (verdicts []Verdict) {
 		verdicts = append(verdicts, p.Verdict)
 	}
 	return verdicts
+}
+
+// Gates says whether each policy met what was expected.
+func (r *ContentionReport) Gates() (gates []Gate) {
+	for _, p := range r.Policies {
+		if p.Expect != nil {
+			gates = append(gates, *p.Expect)
+		}
+	}
+	return gates
 }

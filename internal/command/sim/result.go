@@ -26,6 +26,7 @@ type Outage struct {
 	RecoveredAtS *int     `json:"recoveredAtS"`
 	NormalAtS    *int     `json:"normalAtS"`
 	Verdict      Verdict  `json:"verdict"`
+	Expect       *Gate    `json:"expect,omitempty"`
 	CutShort     bool     `json:"cutShort,omitempty"`
 	Series       []Second `json:"series"`
 
@@ -64,6 +65,7 @@ type Contest struct {
 	ShadowRefused float64 `json:"shadowRefused,omitempty"`
 	CompletedMs   float64 `json:"completedMs"`
 	Verdict       Verdict `json:"verdict"`
+	Expect        *Gate   `json:"expect,omitempty"`
 	CutShort      bool    `json:"cutShort,omitempty"`
 }
 
@@ -71,6 +73,14 @@ func millis(d time.Duration) float64 { return float64(d.Round(time.Microsecond))
 
 // summarise takes the latencies in the order that the calls ended.
 func (o *Outage) summarise(t *trial, latencies []time.Duration) {
+	o.Injected, o.ShadowRefused = t.rehearsed.injected, t.rehearsed.shadowRefused
+	o.stopped, o.CutShort = t.cutShort, t.cutShort != ""
+	if t.calm {
+		return
+	}
+	if !o.CutShort {
+		o.RecoveredAtS = recovery(o.Series, t.random())
+	}
 	rest := latencies
 	for i := range o.Series {
 		second := &o.Series[i]
@@ -84,11 +94,6 @@ func (o *Outage) summarise(t *trial, latencies []time.Duration) {
 		}
 		o.MeanMs = new(millis(time.Duration(sum / float64(o.Succeeded))))
 		o.slowest = latencies[o.Succeeded-1]
-	}
-	o.Injected, o.ShadowRefused = t.rehearsed.injected, t.rehearsed.shadowRefused
-	o.stopped = t.cutShort
-	if o.CutShort = t.cutShort != ""; !o.CutShort {
-		o.RecoveredAtS = recovery(o.Series, t.random())
 	}
 }
 

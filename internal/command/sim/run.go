@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rebound-go/rebound/internal/engine"
@@ -27,6 +30,8 @@ const (
 	// eventsPerCall, times the limit on calls, is the work after which a run is cut
 	// short: a policy can make any number of attempts.
 	eventsPerCall = 60
+	// mostAtOnce is how many trials run side by side.
+	mostAtOnce = 4
 	// eventsPerCheck is how often a run looks whether it is still wanted.
 	eventsPerCheck = 4096
 )
@@ -34,7 +39,7 @@ const (
 // Options adjust a run.
 type Options struct {
 	MaxCalls int                // the package's MaxCalls if zero
-	Progress func(done float64) // told how much is done, from 0 to 1
+	Progress func(done float64) // told how much is done, from 0 to 1, by one goroutine at a time
 }
 
 // Run simulates each policy against each guard. The same scenario always gives the same report.
@@ -46,7 +51,7 @@ func RunContext(ctx context.Context, s *Scenario, opts Options) (Report, error) 
 	if opts.MaxCalls == 0 {
 		opts.MaxCalls = MaxCalls
 	}
-	switch size := s.calls() * float64(len(entrants)); {
+	switch size := s.Size() * float64(len(entrants)); {
 	case len(s.Policies) == 0:
 		return nil, errors.New(`the scenario has no policy; add one under "policies:"`)
 	case len(s.Policies) > maxPolicies:
@@ -56,39 +61,53 @@ func RunContext(ctx context.Context, s *Scenario, opts Options) (Report, error) 
 	case size > float64(opts.MaxCalls):
 		return nil, fmt.Errorf("the scenario makes about %.0f calls over all its policies, past the limit of %d; make it shorter or lighter", size, opts.MaxCalls)
 	}
-	outage, contest := &OutageReport{scenario: s}, &ContentionReport{}
-	for i, policy := range entrants {
-		t := trial{Scenario: s, policy: policy, unwanted: ctx.Err, work: uint64(opts.MaxCalls) * eventsPerCall / uint64(len(entrants))}
-		t.progress = func(done float64) {
-			if opts.Progress != nil {
-				opts.Progress((float64(i) + done) / float64(len(entrants)))
-			}
-		}
-		if s.Contention != nil {
-			contest.Policies = append(contest.Policies, t.contend())
-		} else {
-			outage.Policies = append(outage.Policies, t.judge())
-		}
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
+	report := s.runAll(ctx, entrants, opts)
+	if err := ctx.Err(); err != nil {
+		return nil, err
 	}
-	if s.Contention != nil {
-		return contest, nil
-	}
-	return outage, nil
+	return report, nil
 }
 
-// calls is the size of one policy's run, in which a call counts once for each tier. Writers who
+func (s *Scenario) runAll(ctx context.Context, entrants []entrant, opts Options) Report {
+	lab, count := NewLab(min(runtime.GOMAXPROCS(0), mostAtOnce)), len(entrants)
+	outages, contests := make([]*Outage, count), make([]*Contest, count)
+	var progress *meter
+	if opts.Progress != nil {
+		progress = &meter{show: opts.Progress}
+	}
+	var running sync.WaitGroup
+	for i, policy := range entrants {
+		t := trial{
+			Scenario: s, policy: policy, lab: lab, wanted: ctx, progress: portion{meter: progress, size: 1 / float64(count)},
+			work: uint64(opts.MaxCalls) * eventsPerCall / uint64(count), spent: new(atomic.Uint64),
+		}
+		running.Go(func() {
+			if s.Contention != nil {
+				contests[i] = t.contend()
+				contests[i].Expect = s.Expect.Gate(policy.Name, contests[i].figures(s.Contention))
+			} else {
+				outages[i] = t.judge()
+				outages[i].Expect = s.Expect.Gate(policy.Name, outages[i].figures())
+			}
+		})
+	}
+	running.Wait()
+	if s.Contention != nil {
+		return &ContentionReport{contests}
+	}
+	return &OutageReport{outages, s}
+}
+
+// Size is the calls of one policy's run, in which a call counts once for each tier. Writers who
 // contend make about as many writes as a quarter of their number squared.
-func (s *Scenario) calls() (calls float64) {
+func (s *Scenario) Size() (calls float64) {
 	if c := s.Contention; c != nil {
 		return float64(c.Runs) * float64(c.Clients) * (1 + float64(c.Clients)/4)
 	}
 	for at := time.Duration(0); at < s.Duration; {
 		factor, until := s.factor("surge", at)
 		until = min(until, s.Duration)
-		calls, at = calls+s.Load.Rate.perSecond()*factor*(until-at).Seconds(), until
+		calls, at = calls+s.Load.Rate.PerSecond()*factor*(until-at).Seconds(), until
 	}
 	return calls * float64(s.Tiers)
 }
@@ -112,25 +131,30 @@ func (s *Scenario) factor(kind string, at time.Duration) (factor float64, until 
 // A trial is one policy, with one guard, under the scenario.
 type trial struct {
 	*Scenario
-	policy   entrant
-	unwanted func() error // says when whoever asked for the run has left
-	progress func(float64)
-	work     uint64 // the events that it may use
+	policy     entrant
+	lab        *Lab
+	wanted     context.Context // ends when whoever asked for the run has left
+	progress   portion
+	work       uint64         // the events that it may use
+	spent      *atomic.Uint64 // and those that it has, in all its runs with the faults
+	mostFailed int            // the calls whose loss stops it, unless this is zero
+	calm       bool           // it is only to compare another with, and so keeps no latencies
 
 	clock    *virtual.Clock
 	world    *seam.World
 	ctx      seam.Bounded // every call's; ending it ends the run
 	cutShort string       // why, if it was
 
+	heavy     bool // it holds the lab's token for that
+	failed    int  // calls
 	rehearsed rehearsal
 	instant   time.Duration // of the latest attempt
 	atInstant int           // the attempts made then
 }
 
 // part returns a trial like t, whose progress counts as a share of t's.
-func (t trial) part(from, to float64) trial {
-	whole := t.progress
-	t.progress = func(done float64) { whole(from + done*(to-from)) }
+func (t trial) part(share float64) trial {
+	t.progress = portion{meter: t.progress.meter, size: share * t.progress.size}
 	return t
 }
 
@@ -157,10 +181,13 @@ func (t *trial) newEngine(steps spec.Policy, keys int, jitter *rand.Rand) *engin
 
 // checkWork stops a run that has done too much or is no longer wanted, even one in which no time passes.
 func (t *trial) checkWork() {
+	if t.clock.PeakTasks() > heavyTasks {
+		t.becomeHeavy()
+	}
 	switch done := t.clock.Events(); {
 	case done > t.work:
 		t.stop("the policy made more work than the simulator allows")
-	case t.unwanted() != nil:
+	case t.wanted.Err() != nil:
 		t.stop("it was stopped")
 	default:
 		t.clock.Limit(min(done+eventsPerCheck, t.work), t.checkWork)
@@ -186,3 +213,8 @@ func (t *trial) stop(why string) {
 
 // Overlap lets HEDGE act, as it would on a GET.
 func (*trial) Overlap(request any, _ []string) (any, bool) { return request, true }
+
+// withPatience returns the context of a call that starts now, and whose caller will leave.
+func (t *trial) withPatience() seam.Bounded {
+	return t.clock.WithDeadline(t.ctx, t.clock.Now().Add(t.Load.Patience))
+}

@@ -14,8 +14,9 @@ import (
 type Scenario struct {
 	Seed     uint64
 	Policies []Policy
+	Expect   *Expect // nil if the file has none
 
-	// Either Contention is set, or the rest are.
+	// Either Contention is set, or the rest are. Load.Patience holds for both.
 	Contention *Contention
 	Duration   time.Duration
 	Load       Load
@@ -37,7 +38,8 @@ type Rate struct {
 	Per   time.Duration
 }
 
-func (r Rate) perSecond() float64 { return float64(r.Count) / r.Per.Seconds() }
+// PerSecond returns the count in one second.
+func (r Rate) PerSecond() float64 { return float64(r.Count) / r.Per.Seconds() }
 
 // Load is the calls that the clients make, together.
 type Load struct {
@@ -66,7 +68,7 @@ type Server struct {
 
 // capacityWith returns what the server can serve in a second, while it has so many more requests than workers.
 func (s *Server) capacityWith(backlog int) float64 {
-	return s.Capacity.perSecond() / (1 + s.Crowding*float64(backlog)/float64(s.Workers))
+	return s.Capacity.PerSecond() / (1 + s.Crowding*float64(backlog)/float64(s.Workers))
 }
 
 // A Fault is something wrong for a while.

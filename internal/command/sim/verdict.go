@@ -102,7 +102,7 @@ func (c *comparison) neverKeepsUp() Verdict {
 		opening += ", even without the faults"
 	}
 	tail := c.calm.tail(0)
-	if sent, capacity := c.demand(tail), c.Server.Capacity.perSecond(); sent > capacity {
+	if sent, capacity := c.demand(tail), c.Server.Capacity.PerSecond(); sent > capacity {
 		return c.verdict(Never, "%s: the queue grows, with a load of %s against a capacity of %s", opening, perSecond(sent), perSecond(capacity))
 	}
 	if c.crowdedOut(tail) {
@@ -118,12 +118,12 @@ func (c *comparison) neverKeepsUp() Verdict {
 // crowdedOut reports whether crowding has left the server less capacity than the load.
 func (c *comparison) crowdedOut(tail []Second) bool {
 	left := c.capacityAfter(tail)
-	return left < c.Server.Capacity.perSecond() && left < c.Load.Rate.perSecond()
+	return left < c.Server.Capacity.PerSecond() && left < c.Load.Rate.PerSecond()
 }
 
 func (c *comparison) crowding(tail []Second) string {
 	return fmt.Sprintf("%d requests crowd the server, and cut its capacity from %s to %s",
-		tail[len(tail)-1].queued+c.Server.Workers, perSecond(c.Server.Capacity.perSecond()), perSecond(c.capacityAfter(tail)))
+		tail[len(tail)-1].queued+c.Server.Workers, perSecond(c.Server.Capacity.PerSecond()), perSecond(c.capacityAfter(tail)))
 }
 
 // ending says what is most wrong at the end of the run.
@@ -131,7 +131,7 @@ func (c *comparison) ending() string {
 	tail := c.run.tail(c.faultsEnd())
 	sum, calm, last := total(tail), total(c.calm.tail(c.faultsEnd())), tail[len(tail)-1]
 	rate := func(count int) string { return perSecond(float64(count) / float64(len(tail))) }
-	switch capacity := c.Server.Capacity.perSecond(); {
+	switch capacity := c.Server.Capacity.PerSecond(); {
 	case c.crowdedOut(tail):
 		return c.crowding(tail)
 	case c.demand(tail) >= capacity:
@@ -174,7 +174,7 @@ func (c *comparison) assumption() string {
 		parts = append(parts, "it finishes calls that were abandoned")
 	}
 	if limit := c.Server.Limit; limit.Count > 0 {
-		parts = append(parts, "it answers 429 past "+perSecond(limit.perSecond()))
+		parts = append(parts, "it answers 429 past "+perSecond(limit.PerSecond()))
 	}
 	if c.Tiers > 1 {
 		parts = append(parts, "the tiers before it take no time and stop when their callers leave")
