@@ -31,6 +31,7 @@ var (
 		{packages: []string{
 			"/config", "/internal/yamlfile", "/internal/profile", "/internal/route", "/internal/command/explain", "/internal/command/check", "/internal/command/gen",
 			"/internal/command/chart", "/internal/command/plot", "/internal/command/sim", "/internal/command/studio", "/internal/command/studio/web", "/internal/command/studio/site",
+			"/internal/command/tune",
 		}, notStd: []string{"net/http"}, thirdParty: []string{yaml}},
 		{packages: []string{"/examples/hotreload", "/internal/command/studio/server"}, thirdParty: []string{yaml}},
 		{packages: []string{"/cmd/rebound", "/internal/command/cli", "/internal/command/runner", "/internal/command/mcp"}, thirdParty: []string{

@@ -79,19 +79,23 @@ func addFigureOutput(cmd *cobra.Command) (show func(f figure, closing string) er
 				fmt.Fprintln(w, c.Text(columns(w)))
 			}
 		}
-		table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
-		for _, row := range f.Table() {
-			for i := range row {
-				row[i] = printable(row[i])
-			}
-			fmt.Fprintln(table, strings.Join(row, "\t"))
-		}
-		if err := table.Flush(); err != nil {
+		if err := printTable(w, f.Table()); err != nil {
 			return err
 		}
 		_, err := io.WriteString(w, closing)
 		return err
 	}
+}
+
+func printTable(w io.Writer, rows plot.Table) error {
+	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
+	for _, row := range rows {
+		for i := range row {
+			row[i] = printable(row[i])
+		}
+		fmt.Fprintln(table, strings.Join(row, "\t"))
+	}
+	return table.Flush()
 }
 
 func columns(w io.Writer) int {

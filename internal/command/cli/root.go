@@ -46,6 +46,7 @@ A policy comes from -p LINE, --preset NAME, or -f FILE [--profile NAME].`,
 		SilenceUsage:  true,
 	}
 	root.AddCommand(runCommand(), explainCommand(), checkCommand(), flakyCommand(), genCommand(), plotCommand(), simCommand(), studioCommand(), mcpCommand(), schemaCommand())
+	root.AddCommand(tuneCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
