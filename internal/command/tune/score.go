@@ -3,6 +3,7 @@ package tune
 import (
 	"cmp"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/rebound-go/rebound/internal/builtin"
@@ -31,6 +32,8 @@ const (
 	perKey           = 0.0015
 	perAttempt       = 0.0002
 	perForever       = 0.03
+	// perEarlyDeadline keeps a line from giving up before its callers do, for no gain.
+	perEarlyDeadline = 0.005
 	// perFixedSize favours auto, since a number is right only while the service stays as it is.
 	perFixedSize = 0.02
 )
@@ -121,6 +124,9 @@ func (c *course) score(steps spec.Policy, rival score) (s score, work uint64) {
 	defer c.progress.count()
 	count := float64(len(c.runs))
 	s.cost = lengthCost(steps)
+	if slices.ContainsFunc(c.runs, func(run *sim.Scenario) bool { return steps[0].Deadline < run.Load.Patience }) {
+		s.cost += perEarlyDeadline
+	}
 	for _, run := range c.runs {
 		allowed := (rival.mostLost() - s.cost) * count
 		if allowed <= 0 || c.ctx.Err() != nil {
