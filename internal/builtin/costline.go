@@ -24,7 +24,7 @@ type lineKey struct{ key, client string }
 // A line is the calls that wait at one limiter. Their turns depend on costs that are still to be settled, so they book
 // none. The first of them asks when its turn should have come, and whenever a charge is corrected.
 type line struct {
-	queue     // of estimates; each waiter's ticket holds its charge
+	queue     // of estimates; each waiter's owner is its payer
 	counter   // the latest arrival's, and so with the latest settings
 	quote     quote
 	contested bool // other processes would overtake the first for ever, so it books its turn
@@ -38,7 +38,7 @@ type quote struct {
 }
 
 // queue has the call wait in its line until it has a turn or is refused. The caller holds the lock.
-func (a *applicant) queue(ctx context.Context) {
+func (a *payer) queue(ctx context.Context) {
 	p := a.purse
 	l := p.lines[a.line]
 	if l == nil {
@@ -49,13 +49,13 @@ func (a *applicant) queue(ctx context.Context) {
 		return
 	}
 	w := l.add(a.rank, a.estimate)
-	w.latest, w.ticket.State = a.latest, a.charge
+	w.owner = a
 	p.lines[a.line] = l
 	defer a.leaveLine(l, w)
 	for ctx.Err() == nil && w.place != nil {
 		now := p.world.Now()
 		sleep := a.latest.Sub(now)
-		if l.first() == w || w.admitted || a.turn.OK {
+		if l.first() == w || a.called || a.turn.OK {
 			sleep = a.advance(ctx, l, w, now)
 		}
 		if sleep <= 0 {
@@ -73,7 +73,7 @@ func (a *applicant) queue(ctx context.Context) {
 }
 
 // makeRoom reports whether the call's turn may come in time. It sheds repeats of the same priority to that end.
-func (a *applicant) makeRoom(l *line, now time.Time) bool {
+func (a *payer) makeRoom(l *line, now time.Time) bool {
 	for l.ahead(a.rank) > 0 && !a.hopeful(now) {
 		if a.due = a.earliest(l, now); !a.due.After(a.latest) && a.latest.After(now) {
 			break
@@ -88,7 +88,7 @@ func (a *applicant) makeRoom(l *line, now time.Time) bool {
 }
 
 // earliest is the line's for a newcomer. Those ahead may be calls whose estimates are not scaled, so they are only scaled down.
-func (a *applicant) earliest(l *line, now time.Time) time.Time {
+func (a *payer) earliest(l *line, now time.Time) time.Time {
 	ahead := l.ahead(a.rank)
 	if a.line.client == "" {
 		ahead = int(float64(ahead) * min(a.purse.scale(), 1))
@@ -115,10 +115,10 @@ func (l *line) earliest(now time.Time, ahead, cost int) time.Time {
 }
 
 // advance is what a call does at the front of the line. It returns how long to sleep, or zero if the call is to leave the line.
-func (a *applicant) advance(ctx context.Context, l *line, w *waiter, now time.Time) time.Duration {
+func (a *payer) advance(ctx context.Context, l *line, w *waiter, now time.Time) time.Duration {
 	p := a.purse
 	first := l.first() == w
-	w.admitted = false
+	a.called = false
 	if !a.turn.OK {
 		within, quoted, cost := lead, l.quote, min(p.price(a.charge), l.gate.rate.Burst)
 		if first && l.contested {
@@ -158,8 +158,9 @@ func (l *line) sweep(p *purse, now time.Time) {
 	l.sweptAt = now
 	ahead := 0
 	for w := range l.inOrder() {
-		cost := p.price(w.ticket.State.(*charge))
-		if ahead > 0 && l.earliest(now, ahead, cost).After(w.latest) {
+		a := w.owner.(*payer)
+		cost := p.price(a.charge)
+		if ahead > 0 && l.earliest(now, ahead, cost).After(a.latest) {
 			l.shed(p.world, w)
 		} else {
 			ahead += cost
@@ -173,7 +174,7 @@ func (l *line) shed(world *seam.World, w *waiter) {
 }
 
 // leaveLine wakes those who are then at the front.
-func (a *applicant) leaveLine(l *line, w *waiter) {
+func (a *payer) leaveLine(l *line, w *waiter) {
 	p := a.purse
 	if l.first() == w && !a.turn.OK {
 		l.quote = quote{}
@@ -190,10 +191,11 @@ func (a *applicant) leaveLine(l *line, w *waiter) {
 	}
 	cost := 0
 	for next := range l.inOrder() {
-		if cost += p.price(next.ticket.State.(*charge)); timeFor(l.gate.rate, cost) > together {
+		other := next.owner.(*payer)
+		if cost += p.price(other.charge); timeFor(l.gate.rate, cost) > together {
 			break
 		}
-		next.admitted = true
+		other.called = true
 		p.world.Notify(next.signal)
 	}
 }
