@@ -6,6 +6,7 @@ import { onBoth, rebound, views } from "./harness.mjs";
 import "./links.mjs";
 import "./simulator.mjs";
 import "./state.mjs";
+import "./tune.mjs";
 
 onBoth("each preset fills the line and the form", async (open) => {
   const { page, click, line } = await open();

@@ -106,7 +106,7 @@ func printTuned(w io.Writer, r *tune.Result) error {
 		fmt.Fprintf(w, "%s\n  %s\n", step.Step, step.Text)
 	}
 	for _, o := range r.Scenarios {
-		fmt.Fprintf(w, "\n%s, on seeds %d to %d, which the search did not use:\n", s.bold(printable(o.Name)), o.Seeds[0], o.Seeds[len(o.Seeds)-1])
+		fmt.Fprintf(w, "\n%s:\n", s.bold(printable(o.Title())))
 		if err := printTable(w, o.Table()); err != nil {
 			return err
 		}

@@ -35,7 +35,7 @@ type response struct {
 	Result any              `json:"result,omitempty"`
 }
 
-// Handle answers one request. A simulation tells progress how much of it is done, from
+// Handle answers one request. A simulation or a search tells progress how much of it is done, from
 // 0 to 1, and stops when the context ends.
 func Handle(ctx context.Context, text []byte, progress func(done float64)) []byte {
 	result, err := answer(ctx, text, progress)
@@ -70,6 +70,8 @@ func answer(ctx context.Context, text []byte, progress func(float64)) (any, erro
 		return r.scenario()
 	case "sim":
 		return r.simulate(ctx, progress)
+	case "tune":
+		return r.tune(ctx, progress)
 	}
 	return nil, errors.New("unknown view " + spec.Quote(r.View))
 }

@@ -64,11 +64,17 @@ func answersOf(root section) map[string]string {
 	for _, q := range questions {
 		form[q.name] = root.part(q.section).text(q.key)
 	}
+	if hasLatency(root) {
+		form["latency"] = "given"
+	}
 	if faults := root.get("faults"); faults != nil && len(faults.Content) > 1 {
 		form["more"] = "The file has " + words.Count(float64(len(faults.Content)-1), "more fault", "more faults") + "."
 	}
 	return form
 }
+
+// hasLatency reports whether the server may go without a capacity.
+func hasLatency(root section) bool { return root.part("server").get("latency") != nil }
 
 // layScenario returns the file with the form's changes. Its other keys and its comments stay.
 func layScenario(text string, now map[string]string) (string, plot.FieldErrors) {
@@ -112,7 +118,7 @@ func (q question) appliesTo(fault string) bool {
 	case "for":
 		return fault != "none"
 	case "share":
-		return fault == "errors"
+		return fault == "errors" || fault == "throttle"
 	case "scale":
 		return fault == "slow" || fault == "surge"
 	}
@@ -121,6 +127,9 @@ func (q question) appliesTo(fault string) bool {
 
 func (q question) write(root section, answer string) error {
 	answer = strings.TrimSpace(answer)
+	if q.name == "capacity" && hasLatency(root) {
+		q.absent = "any load"
+	}
 	if answer == "" && q.absent == "" {
 		return errors.New("enter a value")
 	}
@@ -150,6 +159,7 @@ func changeFault(root section, from, to string, run time.Duration) {
 	fault.set("at", cmp.Or(fault.text("at"), usual))
 	fault.set("for", cmp.Or(fault.text("for"), usual))
 	fault.set("rate", "")
+	fault.set("retryAfter", "")
 	if fault.set("factor", ""); (question{name: "scale"}).appliesTo(to) {
 		fault.set("factor", "3")
 	}

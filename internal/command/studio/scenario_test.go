@@ -56,7 +56,7 @@ func TestTheFormTakesAnyFaultOnAnyFile(t *testing.T) {
 		}
 	}
 	for _, text := range texts {
-		for _, kind := range []string{"none", "down", "stall", "errors", "slow", "surge"} {
+		for _, kind := range []string{"none", "down", "stall", "errors", "slow", "surge", "throttle"} {
 			got, errs := answerWith(t, text, fields{"fault": kind, "load": "7", "patience": ""})
 			s, err := sim.Parse("", []byte(got.Value))
 			if errs != nil || err != nil || got.Form["fault"] != kind || s.Load.Rate.Count != 7 || s.Load.Patience != 0 {
@@ -75,5 +75,13 @@ func TestAWrongAnswerIsReportedAtItsFieldAndStaysText(t *testing.T) {
 				t.Errorf("%s %q: %v", q.name, value, errs)
 			}
 		}
+	}
+}
+
+func TestAServerWithALatencyMayLoseItsCapacityAndAThrottleItsWait(t *testing.T) {
+	const text = "duration: 9s\nload: {rate: 1/s}\nserver: {latency: 1s, capacity: 5/s}\nfaults: [{kind: throttle, at: 1s, for: 1s, retryAfter: 1s}]\n"
+	got, problems := layScenario(text, map[string]string{"capacity": "", "fault": "down"})
+	if problems != nil || strings.Contains(got, "capacity") || strings.Contains(got, "retryAfter") {
+		t.Error(got, problems)
 	}
 }

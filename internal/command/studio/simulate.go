@@ -36,38 +36,62 @@ func (r *request) simulate(ctx context.Context, progress func(float64)) (any, er
 	}
 	lastRun.Store(current)
 	report := current.report
-	return map[string]any{"charts": r.draw(report.Charts()), "tables": []plot.Table{report.Table()}, "verdicts": report.Verdicts(), "lines": current.lines}, nil
+	return map[string]any{
+		"charts": r.draw(report.Charts()), "tables": []plot.Table{report.Table()},
+		"verdicts": report.Verdicts(), "gates": report.Gates(), "lines": current.lines,
+	}, nil
+}
+
+// read returns the scenario, and the builder's policy with the pinned one if that is valid.
+func (in inputs) read() (*sim.Scenario, []sim.Policy, error) {
+	scenario, err := sim.Parse("", []byte(in.scenario))
+	if err != nil {
+		return nil, nil, err
+	}
+	steps, err := parseLine(in.policy)
+	if err != nil {
+		return nil, nil, errors.New("the builder's policy is not valid: " + err.Error())
+	}
+	own := []sim.Policy{{Name: "Your policy", Steps: steps}}
+	if pinned, err := parseLine(in.pinned); err == nil {
+		own = append(own, sim.Policy{Name: "Pinned", Steps: pinned})
+	}
+	return scenario, own, nil
 }
 
 func (r *run) start(ctx context.Context, progress func(float64)) error {
-	scenario, err := sim.Parse("", []byte(r.scenario))
+	scenario, own, err := r.read()
 	if err != nil {
 		return err
 	}
-	own, err := parseLine(r.policy)
-	if err != nil {
-		return errors.New("the builder's policy is not valid: " + err.Error())
-	}
-	first := []sim.Policy{{Name: "Your policy", Steps: own}}
-	if pinned, err := parseLine(r.pinned); err == nil {
-		first = append(first, sim.Policy{Name: "Pinned", Steps: pinned})
-	}
-	for _, policy := range first {
+	for _, policy := range own {
 		r.lines = append(r.lines, slices.Repeat([]string{policy.Steps.String()}, max(len(scenario.Guards), 1))...)
 	}
-	scenario.Policies = slices.Concat(first, scenario.Policies)
+	scenario.Policies = slices.Concat(own, scenario.Policies)
+	return inTurn(ctx, turns, func() (err error) {
+		r.report, err = sim.RunContext(ctx, scenario, sim.Options{MaxCalls: maxCalls, Progress: byPercent(progress)})
+		return err
+	})
+}
+
+// inTurn calls f once one of the turns is free.
+func inTurn(ctx context.Context, turns chan struct{}, f func() error) error {
 	select {
 	case turns <- struct{}{}:
 		defer func() { <-turns }()
+		return f()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// byPercent passes on progress only when it has reached another percent.
+func byPercent(progress func(float64)) func(float64) {
 	told := -1
-	r.report, err = sim.RunContext(ctx, scenario, sim.Options{MaxCalls: maxCalls, Progress: func(done float64) {
+	return func(done float64) {
 		if percent := int(100 * done); percent > told {
 			told = percent
 			progress(done)
 		}
-	}})
-	return err
+	}
 }

@@ -224,6 +224,11 @@ func (t *tuner) meets(tr *trial) bool {
 	return true
 }
 
+// Title names the scenario and the seeds.
+func (o *Outcome) Title() string {
+	return fmt.Sprintf("%s, on seeds %d to %d, which the search did not use", o.Name, o.Seeds[0], o.Seeds[len(o.Seeds)-1])
+}
+
 // Table gives each line's figures.
 func (o *Outcome) Table() plot.Table {
 	percent := func(n float64) string { return fmt.Sprintf("%.2f%%", math.Floor(n*100+1e-6)/100) }

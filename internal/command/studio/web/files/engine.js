@@ -68,14 +68,21 @@ function inWorker(script, module) {
 }
 
 /**
- * Returns two engines, so that a run on the second holds up nothing else.
+ * Returns three engines, so that a run on the second and a search on the third hold up nothing else.
  * @returns {Promise<Engine[]>}
  */
 export async function connect() {
-  if (document.documentElement.dataset.engine !== "wasm") return [askServer, askServer];
+  if (document.documentElement.dataset.engine !== "wasm") return [askServer, askServer, askServer];
   // All is kept in memory, so that a new worker needs no network.
   const [loader, worker, wasm] = await Promise.all(["wasm_exec.js", "worker.js", "engine.wasm"].map(download));
   const script = URL.createObjectURL(new Blob([loader, worker], { type: "text/javascript" }));
   const module = await WebAssembly.compile(await wasm.arrayBuffer());
-  return [inWorker(script, module), inWorker(script, module)];
+  /** @type {Engine | undefined} */
+  let third;
+  /** @type {Engine} */
+  const onDemand = (request, watch) => {
+    third ??= inWorker(script, module);
+    return third(request, watch);
+  };
+  return [inWorker(script, module), inWorker(script, module), onDemand];
 }

@@ -6,12 +6,12 @@ import { simulator } from "./simulator.js";
 import { act, amend, follow, link, state } from "./state.js";
 
 async function start() {
-  const [engine, spare] = await connect();
+  const [engine, ...spares] = await connect();
   const { presets, defaults, scenarios } = (await engine({ view: "start" })).result;
   const first = builder(engine, presets);
   const page = { engine, defaults, policies: first.policies };
   /** @type {Record<string, import("./view.js").View>} */
-  const views = { builder: first, backoff: backoff(page), limits: limits(page), sim: simulator(page, spare, scenarios) };
+  const views = { builder: first, backoff: backoff(page), limits: limits(page), sim: simulator(page, spares, scenarios) };
   const tabs = findAll("[data-view]");
   const current = () => Object.keys(views).find((view) => view === state.saved("view")) ?? "builder";
 

@@ -18,12 +18,15 @@ function showResult(result) {
   const verdicts = result.verdicts;
   /** @type {string[]} */
   const lines = result.lines;
+  /** @type {{ met: boolean, text: string }[]} */
+  const gates = result.gates ?? [];
   find("#verdicts").replaceChildren(
     ...verdicts.map(({ name, text, good, assumption }, i) =>
       element(
         "div",
-        { class: good ? "verdict good" : "verdict" },
+        { class: (gates[i]?.met ?? good) ? "verdict good" : "verdict" },
         element("p", {}, element("b", {}, name), `: ${text}.`),
+        gates[i] ? element("p", { class: "gate" }, `It ${gates[i].text}.`) : "",
         element("p", { class: "assumption" }, assumption === verdicts[i - 1]?.assumption ? "This assumes the same." : assumption),
         lines[i] ? element("code", {}, lines[i]) : "",
       ),

@@ -1,6 +1,7 @@
 import { element, find, findAll, setValue } from "./dom.js";
 import { wireDraft } from "./draft.js";
 import { runner } from "./run.js";
+import { finder } from "./tune.js";
 import { drawing } from "./view.js";
 
 const root = find("#sim");
@@ -16,7 +17,8 @@ const fieldOf = ({ name, value }) => (name === "fault" ? { fault: value, share: 
 /** @param {Record<string, string>} form */
 function fillForm(form) {
   for (const input of inputs) setValue(input, form[input.name]);
-  const hasServer = Boolean(form.capacity) || find("#sim-capacity").ariaInvalid === "true";
+  const hasServer = Boolean(form.capacity || form.latency) || find("#sim-capacity").ariaInvalid === "true";
+  find("#sim-capacity").placeholder = form.latency ? "any load" : "";
   find("#question").hidden = !hasServer;
   find("#no-server").hidden = hasServer;
   for (const field of findAll("[data-faults]")) field.hidden = !field.dataset.faults?.split(" ").includes(form.fault);
@@ -25,13 +27,14 @@ function fillForm(form) {
 
 /**
  * @param {import("./view.js").Page} page
- * @param {import("./engine.js").Engine} engine for the runs
+ * @param {import("./engine.js").Engine[]} engines one for the runs, and one for the searches
  * @param {[name: string, text: string][]} scenarios
  */
-export function simulator(page, engine, scenarios) {
+export function simulator(page, [forRuns, forSearches], scenarios) {
   // The link holds the text and not the name, so that it outlasts a change to a built-in scenario.
   const draft = wireDraft(root, find("#sim-scenario"), "sim.scenario", scenarios[0][1], fieldOf);
-  const want = runner(engine);
+  const want = runner(forRuns);
+  const offer = finder(forSearches);
   /** @type {import("./view.js").Policies} */
   let policies;
 
@@ -47,6 +50,8 @@ export function simulator(page, engine, scenarios) {
     if (result) fillForm(draft.accept(result));
     picker.value = (valid && scenarios.find(([, text]) => text === result.value)?.[0]) || "";
     find("#sim-caveat").textContent = policies.caveat;
-    want(valid ? { text: result.value, policy: policies.policy, pinned: policies.pinned } : undefined);
+    const wanted = valid ? { text: result.value, policy: policies.policy, pinned: policies.pinned } : undefined;
+    want(wanted);
+    offer(wanted);
   });
 }

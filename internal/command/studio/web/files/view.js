@@ -40,7 +40,7 @@ export function showFigure(root, { charts, tables }) {
     const count = Number(holder.dataset.charts) || charts.length;
     holder.replaceChildren(...charts.splice(0, count).map((svg) => showChart(element("div", { class: "chart" }), svg)));
   }
-  for (const [i, holder] of findAll(".table", root).entries()) showTable(holder, tables[i]);
+  for (const [i, table] of tables.entries()) showTable(findAll(".table", root)[i], table);
 }
 
 /**
