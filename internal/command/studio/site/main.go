@@ -26,8 +26,8 @@ func write(dir string) error {
 	if err := os.CopyFS(dir, web.Files); err != nil {
 		return err
 	}
-	// Inlining is off, which makes the download a tenth smaller. The runtime keeps it, or runs would take twice as long.
-	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-gcflags=all=-l", "-gcflags=runtime=", "-gcflags=internal/...=",
+	// Inlining is off, as are two lesser ways to trade size for speed. That makes the download over a tenth smaller.
+	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-gcflags=all=-l -d=variablemakethreshold=0,noopendefer",
 		"-o", filepath.Join(dir, "engine.wasm"), "github.com/rebound-go/rebound/internal/command/studio/wasm")
 	build.Env, build.Stderr = append(os.Environ(), "GOOS=js", "GOARCH=wasm"), os.Stderr
 	if err := build.Run(); err != nil {
