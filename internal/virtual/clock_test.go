@@ -3,6 +3,7 @@ package virtual
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -42,4 +43,20 @@ func TestTasksWakeForTimeSignalsAndContexts(t *testing.T) {
 	if !slices.Equal(log, want) || clock.Elapsed() != 3*time.Second {
 		t.Errorf("ended at %v with %q", clock.Elapsed(), log)
 	}
+}
+
+func TestTasksThatEndTogetherGiveBackTheirStacks(t *testing.T) {
+	clock, ended, before := New(), 0, runtime.NumGoroutine()
+	clock.Run(func() {
+		for range 2 * mostIdle {
+			clock.Go(func() {
+				_ = clock.Sleep(context.Background(), time.Second)
+				ended++
+			})
+		}
+		_ = clock.Sleep(context.Background(), time.Minute)
+		if kept := runtime.NumGoroutine() - before; ended != 2*mostIdle || kept > mostIdle+10 {
+			t.Errorf("%d ended, and %d are kept", ended, kept)
+		}
+	})
 }

@@ -8,6 +8,9 @@ import (
 	"github.com/rebound-go/rebound/internal/seam"
 )
 
+// mostIdle is how many tasks are kept for later jobs. When a great many end together, the rest give back their stacks at once.
+const mostIdle = 2048
+
 // A Task is a coroutine, which runs one job after another.
 type Task struct {
 	resume func() (struct{}, bool)
@@ -59,6 +62,10 @@ func (c *Clock) prepare(t *Task) {
 			t.job()
 			c.tasks--
 			t.job = nil
+			if len(c.idle) >= mostIdle {
+				c.running = c.next()
+				return
+			}
 			c.idle.Put(t)
 		}
 	})

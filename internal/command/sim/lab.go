@@ -6,8 +6,8 @@ import (
 	"sync"
 )
 
-// Past so many stacks, or so many requests being served, a trial must have the lab's memory to itself. Each is some 30 MB.
-const heavyTasks, heavyRequests = 4000, 100_000
+// Past so many stacks, or so many requests being served, a trial must have the lab's memory to itself. Each is some 25 MB.
+const heavyTasks, heavyRequests = 2500, 100_000
 
 // A Lab runs trials side by side, within the memory that one alone may take. They share no state, so
 // their results do not depend on how many run at once.

@@ -25,6 +25,8 @@ const (
 	maxInFlight = 100_000
 	// maxStepsInFlight lowers that for a long policy, whose stacks are deeper.
 	maxStepsInFlight = 3 * maxInFlight
+	// longRun is the calls past which a quarter of that memory is left for their latencies.
+	longRun = 1_000_000
 	// maxAtOnce is the most attempts that may be made with no time passing, past 100 for each call in flight.
 	maxAtOnce = 100_000
 	// eventsPerCall, times the limit on calls, is the work after which a run is cut
@@ -166,6 +168,9 @@ func (t *trial) begin(clients int, jitter *rand.Rand) *engine.Policy {
 	t.ctx = t.world.WithCancel(context.Background())
 	t.clock.Limit(0, t.checkWork)
 	most := min(maxInFlight, maxStepsInFlight/max(len(t.policy.Steps), 1))
+	if t.callers() > longRun {
+		most -= most / 4
+	}
 	t.clock.LimitTasks(most, func() { t.stop(fmt.Sprintf("over %d calls and hedges were in flight", most)) })
 	return p
 }

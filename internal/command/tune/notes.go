@@ -34,7 +34,7 @@ func (t *tuner) notes(trials []trial) []string {
 	}
 	for _, step := range tuned.Steps {
 		if hasFixedSize(step) {
-			add("%s is sized for one client's share of this server. Tune again if the server or the number of clients changes.", step)
+			add("%s is sized for one client's share of this server, over a network that takes no time. Tune again if the server or the number of clients changes.", step)
 		}
 	}
 	for _, other := range trials[1:] {

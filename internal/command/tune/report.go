@@ -257,7 +257,7 @@ func (r *Result) Misses() (all []string) {
 	for _, o := range r.Scenarios {
 		if gate := o.Policies[0].Expect; gate != nil {
 			for _, miss := range gate.Misses {
-				all = append(all, "In "+o.Name+", "+miss.Text)
+				all = append(all, "In "+o.Name+", on the worst seed, "+miss.Text)
 			}
 		}
 	}

@@ -90,7 +90,7 @@ func TestTuningPutsExpectBeforeTheCallsKept(t *testing.T) {
 
 func TestTuningGivesTheNearestWhenNothingMeetsExpect(t *testing.T) {
 	r := tuned(t, strings.Replace(blip, "5s", "1s", 1)+"expect: {succeeded: 99%}")
-	if kept := r.Scenarios[0].Policies[0].Kept; r.Met || kept < 85 || !strings.HasPrefix(r.Misses()[0], "In s0, succeeded is 8") {
+	if kept := r.Scenarios[0].Policies[0].Kept; r.Met || kept < 85 || !strings.HasPrefix(r.Misses()[0], "In s0, on the worst seed, succeeded is 8") {
 		t.Error(kept, r.Misses())
 	}
 }
