@@ -20,13 +20,13 @@ test lint api: export GOFLAGS += -trimpath -gcflags=all=-dwarf=false
 test lint: export GOFLAGS += $(if $(wildcard /usr/include/sqlite3.h),-tags=libsqlite3)
 
 # These run long on one goroutine at a time, so the race detector would only make them ten times slower.
-LONG := TestAFloodOfKeysStays|TestTheRetryStorm|TestContentionMatches|TestAHugeBody|TestVerdicts|TestAfterAStall|TestNoiseIsNot|TestASlightHarm|TestSavedScenarios|TestABreakerCostsNoCallAmong|TestAQueueInFrontOfDeadlines|TestAnAutomaticBulkheadKeeps
+LONG := TestAFloodOfKeysStays|TestTheRetryStorm|TestContentionMatches|TestAHugeBody|TestVerdicts|TestAfterAStall|TestNoiseIsNot|TestASlightHarm|TestSavedScenarios|TestABreakerCostsNoCallAmong|TestAQueueInFrontOfDeadlines|TestAnAutomaticBulkheadKeeps|TestTuning|TestTheTunedLine
 
 # Every module's tests, with the race detector. What they build in turn needs no cgo. lint runs vet.
 test: $(NODE_MODULES) $(GORELEASER) chromium redis databases
 	@set -e; for m in . examples/extending $(CONTRIB) bench e2e; do echo "== test $$m"; \
 		go -C $$m test -race -vet=off -timeout 8m -exec 'env CGO_ENABLED=0' -skip '$(LONG)' ./...; done
-	CGO_ENABLED=0 go test -vet=off -run '$(LONG)' . ./internal/builtin ./ratelimit ./internal/command/sim ./reboundhttp
+	CGO_ENABLED=0 go test -vet=off -run '$(LONG)' . ./internal/builtin ./ratelimit ./internal/command/sim ./internal/command/tune ./reboundhttp
 
 # Only the root module has code that differs between systems.
 lint: $(GOLANGCI) $(APIDIFF) $(NODE_MODULES)

@@ -71,6 +71,8 @@ func runDocumentedCommands(t *testing.T, bin string) {
 	u, api := newUser(t, bin), reboundtest.NewServer(reboundtest.Reply{Status: 503}, reboundtest.Reply{Body: "{}"})
 	defer api.Close()
 	u.write("rebound.yaml", "production: RETRY(3) > CB")
+	u.write("blip.yaml", "duration: 5s\nload: {rate: 4/s}\nserver: {latency: 10ms}\nfaults: [{kind: down, at: 1s, for: 1s}]")
+	u.write("flaky.yaml", "duration: 5s\nload: {rate: 4/s}\nserver: {latency: 10ms, failureRate: 10%}")
 	admin := reboundadmin.New(reboundadmin.WithToken(adminToken))
 	payments := rebound.MustParse("CB", rebound.WithName("payments"), admin.Option())
 	admin.Add(payments)

@@ -57,7 +57,7 @@ func (t *tuner) objection(tuned, other *trial) string {
 	case !t.meets(tuned):
 		return "was no nearer to expect in the search"
 	}
-	return "did not on the search's seeds, or lost calls there when nothing was wrong"
+	return "did not on the search's seeds, or did harm there when nothing was wrong"
 }
 
 func hasFixedSize(s *spec.Step) bool {

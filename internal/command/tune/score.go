@@ -18,6 +18,9 @@ const (
 	mostPeak = 4.2
 	// mostHarm is the points of calls that it may lose when nothing is wrong, past those lost with no policy.
 	mostHarm = 0.1
+	// mostIdleLoad is the requests for each call that it may send to a service that would lose none without it,
+	// unless expect asks for a latency. It is what HEDGE's default budget comes to, with room for chance.
+	mostIdleLoad = 1.12
 )
 
 // What all else is worth, in points of calls kept. The sums are small, so they only part lines that keep about as many.
@@ -152,7 +155,7 @@ func (c *course) score(steps spec.Policy, rival score) (s score, work uint64) {
 	return s, work + more
 }
 
-// harm returns the points past what is allowed that a line loses when nothing is wrong.
+// harm returns how far a line goes past the losses and the load that are allowed when nothing is wrong.
 func (c *course) harm(steps spec.Policy) (harm float64, work uint64) {
 	for i, calm := range c.calm {
 		f := c.lab.Measure(c.ctx, calm, steps, sim.Probe{Quick: true})
@@ -160,6 +163,9 @@ func (c *course) harm(steps spec.Policy) (harm float64, work uint64) {
 			return math.Inf(1), work
 		}
 		harm += max(lost(f)-c.calmLost[i], 0)
+		if expect := c.runs[i].Expect; c.calmLost[i] <= 2*mostHarm && (expect == nil || expect.P50+expect.P99 == 0) {
+			harm += max(f.Reached/max(f.Calls, 1)-mostIdleLoad, 0)
+		}
 	}
 	return harm, work
 }

@@ -114,7 +114,16 @@ func TestTuningDoesNoHarmWhenNothingIsWrong(t *testing.T) {
 	}
 }
 
-func TestTuningGivesTheSameBytesOnAnyNumberOfCores(t *testing.T) {
+func TestTuningAddsLittleLoadToAHealthyServiceForLatencyAlone(t *testing.T) {
+	c := newTuner(t.Context(), must(situationsOf(inputs("duration: 10s\nload: {rate: 100/s}\nserver: {latency: {p50: 20ms, p99: 1s}}"), Options{})), nil).newCourse(0, 1, 0)
+	modest, _ := c.score(parse("DEADLINE(30s) > HEDGE(p95)"), hopeless)
+	eager, _ := c.score(parse("DEADLINE(30s) > HEDGE(p75, max:2, budget:50%)"), hopeless)
+	if modest.unsafe > 0 || eager.unsafe == 0 {
+		t.Error(modest, eager)
+	}
+}
+
+func TestASearchGivesTheSameBytesOnAnyNumberOfCores(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	in := inputs("duration: 2s\nload: {rate: 5/s, arrivals: poisson, patience: 1s}\nserver: {capacity: 20/s, failureRate: 20%}\n" +
 		"faults: [{kind: stall, at: 0s, for: 300ms}]\nexpect: {normalBy: 2s}")
