@@ -61,5 +61,5 @@ func (t *tuner) objection(tuned, other *trial) string {
 }
 
 func hasFixedSize(s *spec.Step) bool {
-	return (s.Kind == builtin.Bulkhead || s.Kind == builtin.Limit) && !slices.ContainsFunc(s.Args, func(a spec.Arg) bool { return a.Value.Word == auto })
+	return (s.Kind == builtin.Bulkhead || s.Kind == builtin.Limit) && !slices.ContainsFunc(s.Args, func(a spec.Arg) bool { return a.Word == auto })
 }

@@ -122,7 +122,7 @@ func (s *search) bestStarts() (leaders []candidate) {
 		if len(leaders) == climbers {
 			rival = leaders[climbers-1].score
 		}
-		all := append(leaders, s.better(designs, rival)...)
+		all := slices.Concat(leaders, s.better(designs, rival))
 		slices.SortStableFunc(all, byScore)
 		leaders = firstOfEachShape(all, climbers)
 	}
