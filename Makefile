@@ -20,7 +20,7 @@ test lint api: export GOFLAGS += -trimpath -gcflags=all=-dwarf=false
 test lint: export GOFLAGS += $(if $(wildcard /usr/include/sqlite3.h),-tags=libsqlite3)
 
 # These run long on one goroutine at a time, so the race detector would only make them ten times slower.
-LONG := TestAFloodOfKeysStays|TestTheRetryStorm|TestContentionMatches|TestAHugeBody|TestVerdicts|TestAfterAStall|TestNoiseIsNot|TestASlightHarm|TestSavedScenarios|TestABreakerCostsNoCallAmong|TestAQueueInFrontOfDeadlines|TestAnAutomaticBulkheadKeeps|TestTuning|TestTheTunedLine
+LONG := TestAFloodOfKeysStays|TestTheRetryStorm|TestContentionMatches|TestAHugeBody|TestVerdicts|TestAfterAStall|TestNoiseIsNot|TestASlightHarm|TestSavedScenarios|TestABreakerCostsNoCallAmong|TestAQueueInFrontOfDeadlines|TestAnAutomaticBulkheadKeeps|TestTuning|TestTheTunedLine|TestCallsTakeAsLong
 
 # Every module's tests, with the race detector. What they build in turn needs no cgo. lint runs vet.
 test: $(NODE_MODULES) $(GORELEASER) chromium redis databases

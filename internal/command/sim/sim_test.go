@@ -139,8 +139,11 @@ func TestTheSameFileAndSeedGiveTheSameBytes(t *testing.T) {
 	if first := bytes("1"); first != bytes("1") || first == bytes("2") {
 		t.Error("the seed does not decide the run")
 	}
-	if left := runtime.NumGoroutine() - before; left > 0 {
-		t.Errorf("%d goroutines are left", left)
+	// A goroutine that has said that it is done may not quite have ended.
+	for began := time.Now(); runtime.NumGoroutine() > before; time.Sleep(time.Millisecond) {
+		if time.Since(began) > 10*time.Second {
+			t.Fatalf("%d goroutines are left", runtime.NumGoroutine()-before)
+		}
 	}
 }
 

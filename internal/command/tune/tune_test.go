@@ -123,7 +123,7 @@ func TestTuningAddsLittleLoadToAHealthyServiceForLatencyAlone(t *testing.T) {
 	}
 }
 
-func TestASearchGivesTheSameBytesOnAnyNumberOfCores(t *testing.T) {
+func TestTuningGivesTheSameBytesOnAnyNumberOfCores(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	in := inputs("duration: 2s\nload: {rate: 5/s, arrivals: poisson, patience: 1s}\nserver: {capacity: 20/s, failureRate: 20%}\n" +
 		"faults: [{kind: stall, at: 0s, for: 300ms}]\nexpect: {normalBy: 2s}")
