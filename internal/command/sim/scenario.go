@@ -14,8 +14,9 @@ import (
 type Scenario struct {
 	Seed     uint64
 	Policies []Policy
+	Expect   *Expect // nil if the file has none
 
-	// Either Contention is set, or the rest are.
+	// Either Contention is set, or the rest are. Load.Patience holds for both.
 	Contention *Contention
 	Duration   time.Duration
 	Load       Load
@@ -37,7 +38,8 @@ type Rate struct {
 	Per   time.Duration
 }
 
-func (r Rate) perSecond() float64 { return float64(r.Count) / r.Per.Seconds() }
+// PerSecond returns the count in one second.
+func (r Rate) PerSecond() float64 { return float64(r.Count) / r.Per.Seconds() }
 
 // Load is the calls that the clients make, together.
 type Load struct {
@@ -51,9 +53,11 @@ type Load struct {
 type Server struct {
 	Capacity      Rate
 	Workers       int
-	Service       string  // fixed, exponential or lognormal
-	Sigma         float64 // of lognormal
-	Queue         int     // negative is unbounded
+	Service       string   // fixed, exponential or lognormal
+	Sigma         float64  // of lognormal
+	Latency       *Latency // takes the place of Service, if it is set
+	AnyLoad       bool     // it has a Latency, and so many workers that none of its requests waits
+	Queue         int      // negative is unbounded
 	DropAbandoned bool
 	FailureRate   float64
 	Limit         Rate
@@ -64,15 +68,16 @@ type Server struct {
 
 // capacityWith returns what the server can serve in a second, while it has so many more requests than workers.
 func (s *Server) capacityWith(backlog int) float64 {
-	return s.Capacity.perSecond() / (1 + s.Crowding*float64(backlog)/float64(s.Workers))
+	return s.Capacity.PerSecond() / (1 + s.Crowding*float64(backlog)/float64(s.Workers))
 }
 
 // A Fault is something wrong for a while.
 type Fault struct {
-	Kind    string // stall, down, errors, slow or surge
-	At, For time.Duration
-	Rate    float64 // of errors
-	Factor  float64 // of slow and surge
+	Kind       string // stall, down, errors, throttle, slow or surge
+	At, For    time.Duration
+	Rate       float64       // of errors and throttle
+	RetryAfter time.Duration // of throttle
+	Factor     float64       // of slow and surge
 }
 
 func (f *Fault) end() time.Duration { return f.At + f.For }
@@ -89,7 +94,7 @@ func (s *Scenario) faultsEnd() (end time.Duration) {
 
 // random reports whether the load or the server has chance in it, faults apart.
 func (s *Scenario) random() bool {
-	return s.Load.Arrivals == "poisson" || s.Server.Service != "fixed" || s.Server.FailureRate > 0
+	return s.Load.Arrivals == "poisson" || s.Server.Service != "fixed" || s.Server.Latency.varies() || s.Server.FailureRate > 0
 }
 
 // Contention is clients that each update one row once, by reading its version and
