@@ -27,14 +27,15 @@ var (
 			"/internal/engine", "/internal/event", "/internal/fault", "/internal/seam", "/internal/spec", "/internal/status", "/internal/virtual", "/internal/words",
 		}, notStd: heavy},
 		{packages: []string{"/reboundhttp", "/reboundslog", "/reboundtest", "/toolcall", "/examples/cookbook", "/examples/overload", "/examples/quickstart", "/internal/command/flaky"}},
+		{packages: []string{"/reboundadmin", "/internal/command/status"}},
 		// These also run as WebAssembly, where net/http would double the download.
 		{packages: []string{
 			"/config", "/internal/yamlfile", "/internal/profile", "/internal/route", "/internal/command/explain", "/internal/command/check", "/internal/command/gen",
 			"/internal/command/chart", "/internal/command/plot", "/internal/command/sim", "/internal/command/studio", "/internal/command/studio/web", "/internal/command/studio/site",
 		}, notStd: []string{"net/http"}, thirdParty: []string{yaml}},
 		{packages: []string{"/examples/hotreload", "/internal/command/studio/server"}, thirdParty: []string{yaml}},
-		{packages: []string{"/cmd/rebound", "/internal/command/cli", "/internal/command/runner", "/internal/command/mcp"}, thirdParty: []string{
-			yaml, "github.com/spf13/", "github.com/inconshreveable/mousetrap", "golang.org/x/term", "golang.org/x/sys",
+		{packages: []string{"/cmd/rebound", "/internal/command/cli", "/internal/command/proxy", "/internal/command/runner", "/internal/command/mcp"}, thirdParty: []string{
+			yaml, "github.com/spf13/", "github.com/inconshreveable/mousetrap", "golang.org/x/term", "golang.org/x/sys", "github.com/VictoriaMetrics/metrics", "github.com/valyala/",
 		}},
 	}
 )
