@@ -34,8 +34,9 @@ var (
 			"/internal/command/chart", "/internal/command/plot", "/internal/command/sim", "/internal/command/studio", "/internal/command/studio/web", "/internal/command/studio/site",
 		}, notStd: []string{"net/http"}, thirdParty: []string{yaml}},
 		{packages: []string{"/examples/hotreload", "/internal/command/studio/server"}, thirdParty: []string{yaml}},
+		{packages: []string{"/internal/command/learn"}, thirdParty: []string{"golang.org/x/text"}},
 		{packages: []string{"/cmd/rebound", "/internal/command/cli", "/internal/command/proxy", "/internal/command/runner", "/internal/command/mcp"}, thirdParty: []string{
-			yaml, "github.com/spf13/", "github.com/inconshreveable/mousetrap", "golang.org/x/term", "golang.org/x/sys", "github.com/VictoriaMetrics/metrics", "github.com/valyala/",
+			yaml, "github.com/spf13/", "github.com/inconshreveable/mousetrap", "golang.org/x/term", "golang.org/x/sys", "golang.org/x/text", "github.com/VictoriaMetrics/metrics", "github.com/valyala/",
 		}},
 	}
 )

@@ -48,6 +48,7 @@ A policy comes from -p LINE, --preset NAME, or -f FILE [--profile NAME].`,
 	root.AddCommand(runCommand(), explainCommand(), checkCommand(), flakyCommand(), genCommand(), plotCommand(), simCommand(), studioCommand(), mcpCommand(), schemaCommand())
 	root.AddCommand(proxyCommand())
 	root.AddCommand(statusCommand(), forceCommand())
+	root.AddCommand(learnCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
