@@ -69,6 +69,10 @@ proxy:
 			{ echo "make proxy needs $$peer on the PATH, or micromamba to install it"; exit 1; }; \
 	done; go -C bench run ./proxy $(FLAGS)
 
+# The simulator beside real sockets, in real time, so it needs a quiet machine. make test runs a form in virtual time.
+predict:
+	cd bench/predict && go test -v -count 1 -timeout 10m -skip OverPipes -predict.sockets $(FLAGS)
+
 # A million HTTP calls under faults. make test runs a short form.
 soak:
 	go -C e2e test -run '^TestSoak$$' -v -count 1 -timeout 30m . -soak.calls 1000000 -soak.rate 6000 $(FLAGS)

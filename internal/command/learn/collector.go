@@ -135,7 +135,7 @@ func (c *collector) timeline() (*timeline, error) {
 		return nil, fmt.Errorf("every call has the same time in %s, so there is no rate; the time of day may have been lost", c.layout.describe(timeRole))
 	case r.answers.total() == 0:
 		return nil, errors.New("no call succeeded, so it does not show the service when it is well; " +
-			"take a longer log, or check that the status is HTTP's, where 0 means that no answer came")
+			"take a longer log, or check the status, where 0 or nothing means that no answer came")
 	}
 	return r.timeline, nil
 }

@@ -9,11 +9,11 @@ import (
 // A harEntry is a request in an HTTP Archive. The fields that begin with _ are Chromium's.
 type harEntry struct {
 	StartedDateTime string
-	Time            json.Number // in milliseconds
-	FromCache       any         `json:"_fromCache"`
+	Time            json.RawMessage // in milliseconds
+	FromCache       any             `json:"_fromCache"`
 	Response        struct {
-		Status  json.Number // 0 if no answer came
-		Error   string      `json:"_error"`
+		Status  json.RawMessage // 0 if no answer came
+		Error   string          `json:"_error"`
 		Headers []struct {
 			Name  string
 			Value any
@@ -24,11 +24,11 @@ type harEntry struct {
 // reachedNobody reports whether the browser dealt with the request by itself, or had not finished it.
 func (e *harEntry) reachedNobody() bool {
 	cache, _ := e.FromCache.(string)
-	return cache != "" || strings.Contains(e.Response.Error, "ERR_BLOCKED") || e.Time == "" || e.Time[0] == '-'
+	return cache != "" || strings.Contains(e.Response.Error, "ERR_BLOCKED") || textOf(e.Time) == "" || textOf(e.Time) == "-1"
 }
 
 func (e *harEntry) row() *row {
-	r := &row{timeRole: e.StartedDateTime, durationRole: e.Time.String(), statusRole: e.Response.Status.String()}
+	r := &row{timeRole: e.StartedDateTime, durationRole: textOf(e.Time), statusRole: textOf(e.Response.Status)}
 	if strings.Contains(e.Response.Error, "ERR_ABORTED") && r[statusRole] == "0" {
 		r[statusRole] = "cancelled"
 	}

@@ -155,9 +155,9 @@ func (s *series) bridge(parts []segment, measure func(*cell) sample) (joined []s
 	short := false
 	for _, p := range parts {
 		n := len(joined) - 1
-		if wasShort := short; s.seconds(p.size()) >= 1 {
-			short = false
-		} else if short = true; wasShort && s.seconds(p.from-joined[n].to) < 1 {
+		wasShort := short
+		short = s.seconds(p.size()) < 1
+		if short && wasShort && s.seconds(p.from-joined[n].to) < 1 {
 			joined[n] = segment{span{joined[n].from, p.to}, joined[n].plus(s.sum(span{joined[n].to, p.to}, measure))}
 			continue
 		}

@@ -25,7 +25,7 @@ var (
 	errLongLine  = errors.New("it is longer than the limit of 1 MiB")
 	errLongEntry = errors.New("it is larger than the limit of 64 MiB; save the log without the bodies")
 
-	harStart      = regexp.MustCompile(`(?s)^\s*\{.*?"log"\s*:\s*\{.*"entries"\s*:\s*\[`)
+	harStart      = regexp.MustCompile(`^\s*\{(\s*"[^"]*"\s*:\s*"[^"]*"\s*,)*\s*"log"\s*:\s*\{\s*"(version|creator|browser|pages|entries|comment|_\w+)"`)
 	documentStart = regexp.MustCompile(`^\s*(\[\s*\{|\{\s*\n)`)
 	jsonLine      = regexp.MustCompile(`(?m)^([^,;\t"{\n]*[ \t])?\t*\{\s*"[^"\n]+"\s*:`)
 )

@@ -20,8 +20,8 @@ const (
 	maxBeforeFirstCall = 10_000
 )
 
-// proxyFields are those that rebound proxy leaves out of some lines.
-var proxyFields = []string{"first_status", "first_duration_ms", "injected"}
+// occasionalFields are those that rebound proxy and Caddy leave out of some lines.
+var occasionalFields = []path{{"first_status"}, {"first_duration_ms"}, {"injected"}, {"resp_headers", "Retry-After"}}
 
 type object map[string]json.RawMessage
 
@@ -48,12 +48,15 @@ func (o object) inner(key string) (inner object) {
 	return inner
 }
 
-// text returns a field's value, or the first in its list. It is empty if there is none.
 func (o object) text(p path) string {
 	for ; len(p) > 1; p = p[1:] {
 		o = o.inner(p[0])
 	}
-	raw := o[p[0]]
+	return textOf(o[p[0]])
+}
+
+// textOf returns a value, or the first in a list. It is empty if there is none.
+func textOf(raw json.RawMessage) string {
 	var list []json.RawMessage
 	if bytes.HasPrefix(raw, []byte("[")) && json.Unmarshal(raw, &list) == nil && len(list) > 0 {
 		raw = list[0]
@@ -88,7 +91,7 @@ func (r *objectReader) addObject(at place, o object) error {
 	}
 	var values row
 	for role, p := range r.paths {
-		if p != nil {
+		if p != nil && (role != int(retryAfterRole) || values[statusRole] == "429") { // headers are slow to decode
 			values[role] = o.text(p)
 		}
 	}
@@ -103,13 +106,7 @@ func (r *objectReader) addObject(at place, o object) error {
 func isCaddyAccess(logger string) bool { return strings.HasPrefix(logger, "http.log.access") }
 
 func (r *objectReader) adopt(at place, o object) bool {
-	paths := o.paths(nil)
-	for _, name := range proxyFields {
-		paths = append(paths, path{name})
-	}
-	if o["resp_headers"] != nil {
-		paths = append(paths, path{"resp_headers", "Retry-After"})
-	}
+	paths := append(o.paths(nil), occasionalFields...)
 	names := make([]string, len(paths))
 	for i, p := range paths {
 		names[i] = strings.Join(p, ".")

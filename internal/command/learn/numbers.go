@@ -31,7 +31,7 @@ var (
 	errNeedsOrder   = errors.New("depends on the order of a date")
 	errNeedsDecimal = errors.New("depends on the decimal mark")
 	errNeedsComma   = fmt.Errorf("has a comma, and %w", errNeedsDecimal)
-	errNumber       = errors.New("is not a number, or not with the decimal mark of the rows above; see --decimal")
+	errNumber       = errors.New("is not a number, or has another decimal mark than the rest; see --decimal")
 	errDuration     = errors.New("is not a duration, such as 12.5 or 12.5ms")
 	errNoUnit       = fatal{errors.New("has no unit, nor does its name; give --unit s, ms, us or ns")}
 

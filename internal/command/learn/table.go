@@ -41,10 +41,10 @@ func findHeader(head []byte, opts *Options) (*header, error) {
 			break
 		}
 		for _, delimiter := range "\t;,|" {
-			names, _ := newCSV(bytes.NewReader(head[offset:]), delimiter).Read()
 			if !bytes.ContainsRune(text, delimiter) {
 				continue
 			}
+			names, _ := newCSV(bytes.NewReader(head[offset:]), delimiter).Read()
 			l, missing := newLayout(names, opts, true)
 			if missing == nil {
 				if l.has(durationRole) && isNumber(names[l.index[durationRole]]) {
