@@ -45,8 +45,8 @@ server: {capacity: 1000/s, workers: 100, service: lognormal, sigma: 1.2}
 policies: {p: "TIMEOUT(2s) > HEDGE(300ms)"}`},
 	{"overload behind a guard", `
 duration: 15s
-load: {rate: 120/s, patience: 1s}
-server: {capacity: 40/s, workers: 4, guard: BULKHEAD(auto)}
+load: {rate: 121/s, patience: 1s}
+server: {capacity: 41/s, workers: 4, guard: BULKHEAD(auto)}
 policies: {p: "TIMEOUT(2s)"}`},
 }
 

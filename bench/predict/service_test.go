@@ -95,7 +95,7 @@ func (*pipeListener) Addr() net.Addr { return &net.TCPAddr{} }
 type service struct {
 	*sim.Scenario
 	began   time.Time
-	workers chan struct{}
+	workers chan time.Duration // for each that is free, when its last work was due to end
 	quota   *rate.Limiter
 
 	mu   sync.Mutex
@@ -103,14 +103,19 @@ type service struct {
 	deck []float64
 }
 
-// left returns how much longer a kind of fault lasts.
-func (s *service) left(kind string) (time.Duration, sim.Fault) {
+// fault returns the one of a kind that holds at a time, or the zero value.
+func (s *service) fault(kind string, at time.Duration) sim.Fault {
 	for _, f := range s.Faults {
-		if now := time.Since(s.began); f.Kind == kind && now >= f.At && now < f.At+f.For {
-			return f.At + f.For - now, f
+		if f.Kind == kind && at >= f.At && at < f.At+f.For {
+			return f
 		}
 	}
-	return 0, sim.Fault{}
+	return sim.Fault{}
+}
+
+func (s *service) afterStall(at time.Duration) time.Duration {
+	stall := s.fault("stall", at)
+	return max(at, stall.At+stall.For)
 }
 
 // draw deals service times from a shuffled deck of their quantiles, so that a short run has its due share of slow ones.
@@ -140,20 +145,22 @@ func (s *service) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 		return
 	}
 	work, chance := s.draw()
-	s.workers <- struct{}{}
-	defer func() { <-s.workers }()
-	stall, _ := s.left("stall")
-	time.Sleep(stall + work)
-	stall, _ = s.left("stall")
-	time.Sleep(stall)
-	if _, errs := s.left("errors"); chance < s.Server.FailureRate || chance > 1-errs.Rate {
+	// A sleep lasts a little too long. A worker keeps to a timetable, or that would lower the capacity.
+	arrived := time.Since(s.began)
+	due := s.afterStall(s.afterStall(max(arrived, <-s.workers)) + work)
+	time.Sleep(due - time.Since(s.began))
+	s.workers <- due
+	if chance < 1-(1-s.Server.FailureRate)*(1-s.fault("errors", due).Rate) {
 		w.WriteHeader(http.StatusServiceUnavailable)
 	}
 }
 
 // serve starts a scenario's service, whose clock starts now. During a down fault nothing listens.
 func serve(t *testing.T, scenario *sim.Scenario, on network) (stop func()) {
-	s := &service{Scenario: scenario, began: time.Now(), workers: make(chan struct{}, scenario.Server.Workers), luck: rand.New(rand.NewPCG(1, 1))}
+	s := &service{Scenario: scenario, began: time.Now(), workers: make(chan time.Duration, scenario.Server.Workers), luck: rand.New(rand.NewPCG(1, 1))}
+	for range s.Server.Workers {
+		s.workers <- 0
+	}
 	if limit := s.Server.Limit; limit.Count > 0 {
 		s.quota = rate.NewLimiter(rate.Limit(limit.PerSecond()), limit.Count)
 	}

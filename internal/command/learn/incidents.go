@@ -2,7 +2,6 @@ package learn
 
 import (
 	"cmp"
-	"math"
 	"slices"
 )
 
@@ -36,6 +35,7 @@ func newModel(s *series) *model {
 	m.incidents = slices.Concat(s.failing(), s.throttling(), s.slowdowns(), s.surges())
 	slices.SortStableFunc(m.incidents, func(a, b incident) int { return cmp.Compare(a.from, b.from) })
 	m.measureLoad()
+	m.findQuota()
 	m.measureService()
 	return m
 }
@@ -66,10 +66,11 @@ func (m *model) measureService() {
 		m.latency = &m.log.answers
 	}
 	m.timeoutRate = m.sumOutside(slow, timeouts).n / m.latency.total()
-	// A stray 429 is a failure like another.
-	failing := m.sumOutside(m.mark(m.incidents, "errors", "down", "stall"), failures).mean()
-	stray := m.sumOutside(m.mark(m.incidents, "throttle"), throttles).mean()
-	m.failureRate = 1 - (1-failing)*(1-stray)
+	m.failureRate = m.sumOutside(m.mark(m.incidents, "errors", "down", "stall"), failures).mean()
+	if m.quota == nil { // a stray 429 is a failure like another
+		stray := m.sumOutside(m.mark(m.incidents, "throttle"), throttles).mean()
+		m.failureRate = 1 - (1-m.failureRate)*(1-stray)
+	}
 }
 
 // above returns the segments that are incidents, and the mean of the others.
@@ -134,34 +135,4 @@ func (s *series) failing() (found []incident) {
 		found = append(found, in)
 	}
 	return found
-}
-
-// throttling finds where calls were answered 429. That may be all through the log.
-func (s *series) throttling() (found []incident) {
-	parts := slices.DeleteFunc(s.segments(throttles, binomial), func(p segment) bool { return p.sum < fewestCalls || p.mean() < leastThrottle })
-	for _, p := range tidy(s.bridge(parts, throttles), segment.mean) {
-		waits := s.sum(p.span, func(c *cell) sample { return sample{float64(c.waiters), float64(c.waits)} })
-		in := incident{span: p.span, kind: "throttle", amount: p.mean(), calls: p.sum, admitted: (p.n - p.sum) / s.seconds(p.size())}
-		if waits.n >= p.sum/2 {
-			in.retryAfter = math.Round(waits.mean())
-		}
-		found = append(found, in)
-	}
-	return found
-}
-
-// bridge joins short segments that are under a second apart, as a quota for each second leaves them.
-func (s *series) bridge(parts []segment, measure func(*cell) sample) (joined []segment) {
-	short := false
-	for _, p := range parts {
-		n := len(joined) - 1
-		wasShort := short
-		short = s.seconds(p.size()) < 1
-		if short && wasShort && s.seconds(p.from-joined[n].to) < 1 {
-			joined[n] = segment{span{joined[n].from, p.to}, joined[n].plus(s.sum(span{joined[n].to, p.to}, measure))}
-			continue
-		}
-		joined = append(joined, p)
-	}
-	return joined
 }

@@ -71,6 +71,7 @@ type model struct {
 	latency     *histogram // outside the incidents, as the next two are
 	failureRate float64
 	timeoutRate float64
+	quota       *incident  // the throttling that shows the service to have one
 	incidents   []incident // in order
 	assumeStart bool       // nothing said whether the times are of starts or of ends
 }

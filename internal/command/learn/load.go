@@ -10,7 +10,7 @@ const surroundings = 20 * minute
 
 // surges finds where calls came faster than they did around that time.
 func (s *series) surges() (found []incident) {
-	parts := s.segments(arrivals, poisson(max(s.dispersion(max(1, int(second/s.width))), 1)))
+	parts := s.segments(arrivals, poisson(max(s.dispersion(s.cellsIn(second)), 1)))
 	reach := max(int(surroundings/s.width), 50)
 	step := reach / 4
 	usualAt := map[int]float64{}
@@ -54,9 +54,9 @@ func medianWithin(parts []segment, window span) float64 {
 func (s *series) dispersion(cells int) float64 {
 	cells = max(cells, int(8*int64(len(s.cells))/s.log.calls))
 	var squares []float64
-	for i := 0; i+2*cells <= len(s.cells); i += cells {
-		a, b := s.sum(span{i, i + cells}, arrivals).sum, s.sum(span{i + cells, i + 2*cells}, arrivals).sum
-		if a+b > 0 {
+	blocks := s.blocks(s.whole(), cells, arrivals)
+	for i := 1; i < len(blocks); i++ {
+		if a, b := blocks[i-1].sum, blocks[i].sum; a+b > 0 {
 			squares = append(squares, (a-b)*(a-b)/(a+b))
 		}
 	}
@@ -74,14 +74,13 @@ func (m *model) measureLoad() {
 		}
 	}
 	m.rate = calls / seconds
-	m.even = m.dispersion(max(1, int(second/4/m.width))) < 0.3
+	m.even = m.dispersion(m.cellsIn(second/4)) < 0.3
 }
 
 // busiestMinute returns the calls a second in it, or in a cell if those are wider.
 func (s *series) busiestMinute() (rate float64) {
-	cells := max(1, int(minute/s.width))
-	for i := 0; i+cells <= len(s.cells); i += cells {
-		rate = max(rate, s.sum(span{i, i + cells}, arrivals).sum/s.seconds(cells))
+	for _, block := range s.blocks(s.whole(), s.cellsIn(minute), arrivals) {
+		rate = max(rate, block.mean()/s.seconds(1))
 	}
 	return rate
 }

@@ -13,6 +13,7 @@ import (
 
 var (
 	worlds    = flag.Int("worlds", 12, "how many random services to learn, with incidents and again without")
+	sparse    = flag.Bool("worlds.sparse", false, "give them a tenth of the calls, to see what is missed then")
 	firstSeed = flag.Uint64("worlds.seed", 1, "the seed of the first")
 )
 
@@ -26,6 +27,9 @@ func randomWorld(seed uint64, incidents int) *world {
 	w := &world{length: 180, rate: between(10, 100), even: rng.IntN(4) == 0, median: between(0.005, 0.2), sigma: between(0.2, 1)}
 	w.tail, w.failureRate = sometimes(between(0.002, 0.03)), sometimes(between(0.002, 0.05))
 	w.timeout = sometimes(max(1, 20*w.median))
+	if *sparse {
+		w.rate /= 10
+	}
 	for i := range incidents {
 		t := trouble{kind: kinds[(int(seed)*2+i)%len(kinds)], at: 60*float64(i) + between(5, 25), length: between(5, 30)}
 		t.by = map[string]float64{"errors": between(0.25, 0.9), "throttle": between(0.25, 1), "slow": between(3, 20), "surge": between(2.5, 6)}[t.kind]
@@ -87,7 +91,10 @@ func TestALogGivesBackTheScenarioThatMadeIt(t *testing.T) {
 		calm.add(t, seed, randomWorld(seed, 0))
 	}
 	t.Logf("with incidents: %+v\nwithout: %+v", troubled, calm)
-	if troubled.sized*10 < troubled.incidents*9 || (troubled.invented+calm.invented)*50 > *worlds || (troubled.rightBase+calm.rightBase)*10 < 2**worlds*9 {
-		t.Error("under 90% are right, or over 1% of logs have an incident that never was")
+	if (troubled.invented+calm.invented)*100 > troubled.logs+calm.logs {
+		t.Error("over 1% of the logs have an incident that never was")
+	}
+	if !*sparse && (troubled.sized*10 < troubled.incidents*9 || (troubled.rightBase+calm.rightBase)*10 < (troubled.logs+calm.logs)*9) {
+		t.Error("under 90% are right")
 	}
 }

@@ -49,6 +49,19 @@ func (s span) size() int { return s.to - s.from }
 
 func (s *series) seconds(cells int) float64 { return float64(cells) * float64(s.width) / second }
 
+// cellsIn returns how many cells make up a time, and at least one.
+func (s *series) cellsIn(micros int64) int { return int(max(micros/s.width, 1)) }
+
+// blocks adds up a measure over each run of so many cells in a span.
+func (s *series) blocks(over span, cells int, measure func(*cell) sample) (sums []sample) {
+	for i := over.from; i+cells <= over.to; i += cells {
+		sums = append(sums, s.sum(span{i, i + cells}, measure))
+	}
+	return sums
+}
+
+func (s *series) whole() span { return span{0, len(s.cells)} }
+
 // sum adds up a measure over a span.
 func (s *series) sum(over span, measure func(*cell) sample) (total sample) {
 	for i := over.from; i < over.to; i++ {

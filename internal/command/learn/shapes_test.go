@@ -2,6 +2,7 @@ package learn
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -174,6 +175,51 @@ func TestOnlyTheServicesOwnFailuresCount(t *testing.T) {
 		})
 		if text, _ := learned(t, log, Options{}); !strings.Contains(bare(text), want) {
 			t.Errorf("%s:\n%s", ending, bare(text))
+		}
+	}
+}
+
+func TestAQueueThatComesAndGoesIsNoIncident(t *testing.T) {
+	rng := rand.New(rand.NewPCG(5, 5))
+	for seed := range uint64(3) {
+		calls, free := (&world{length: 300, rate: 80}).calls(seed), make([]float64, 4)
+		for i, c := range calls { // four workers, who are busy 80% of the time
+			at := c.at.Sub(began).Seconds()
+			slices.Sort(free)
+			free[0] = max(free[0], at) + rng.ExpFloat64()/25
+			if calls[i].duration = free[0] - at; at > 100 && at < 120 {
+				calls[i].duration *= 8
+			}
+		}
+		text, s := modelled(t, calls)
+		if len(s.Faults) == 0 || len(s.Faults) > 3 || !slices.ContainsFunc(s.Faults, func(f sim.Fault) bool { return overlap(f, trouble{at: 100, length: 20}) > 0.7 }) {
+			t.Error(bare(text))
+		}
+	}
+}
+
+func TestAQuotaBecomesALimit(t *testing.T) {
+	for name, w := range map[string]world{
+		"":      {length: 60, rate: 70, median: 0.02},
+		"surge": {length: 90, rate: 30, median: 0.02, troubles: []trouble{{"surge", 30, 25, 3}}},
+	} {
+		for _, bucket := range []bool{false, true} {
+			calls, tokens, last := w.calls(3), 50.0, began
+			for i, c := range calls {
+				if bucket {
+					tokens = min(tokens+50*c.at.Sub(last).Seconds(), 50)
+				} else if c.at.Unix() != last.Unix() {
+					tokens = 50
+				}
+				if last = c.at; tokens < 1 {
+					calls[i].status = 429
+				} else {
+					tokens--
+				}
+			}
+			if text, s := modelled(t, calls); kindsOf(s) != name || !near(s.Server.Limit.PerSecond(), 50, 0.05) || s.Server.FailureRate > 0 {
+				t.Errorf("bucket %t:\n%s", bucket, bare(text))
+			}
 		}
 	}
 }

@@ -11,7 +11,8 @@ const fewestAlone = 50
 
 // slowdowns finds where calls were slow, and tells the stalls among them.
 func (s *series) slowdowns() (found []incident) {
-	parts, usual := above(s.segments(slowness, normal(s.levelVariance())), func(p segment, usual float64) bool {
+	variance, crowding := s.levelVariance()
+	parts, usual := above(s.segments(slowness, normal(variance*crowding)), func(p segment, usual float64) bool {
 		return p.n > 0 && factorOf(p.mean()-usual) >= leastFactor && microsOf(p.mean())-microsOf(usual) >= leastDelay
 	})
 	episodes := touching(parts)
@@ -24,7 +25,7 @@ func (s *series) slowdowns() (found []incident) {
 	rest := s.latencyOutside(s.mark(large, "slow"))
 	for _, e := range episodes {
 		whole := joined(e)
-		if whole.n < fewestCalls || !(whole.n*rest.surprise(whole.mean()) >= s.evidence()) {
+		if whole.n < fewestCalls || !(whole.n*rest.surprise(whole.mean()) >= crowding*s.evidence()) {
 			continue
 		}
 		stall, stalled := s.stallIn(whole)
@@ -81,21 +82,34 @@ func (s *series) stallIn(slow segment) (stall span, ok bool) {
 }
 
 // levelVariance is that of one call's level, going by how neighbouring cells differ.
-func (s *series) levelVariance() float64 {
-	const least = 8 * 8 // about 10%, for a service that always takes the same time
-	var squares []float64
-	var last sample
-	for i := range s.cells {
-		this := s.cells[i].slow
-		if this.n == 0 {
-			continue
+//
+// Calls that share a queue are slow together, so that many of them are no more evidence than a few. Then longer
+// stretches differ more than their cells would have them, and crowding is by how many times.
+func (s *series) levelVariance() (variance, crowding float64) {
+	const (
+		least         = 8 * 8 // about 10%, for a service that always takes the same time
+		medianSquare  = 0.455 // of a normal deviate
+		fewestSquares = 30
+	)
+	variance = max(noise(s.levelSteps(1)), least)
+	crowding = 1
+	for _, stretch := range []int64{second, 4 * second} {
+		if squares := s.levelSteps(s.cellsIn(stretch)); len(squares) >= fewestSquares {
+			slices.Sort(squares)
+			crowding = max(crowding, squares[len(squares)/2]/medianSquare/variance)
 		}
-		if last.n > 0 {
-			squares = append(squares, math.Pow(this.mean()-last.mean(), 2)/(1/this.n+1/last.n))
-		}
-		last = this
 	}
-	return max(noise(squares), least)
+	return variance, crowding
+}
+
+// levelSteps returns the squared differences of neighbouring blocks, each scaled to one call.
+func (s *series) levelSteps(cells int) (squares []float64) {
+	blocks := slices.DeleteFunc(s.blocks(s.whole(), cells, slowness), func(b sample) bool { return b.n == 0 })
+	for i := 1; i < len(blocks); i++ {
+		a, b := blocks[i-1], blocks[i]
+		squares = append(squares, math.Pow(a.mean()-b.mean(), 2)/(1/a.n+1/b.n))
+	}
+	return squares
 }
 
 // touching groups the segments that have no gap between them.

@@ -107,6 +107,11 @@ func (w *page) server() {
 	}
 	w.line("  latency: {%s}", strings.Join(quantiles(w.latency), ", "))
 	w.line("  failureRate: %s", percentText(w.failureRate))
+	if q := w.quota; q != nil {
+		w.comment("  ", "While it throttled, it let this many through however many came. A log does not show how large a burst it allows.")
+		w.line("  limit: %s", rateText(q.admitted*w.plan.rate/w.rate))
+		w.line("  retryAfter: %t", q.retryAfter > 0)
+	}
 	w.comment("  ", "A log does not show capacity, the queue, or any latency past the time limit that was in force. "+
 		"Without a capacity this server takes any load, and retries cost it nothing, so add one if you can.")
 }
@@ -150,7 +155,7 @@ func (f *fault) describe() (keys, story string) {
 		return factor, fmt.Sprintf("%.0f calls came in a rush. Some may have been retries.", f.calls)
 	case "throttle":
 		story = fmt.Sprintf("%.0f calls were throttled.", f.calls)
-		if f.admitted > 0 {
+		if f.admitted >= 1 {
 			story += fmt.Sprintf(` If that was a quota, put "limit: %s" under server in place of this.`, rateText(f.admitted))
 		}
 		if f.retryAfter > 0 {
@@ -171,7 +176,7 @@ func (f *fault) describe() (keys, story string) {
 // policies gives the scenario one that makes a single attempt, within the time limit that the log shows.
 func (w *page) policies() {
 	limit := max(30*second, 2*microsOf(w.latency.quantile(1)))
-	if lost := w.sum(span{0, len(w.cells)}, timeouts); lost.n >= fewestCalls {
+	if lost := w.sum(w.whole(), timeouts); lost.n >= fewestCalls {
 		limit = microsOf(lost.mean())
 	}
 	peak := w.plan.rate
