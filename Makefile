@@ -71,7 +71,7 @@ proxy:
 
 # The simulator beside real sockets, in real time, so it needs a quiet machine. make test runs a form in virtual time.
 predict:
-	cd bench/predict && go test -v -count 1 -timeout 10m -skip OverPipes -predict.sockets $(FLAGS)
+	cd bench/predict && go test -v -count 1 -timeout 10m -predict.sockets $(FLAGS)
 
 # A million HTTP calls under faults. make test runs a short form.
 soak:

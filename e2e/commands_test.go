@@ -72,6 +72,8 @@ func runDocumentedCommands(t *testing.T, bin string) {
 	u, api := newUser(t, bin), reboundtest.NewServer(reboundtest.Reply{Status: 503}, reboundtest.Reply{Body: "{}"})
 	defer api.Close()
 	u.write("rebound.yaml", "production: RETRY(3) > CB")
+	u.write("access.log", `{"time":"2027-03-25T14:05:00Z","duration_ms":20,"status":200}`+"\n"+`{"time":"2027-03-25T14:05:01Z","duration_ms":30,"status":200}`)
+	u.write("calls.csv", "time,wait,status\n2027-03-25 14:05:00,20,200\n2027-03-25 14:05:01,30,503\n")
 	admin := reboundadmin.New(reboundadmin.WithToken(adminToken))
 	payments := rebound.MustParse("CB", rebound.WithName("payments"), admin.Option())
 	admin.Add(payments)
@@ -111,4 +113,4 @@ func runDocumentedCommands(t *testing.T, bin string) {
 }
 
 // Each example has its own test, as bench has, and TestItInstallsFromAGitURL has the ways to install.
-var testedElsewhere = regexp.MustCompile(`^(go run \./examples/|go install \./cmd/rebound|go mod edit |make (test|gauntlet|overload)|go -C bench test )`)
+var testedElsewhere = regexp.MustCompile(`^(go run \./examples/|go install \./cmd/rebound|go mod edit |make (test|gauntlet|overload|predict)|go -C bench test )`)

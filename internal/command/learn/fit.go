@@ -8,8 +8,9 @@ import (
 
 // Bounds on a scenario. Times are in seconds.
 const (
-	// comfortableCalls is the size past which calm stretches are shortened, so that it is quick to tune.
-	comfortableCalls = 100_000
+	// A log of up to wholeCalls is kept as it is. A larger one loses calm time until it has quickCalls, which is quick to tune.
+	wholeCalls = 100_000
+	quickCalls = 30_000
 	// mostCalls leaves room for as many policies as the simulator takes.
 	mostCalls     = 1_000_000
 	longestRun    = 24 * 60 * 60
@@ -41,11 +42,11 @@ func (p *plan) fits(calls float64) bool { return p.size <= calls && p.duration <
 func fit(m *model) *plan {
 	kept, endless := byWeight(m.incidents), math.Inf(1)
 	kept = kept[:min(len(kept), mostIncidents)]
-	if p := m.lay(kept, endless, endless); p.fits(comfortableCalls) {
+	if p := m.lay(kept, endless, endless); p.fits(wholeCalls) {
 		return p
 	}
 	for calm := float64(longestRun); calm > shortestCalm; calm = math.Floor(calm*0.8/10) * 10 {
-		if p := m.lay(kept, calm, endless); p.fits(comfortableCalls) {
+		if p := m.lay(kept, calm, endless); p.fits(quickCalls) {
 			return p
 		}
 	}
