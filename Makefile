@@ -69,9 +69,9 @@ proxy:
 			{ echo "make proxy needs $$peer on the PATH, or micromamba to install it"; exit 1; }; \
 	done; go -C bench run ./proxy $(FLAGS)
 
-# The simulator beside real sockets, in real time, so it needs a quiet machine. make test runs a form in virtual time.
+# The simulator beside real sockets, in real time, so it needs a quiet machine. make test runs one situation in virtual time.
 predict:
-	cd bench/predict && go test -v -count 1 -timeout 10m -predict.sockets $(FLAGS)
+	cd bench/predict && go test -v -count 1 -timeout 10m -predict.full $(FLAGS)
 
 # A million HTTP calls under faults. make test runs a short form.
 soak:

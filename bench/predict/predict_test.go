@@ -18,7 +18,7 @@ import (
 	"github.com/rebound-go/rebound/reboundhttp"
 )
 
-var sockets = flag.Bool("predict.sockets", false, "also run on real sockets in real time, which needs a quiet machine")
+var full = flag.Bool("predict.full", false, "run every situation, and on real sockets in real time too, which needs a quiet machine")
 
 // The overload's rates share no factor, since in virtual time answers would otherwise tie with the ends of their callers' patience.
 var situations = []struct{ name, scenario string }{
@@ -148,6 +148,9 @@ func compare(t *testing.T, what string, actual, simulated, allowed float64) {
 
 func eachSituation(t *testing.T, run func(t *testing.T, s *sim.Scenario, line string) figures) {
 	for _, situation := range situations {
+		if !*full && situation.name != "throttle" { // the rest are slow with the race detector
+			continue
+		}
 		t.Run(situation.name, func(t *testing.T) {
 			s := parse(t, situation.scenario)
 			simulated, actual := simulate(t, *s), run(t, s, s.Policies[0].Steps.String())
@@ -159,7 +162,7 @@ func eachSituation(t *testing.T, run func(t *testing.T, s *sim.Scenario, line st
 }
 
 func needSockets(t *testing.T) {
-	if !*sockets {
+	if !*full {
 		t.Skip("real time is too noisy on a busy machine; run make predict")
 	}
 }
@@ -172,9 +175,6 @@ func TestTheSimulatorPredictsRealSockets(t *testing.T) {
 // The client and the server are the same as on sockets, but no load on the machine can move their clock.
 func TestTheSimulatorPredictsHTTPOverPipes(t *testing.T) {
 	eachSituation(t, func(t *testing.T, s *sim.Scenario, line string) (f figures) {
-		if s.Server.Service != "fixed" && !*sockets {
-			t.Skip("the scheduler decides which request is slow, so the p99 differs from run to run")
-		}
 		synctest.Test(t, func(t *testing.T) { f = enact(t, s, line, &pipes{}) })
 		return f
 	})

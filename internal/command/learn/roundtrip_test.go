@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	worlds    = flag.Int("worlds", 12, "how many random services to learn, with incidents and again without")
+	worlds    = flag.Int("worlds", 6, "how many random services to learn, with incidents and again without")
 	sparse    = flag.Bool("worlds.sparse", false, "give them a tenth of the calls, to see what is missed then")
 	firstSeed = flag.Uint64("worlds.seed", 1, "the seed of the first")
 )

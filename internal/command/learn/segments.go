@@ -136,6 +136,8 @@ func meanAt(parts []segment, share float64) float64 {
 	return 0
 }
 
+func square(x float64) float64 { return x * x }
+
 // noise estimates a variance from the squared differences of neighbours. It leaves out the largest, which are changes.
 func noise(squares []float64) float64 {
 	if len(squares) == 0 {
@@ -144,8 +146,8 @@ func noise(squares []float64) float64 {
 	slices.Sort(squares)
 	const keptOfNormal = 0.76 // the mean of the lowest 95% of a normal deviate's squares
 	var kept sample
-	for _, square := range squares[:len(squares)-len(squares)/20] {
-		kept = kept.plus(sample{1, square})
+	for _, s := range squares[:len(squares)-len(squares)/20] {
+		kept = kept.plus(sample{1, s})
 	}
 	return kept.mean() / keptOfNormal
 }

@@ -80,7 +80,8 @@ func newSeries(t *timeline) *series {
 			s.silence += run.from - runs[i-1].to
 		}
 	}
-	for busy/s.width > maxBins {
+	// Past a few thousand, more cells than calls would show nothing more.
+	for busy/s.width > min(max(t.calls, 4096), maxBins) {
 		s.width *= 2
 	}
 	s.cells = make([]cell, 0, int(busy/s.width)+2*len(runs))

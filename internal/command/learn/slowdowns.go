@@ -1,9 +1,6 @@
 package learn
 
-import (
-	"math"
-	"slices"
-)
+import "slices"
 
 // fewestAlone is how many calls a slow stretch needs to be judged against the rest of the log. With fewer it
 // may be a part of the usual tail, so it is judged against a distribution that has it.
@@ -107,7 +104,7 @@ func (s *series) levelSteps(cells int) (squares []float64) {
 	blocks := slices.DeleteFunc(s.blocks(s.whole(), cells, slowness), func(b sample) bool { return b.n == 0 })
 	for i := 1; i < len(blocks); i++ {
 		a, b := blocks[i-1], blocks[i]
-		squares = append(squares, math.Pow(a.mean()-b.mean(), 2)/(1/a.n+1/b.n))
+		squares = append(squares, square(a.mean()-b.mean())/(1/a.n+1/b.n))
 	}
 	return squares
 }

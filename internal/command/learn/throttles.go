@@ -70,8 +70,8 @@ func isSteady(blocks []sample, throttled float64) bool {
 	var steps, byChance []float64
 	for i := 1; i < len(blocks); i++ {
 		a, b, passed := blocks[i-1], blocks[i], 1-throttled
-		steps = append(steps, math.Pow((a.n-a.sum)-(b.n-b.sum), 2))
-		byChance = append(byChance, math.Pow(passed*(a.n-b.n), 2)+passed*throttled*(a.n+b.n))
+		steps = append(steps, square((a.n-a.sum)-(b.n-b.sum)))
+		byChance = append(byChance, square(passed*(a.n-b.n))+passed*throttled*(a.n+b.n))
 	}
 	return len(steps) >= 12 && noise(steps) < noise(byChance)/8
 }
