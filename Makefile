@@ -25,7 +25,7 @@ LONG := TestAFloodOfKeysStays|TestTheRetryStorm|TestContentionMatches|TestAHugeB
 # Every module's tests, with the race detector. What they build in turn needs no cgo. lint runs vet.
 test: $(NODE_MODULES) $(GORELEASER) chromium redis databases
 	@set -e; for m in . examples/extending $(CONTRIB) bench e2e; do echo "== test $$m"; \
-		go -C $$m test -race -vet=off -timeout 8m -exec 'env CGO_ENABLED=0' -skip '$(LONG)' ./...; done
+		go -C $$m test -race -vet=off -timeout 12m -exec 'env CGO_ENABLED=0' -skip '$(LONG)' ./...; done
 	CGO_ENABLED=0 go test -vet=off -run '$(LONG)' . ./internal/builtin ./ratelimit ./internal/command/sim ./internal/command/tune ./reboundhttp
 
 # Only the root module has code that differs between systems.

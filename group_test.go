@@ -186,19 +186,14 @@ func TestAFewFailuresDoNotMoveTheLoad(t *testing.T) {
 
 func TestAnEndpointThatLosesSomeWritesIsAvoided(t *testing.T) {
 	inBubble(t, "RETRY(2)", func(t *testing.T, r *rig) {
-		calls := 0
+		var calls atomic.Int32
 		f := newFleet(r, false, func(context.Context) error {
-			if calls++; calls%5 == 0 {
+			if time.Sleep(25 * ms); calls.Add(1)%5 == 0 {
 				return errDropped
 			}
 			return nil
 		}, succeed)
-		lost := 0
-		for range 6000 {
-			if time.Sleep(10 * ms); f.call(t.Context()) != nil {
-				lost++
-			}
-		}
+		lost := offer(6000, 10*ms, func(int) error { return f.call(t.Context()) })
 		if lost > 30 {
 			t.Errorf("%d writes were lost, and with that endpoint alone 1,200 are", lost)
 		}

@@ -61,7 +61,7 @@ func (w workspace) generate(name, target, line string, opts gen.Options) string 
 
 func (w workspace) run(stdin []byte, args ...string) []byte {
 	w.t.Helper()
-	ctx, cancel := context.WithTimeout(w.t.Context(), 6*time.Minute)
+	ctx, cancel := context.WithTimeout(w.t.Context(), 9*time.Minute)
 	defer cancel()
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)

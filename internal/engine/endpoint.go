@@ -11,7 +11,7 @@ import (
 const (
 	// An endpoint is unhealthy once its recent failures weigh this much: five in a row, or fewer if they leave writes in doubt,
 	// since no retry makes up for those. Each success takes a tenth off, so one failure in ten is seldom enough.
-	avoidAt, weightOfDoubt, fading = 5, 3, 0.9
+	avoidAt, weightOfDoubt, fading = 5, 4, 0.9
 	// An unhealthy endpoint is tried again after half as long as it has been failing, within these bounds.
 	soonestTrial, latestTrial = 100 * time.Millisecond, 10 * time.Second
 	// longestQuiet bounds how long one answer that asks for a wait keeps other calls away.
@@ -24,6 +24,7 @@ type endpoint struct {
 	inFlight     int
 	failures     float64 // their weight
 	failingSince time.Time
+	failedAt     time.Time // the latest failure that made it unhealthy
 	workedAt     time.Time // when its latest success began
 	trialAt      time.Time // when a call is to see if it has recovered; zero while it is healthy
 	quietUntil   time.Time // it asked for a wait
@@ -45,15 +46,21 @@ func (e *endpoint) putOffTrial(now time.Time) {
 	e.trialAt = now.Add(min(max(now.Sub(e.failingSince)/2, soonestTrial), latestTrial))
 }
 
-// answered notes that an answer has begun well. It may yet break, so the failures still count.
-func (e *endpoint) answered() { e.trialAt = time.Time{} }
+// answered notes that an answer has begun well. It may yet break, so the failures still count. An attempt
+// that was already under way when the endpoint became unhealthy shows no recovery.
+func (e *endpoint) answered(began time.Time) {
+	if !began.Before(e.failedAt) {
+		e.trialAt = time.Time{}
+	}
+}
 
 // end notes how an attempt ended. The failure is nil for a success.
 func (e *endpoint) end(began, now time.Time, failure *driver.Outcome) {
 	e.inFlight--
 	switch {
 	case failure == nil || failure.Trouble == driver.Nobody:
-		e.failures, e.trialAt, e.workedAt = e.failures*fading, time.Time{}, began
+		e.answered(began)
+		e.failures, e.workedAt = e.failures*fading, began
 		if e.failures < 0.5 {
 			e.failures = 0
 		}
@@ -67,6 +74,7 @@ func (e *endpoint) end(began, now time.Time, failure *driver.Outcome) {
 			weight = weightOfDoubt
 		}
 		if e.failures = min(e.failures+weight, avoidAt); e.failures == avoidAt {
+			e.failedAt = now
 			e.putOffTrial(now)
 		}
 		// A single 503 that asks for a wait may be one instance's, behind a balancer.

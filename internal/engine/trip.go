@@ -133,7 +133,7 @@ func (t *trip) leave(c *call, at int, began time.Time, isFirst bool, out outcome
 	case c.onEnd(end):
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		e.answered()
+		e.answered(began)
 	default:
 		end(nil)
 	}
