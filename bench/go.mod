@@ -12,7 +12,7 @@ require (
 	github.com/hashicorp/golang-lru/v2 v2.0.7
 	github.com/maypok86/otter/v2 v2.4.0
 	github.com/platinummonkey/go-concurrency-limits v1.0.2
-	github.com/rebound-go/rebound v0.0.0-20270101094316-6a73110460bb
+	github.com/rebound-go/rebound v0.0.0-20270101111054-8236322ebfa5
 	github.com/rebound-go/rebound/contrib/reboundgrpc v0.0.0-00010101000000-000000000000
 	github.com/rebound-go/rebound/contrib/reboundredis v0.0.0-00010101000000-000000000000
 	github.com/redis/go-redis/v9 v9.24.0
