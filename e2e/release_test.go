@@ -103,7 +103,7 @@ func newProgram(t *testing.T, module string) workspace {
 	if module != "" {
 		own = fmt.Sprintf("%q", rootModule+module)
 	}
-	w.write("go.mod", "module user\n")
+	w.shell("go mod init user")
 	w.write("main.go", fmt.Sprintf(`package main
 		import ("context"; "fmt"; %q; %s; %s)
 		const thrice = "RETRY(3, waitDuration:1ms)"
