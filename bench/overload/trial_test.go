@@ -65,7 +65,7 @@ func (tr *trial) offer(c contender, s size, rng *rand.Rand) {
 	}
 	var calls sync.WaitGroup
 	defer calls.Wait()
-	for beat := -float64(s.warm); beat < float64(s.measured); {
+	for n, beat := 0, -float64(s.warm); beat < float64(s.measured); n++ {
 		load, workers, cost := tr.load.at(beat), tr.workers.at(beat), tr.cost.at(beat)
 		g := guards[rng.IntN(len(guards))]
 		if rng.Float64() < tr.oddShare {
@@ -73,7 +73,7 @@ func (tr *trial) offer(c contender, s size, rng *rand.Rand) {
 		} else {
 			unloaded := cost * float64(tr.mean)
 			a := arrival{
-				beat: beat, workers: int(workers * float64(s.workers)), unloaded: unloaded, possible: min(workers/cost/load, 1),
+				beat: beat, workers: int(workers * float64(s.workers)), unloaded: unloaded, possible: min(workers/cost/load, 1), lag: time.Duration(1 + n%4096),
 				work: time.Duration(unloaded*tr.draw(rng)) + 1, backoff: time.Duration(rng.Int64N(int64(tr.beat / 5))),
 			}
 			calls.Go(func() { tr.call(g, a) })
@@ -91,10 +91,16 @@ type arrival struct {
 	work, backoff time.Duration
 	unloaded      float64 // the mean latency without a queue
 	possible      float64 // the share of such calls that the capacity allows
+	// lag is a few nanoseconds of its own. Without it, calls that leave a queue together would reach the server
+	// in the scheduler's order, and a seed would not repeat.
+	lag time.Duration
 }
 
 func (tr *trial) call(g guard, a arrival) {
-	serve := func(ctx context.Context) error { return tr.server.serve(ctx, a.workers, a.work) }
+	serve := func(ctx context.Context) error {
+		time.Sleep(a.lag)
+		return tr.server.serve(ctx, a.workers, a.work)
+	}
 	began := time.Now()
 	err := tr.attempt(g, serve)
 	for n := 1; err != nil && n < tr.attempts; n++ {
