@@ -74,6 +74,7 @@ func offer(t *testing.T, conn *grpc.ClientConn, rate int) (goodput, failed float
 		})
 		if i%(rate/2) == 0 {
 			callers.Go(func() {
+				time.Sleep(time.Millisecond) // or the scheduler would choose between it and the short call
 				if _, err := streaming(streams, conn, streamMethod); status.Code(err) != codes.Canceled {
 					bad.Add(1)
 				}
