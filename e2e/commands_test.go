@@ -93,6 +93,9 @@ func runDocumentedCommands(t *testing.T, bin string) {
 	proxied := strings.NewReplacer("http://127.0.0.1:8001", upstream.URL, "http://127.0.0.1:8002", upstream.URL, ":9090", ":0")
 	local := strings.NewReplacer("go run ./cmd/", "", "https://example.com", api.URL, "| jq .", "| grep {}", "studio", "studio --no-open")
 	for _, page := range append(must(filepath.Glob("../docs/*.md")), "../README.md") {
+		if page == tutorial {
+			continue // its commands build on each other, so it has a test of its own
+		}
 		for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(must(os.ReadFile(page))), -1) {
 			for line := range strings.Lines(local.Replace(block[1])) {
 				switch {
