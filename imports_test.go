@@ -26,7 +26,7 @@ var (
 			"", "/adaptive", "/backoff", "/breaker", "/cache", "/driver", "/ratelimit", "/reboundsql", "/retry", "/internal/attempt", "/internal/builtin", "/internal/builtin/randomline",
 			"/internal/engine", "/internal/event", "/internal/fault", "/internal/seam", "/internal/spec", "/internal/status", "/internal/virtual", "/internal/words",
 		}, notStd: heavy},
-		{packages: []string{"/reboundhttp", "/reboundslog", "/reboundtest", "/toolcall", "/examples/cookbook", "/examples/overload", "/examples/quickstart", "/internal/command/flaky"}},
+		{packages: []string{"/reboundhttp", "/reboundslog", "/reboundtest", "/toolcall", "/examples/cookbook", "/examples/overload", "/examples/quickstart", "/examples/tutorial/call", "/internal/command/flaky"}},
 		{packages: []string{"/reboundadmin", "/internal/command/status"}},
 		// These also run as WebAssembly, where net/http would double the download.
 		{packages: []string{
@@ -34,7 +34,7 @@ var (
 			"/internal/command/chart", "/internal/command/plot", "/internal/command/sim", "/internal/command/studio", "/internal/command/studio/web", "/internal/command/studio/site",
 			"/internal/command/tune",
 		}, notStd: []string{"net/http"}, thirdParty: []string{yaml}},
-		{packages: []string{"/examples/hotreload", "/internal/command/studio/server"}, thirdParty: []string{yaml}},
+		{packages: []string{"/examples/hotreload", "/examples/tutorial/shop", "/internal/command/studio/server"}, thirdParty: []string{yaml}},
 		{packages: []string{"/internal/command/learn"}, thirdParty: []string{"golang.org/x/text"}},
 		{packages: []string{"/cmd/rebound", "/internal/command/cli", "/internal/command/proxy", "/internal/command/runner", "/internal/command/mcp"}, thirdParty: []string{
 			yaml, "github.com/spf13/", "github.com/inconshreveable/mousetrap", "golang.org/x/term", "golang.org/x/sys", "golang.org/x/text", "github.com/VictoriaMetrics/metrics", "github.com/valyala/",
