@@ -23,6 +23,40 @@ func rows(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// thenWait writes one text at once, and another when its context has ended.
+func thenWait(contentType, inTime, late string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		done := r.Context().Done()
+		w.Header().Set("Content-Type", contentType)
+		fmt.Fprint(w, inTime)
+		<-done
+		if r.Context().Err() != nil {
+			fmt.Fprint(w, late)
+		}
+	}
+}
+
+type flushing struct{ http.ResponseWriter }
+
+func (w flushing) Write(p []byte) (int, error) {
+	defer w.ResponseWriter.(http.Flusher).Flush()
+	return w.ResponseWriter.Write(p)
+}
+
+func TestAJSONAnswerThatWasCompleteInTimeIsLeftWhole(t *testing.T) {
+	const receipt = ` {"paid": [10, {"note": "a \"{\" and a \\"}]}`
+	for _, contentType := range []string{"application/json", "application/json; charset=utf-8", "application/vnd.api+json"} {
+		guard := guarded(t, rebound.MustParse("TIMEOUT(500ms)"), thenWait(contentType, receipt, "\n"))
+		t.Run(contentType, func(t *testing.T) {
+			onBothProtocols(t, guard.ServeHTTP, func(t *testing.T, url string, base http.RoundTripper) {
+				if got := newClient(t, base, "CB").do(request(t, "POST", url, strings.NewReader("pay"))); got != (answer{status: 200, body: receipt + "\n"}) {
+					t.Error(got)
+				}
+			})
+		})
+	}
+}
+
 func TestATimeLimitBreaksOffAResponseThatItCutsShort(t *testing.T) {
 	handlers := map[string]http.HandlerFunc{
 		"/rows": rows,
@@ -45,6 +79,15 @@ func TestATimeLimitBreaksOffAResponseThatItCutsShort(t *testing.T) {
 		"/aborted": func(w http.ResponseWriter, r *http.Request) {
 			rows(w, r)
 			panic(http.ErrAbortHandler)
+		},
+		"/json-open":        thenWait("application/json", `{"rows":[{"a":"}]}\"}]}"}`, ""),
+		"/json-closed-late": thenWait("application/json", `[1,2`, "]"),
+		"/json-values":      thenWait("application/json", "{}\n{}\n", ""),
+		"/json-continued":   thenWait("application/json", "{}\n", "{}\n"),
+		"/json-lines":       thenWait("application/x-ndjson", "{}\n", ""),
+		"/json-watch":       thenWait("application/json;stream=watch", "{}\n", ""),
+		"/json-flushed": func(w http.ResponseWriter, r *http.Request) {
+			thenWait("application/json", "{}\n", "")(flushing{w}, r)
 		},
 		"/nested": guarded(t, rebound.MustParse("TIMEOUT(1m)"), rows).ServeHTTP,
 		"/begun-late": func(w http.ResponseWriter, r *http.Request) {

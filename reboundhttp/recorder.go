@@ -25,6 +25,7 @@ type recorder struct {
 	limit    *limit
 	status   int // zero until the response has begun
 	written  int64
+	document document // as far as it was written in time
 }
 
 func (r *recorder) begin(code int) {
@@ -33,6 +34,9 @@ func (r *recorder) begin(code int) {
 		r.prepareHeader()
 		r.forbidRetry(code)
 		r.setStatus(code)
+		if r.timed {
+			r.document = documentOf(r.Header())
+		}
 	}
 }
 
@@ -55,6 +59,9 @@ func (r *recorder) prepareHeader() {
 }
 
 // cutShort reports whether a time limit may have kept the handler from finishing its response.
+//
+// A handler that writes some rows and stops when its context ends makes the very same calls as one that writes its whole
+// answer and then does other work until its context ends. Only the response can tell them apart, by marking its own end.
 func (r *recorder) cutShort() bool {
 	if r.limit == nil || r.status < 200 || !r.limit.expired() {
 		return false
@@ -64,9 +71,9 @@ func (r *recorder) cutShort() bool {
 	}
 	// The other statuses, such as 201 and 202, say what they have to say by themselves.
 	carriesData := r.status == http.StatusOK || r.status == http.StatusPartialContent || r.status == http.StatusMultiStatus
-	declared := r.Header().Get("Content-Length") == strconv.FormatInt(r.written, 10)
+	reachedItsEnd := r.document.complete() || r.Header().Get("Content-Length") == strconv.FormatInt(r.written, 10)
 	mayHaveStopped := r.limit.watched.Load() || r.limit.sawEnd.Load()
-	return mayHaveStopped && carriesData && !declared && r.req.Method != http.MethodHead
+	return mayHaveStopped && carriesData && !reachedItsEnd && r.req.Method != http.MethodHead
 }
 
 func (r *recorder) WriteHeader(code int) {
@@ -78,6 +85,7 @@ func (r *recorder) WriteHeader(code int) {
 
 func (r *recorder) Write(p []byte) (n int, err error) {
 	r.begin(http.StatusOK)
+	r.follow(p)
 	if r.written+int64(len(p)) < buffered {
 		n, err = r.ResponseWriter.Write(p)
 	} else {
@@ -85,6 +93,18 @@ func (r *recorder) Write(p []byte) (n int, err error) {
 	}
 	r.written += int64(n)
 	return n, err
+}
+
+// follow looks for the end of a JSON response. An end that comes after the limit proves nothing, since
+// a handler that has stopped early may still close its brackets.
+func (r *recorder) follow(p []byte) {
+	switch {
+	case r.document.state == noDocument:
+	case r.document.complete() || !r.limit.expired():
+		r.document.follow(p)
+	default:
+		r.document = document{}
+	}
 }
 
 // ReadFrom keeps sendfile working. Under a time limit it copies, since a wait for the
@@ -107,6 +127,7 @@ func (r *recorder) Flush() { _ = r.FlushError() }
 
 func (r *recorder) FlushError() (err error) {
 	r.begin(http.StatusOK)
+	r.document = document{} // it may be one value of a stream
 	r.limit.send(func() { err = http.NewResponseController(r.ResponseWriter).Flush() })
 	return err
 }
