@@ -133,7 +133,7 @@ func (a *attempt) send(ctx context.Context) (*http.Response, *driver.Outcome) {
 	if a.isWrite {
 		a.write.sent.Add(1)
 	}
-	resp, err := a.sender.base.RoundTrip(out)
+	resp, err := a.carrier().base.RoundTrip(out)
 	timedOut := a.watchdog.headersArrived()
 	if a.isWrite {
 		a.noteTrace()
@@ -191,7 +191,7 @@ func (a *attempt) watch(ctx context.Context) context.Context {
 		ctx = a.watchdog.start(ctx, a.rules.Timeout)
 	}
 	a.trace = &both.trace
-	a.trace.write, a.trace.direct = a.write, a.sender.protocols.standard
+	a.trace.write, a.trace.direct = a.write, a.carrier().protocols.standard
 	a.trace.start(ctx)
 	if a.guarded {
 		a.trace.stop = a.watchdog.cancel
@@ -208,7 +208,7 @@ func (a *attempt) noteTrace() {
 		a.write.lost.Store(true)
 	}
 	if a.trace.wrote.Load() {
-		a.sender.protocols.note(a.req.URL, a.trace.overHTTP2.Load())
+		a.carrier().protocols.note(a.req.URL, a.trace.overHTTP2.Load())
 	}
 }
 
@@ -241,7 +241,7 @@ func (a *attempt) request(ctx context.Context) (*http.Request, error) {
 		}
 	}
 	if a.guarded {
-		out.GetBody = a.sender.protocols.getBody(req, a.trace)
+		out.GetBody = a.carrier().protocols.getBody(req, a.trace)
 	}
 	a.watchdog.followUpload(out)
 	return out, nil

@@ -2,8 +2,10 @@ package reboundhttp
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 )
@@ -17,6 +19,11 @@ type Endpoint struct {
 	Header http.Header
 	// Replica says that it is the same service as the first: it may see the caller's headers, and it knows the same Idempotency-Keys.
 	Replica bool
+	// Transport sends the requests to this endpoint, in place of the base transport. It is the place for an oauth2.Transport or a signer.
+	//
+	// An endpoint that is no replica must not get the first one's credentials. So it needs a Transport unless the base is
+	// http.DefaultTransport, or an *http.Transport that has no client certificate and no TLS dialer. To share any other base, set this to that base.
+	Transport http.RoundTripper
 }
 
 // An endpoint is an Endpoint that has been checked.
@@ -27,7 +34,8 @@ type endpoint struct {
 	name   string // of its state
 	family int32  // zero for the first and its replicas, and otherwise its own
 
-	pathless bool // no endpoint of its service has a path
+	transport http.RoundTripper // its own, or nil
+	pathless  bool              // no endpoint of its service has a path
 }
 
 func newEndpoint(given Endpoint) (*endpoint, error) {
@@ -35,7 +43,7 @@ func newEndpoint(given Endpoint) (*endpoint, error) {
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
 		return nil, errors.New("must start with http:// or https:// and a host") // it is not quoted, since it may hold a secret
 	}
-	e := &endpoint{url: u, path: strings.TrimRight(u.EscapedPath(), "/"), header: http.Header{}, name: originKey(u)}
+	e := &endpoint{url: u, path: strings.TrimRight(u.EscapedPath(), "/"), header: http.Header{}, name: originKey(u), transport: given.Transport}
 	if password, _ := u.User.Password(); u.User != nil {
 		(&http.Request{Header: e.header}).SetBasicAuth(u.User.Username(), password)
 	}
@@ -43,6 +51,23 @@ func newEndpoint(given Endpoint) (*endpoint, error) {
 		e.header[http.CanonicalHeaderKey(name)] = slices.Clone(values)
 	}
 	return e, nil
+}
+
+// mayAddCredentials returns why a base transport cannot be trusted with another provider's requests, or "".
+func mayAddCredentials(base http.RoundTripper) (why string) {
+	standard, ok := base.(*http.Transport)
+	switch {
+	case reflect.ValueOf(base).Comparable() && base == http.DefaultTransport: // the whole program uses it, for every host
+		return ""
+	case !ok:
+		return fmt.Sprintf("is a %T, which may add credentials", base)
+	case standard.DialTLSContext != nil || standard.DialTLS != nil: //nolint:staticcheck // net/http still calls it
+		return "has a TLS dialer, which may present a client certificate"
+	}
+	if config := standard.TLSClientConfig; config != nil && (len(config.Certificates) > 0 || config.GetClientCertificate != nil) {
+		return "has a client certificate"
+	}
+	return ""
 }
 
 func (e *endpoint) hasOrigin(u *url.URL) bool {

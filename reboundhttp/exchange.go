@@ -19,6 +19,7 @@ type exchange struct {
 	keyed     bool          // it is a write with an Idempotency-Key
 
 	move func(*http.Request) *http.Request // to an endpoint, unless it is nil
+	via  *carrier                          // that endpoint's own, or nil
 }
 
 // addressed returns a request of the exchange as it is to be sent.

@@ -17,7 +17,10 @@ import (
 // or a hedge goes to another with no wait, and one whose breaker is open is passed over. Each has a breaker, limiter and bulkhead of its own.
 //
 // Only the first and its replicas get the caller's headers, and so a write with the caller's Idempotency-Key stays among them.
+// Nor does any other use a base transport that could add credentials: see [Endpoint.Transport].
+//
 // Give the option once for each service. If an endpoint's URL is not valid, every request fails with an error that says so.
+// If an endpoint lacks a Transport that it needs, every request for the service does.
 func WithEndpoints(endpoints ...Endpoint) Option {
 	checked, err := checkEndpoints(endpoints)
 	return func(o *options) { o.services = append(o.services, &failover{endpoints: checked, err: err}) }
@@ -53,6 +56,7 @@ func checkEndpoints(given []Endpoint) (checked []*endpoint, _ error) {
 // A service takes the requests that may go to several places. It is a *failover, linked on demand.
 type service interface {
 	start(s *sender)
+	closeIdle()
 	owns(redirected *http.Request) bool
 	covers(req *http.Request) bool
 	call(ctx context.Context, engine driver.Engine, request any) (answer any, interrupted bool, err error)
@@ -62,18 +66,39 @@ type service interface {
 type failover struct {
 	*sender
 	endpoints []*endpoint
+	carriers  []*carrier // for each endpoint, or nil where the base serves
 	group     driver.Group
 	err       error // why the endpoints are not valid
 }
 
 func (f *failover) start(s *sender) {
 	f.sender, f.group = s, s.engine.Group(len(f.endpoints), s.spread)
+	f.carriers = make([]*carrier, len(f.endpoints))
+	risk := mayAddCredentials(s.base)
+	for i, e := range f.endpoints {
+		if e.transport != nil {
+			f.carriers[i] = new(carrier)
+			f.carriers[i].use(e.transport)
+		} else if e.family != 0 && risk != "" && f.err == nil {
+			// Going round the base would also go round its proxy and its roots, and that would show only during an outage.
+			f.err = fmt.Errorf("reboundhttp: endpoint %d of %d is no replica of the first, and the base transport %s: "+
+				"give the endpoint a Transport of its own, or the base itself if the endpoint may see all that the base adds", i+1, len(f.endpoints), risk)
+		}
+	}
+}
+
+func (f *failover) closeIdle() {
+	for _, own := range f.carriers {
+		if own != nil {
+			own.closeIdleConnections()
+		}
+	}
 }
 
 func (f *failover) owns(redirected *http.Request) bool { return f.foreignSource(redirected) != nil }
 
 func (f *failover) covers(req *http.Request) bool {
-	return f.err != nil || f.endpoints[0].covers(req.URL)
+	return f.endpoints == nil || f.endpoints[0].covers(req.URL)
 }
 
 func (f *failover) call(ctx context.Context, engine driver.Engine, request any) (any, bool, error) {
@@ -171,12 +196,12 @@ func (f *failover) Route(request any, at int) any {
 	if p.tried != nil {
 		p.tried.Store(true)
 	}
-	if at == 0 && len(p.to.header) == 0 && p.to.url.RawQuery == "" {
+	if at == 0 && len(p.to.header) == 0 && p.to.url.RawQuery == "" && p.to.transport == nil {
 		return &p
 	}
 	req, e := unpack(p.source)
 	own := p.to.header
-	routed := &exchange{spool: e.spool, write: e.write, keyed: e.keyed && p.to.family == 0}
+	routed := &exchange{spool: e.spool, write: e.write, keyed: e.keyed && p.to.family == 0, via: f.carriers[at]}
 	routed.bodyTaken.Store(true) // it gets its own from GetBody
 	if f.foreignSource(req) == nil {
 		routed.move = func(req *http.Request) *http.Request { return p.to.move(req, f.endpoints[0]) }

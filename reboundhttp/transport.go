@@ -24,12 +24,9 @@ import (
 // A Transport is an http.RoundTripper that sends each request under a policy. It
 // is safe for concurrent use.
 type Transport struct {
-	base   http.RoundTripper
 	engine driver.Engine
 	options
-
-	silent    retirer
-	protocols protocols
+	carrier
 }
 
 // NewTransport returns a Transport over base. A nil base means
@@ -41,8 +38,8 @@ func NewTransport(base http.RoundTripper, p *rebound.Policy, opts ...Option) *Tr
 	if p == nil {
 		p = rebound.Default()
 	}
-	t := &Transport{base: base, engine: p.Engine(), options: options{replayLimit: defaultReplayLimit, key: hostKey}}
-	t.protocols.assume(base)
+	t := &Transport{engine: p.Engine(), options: options{replayLimit: defaultReplayLimit, key: hostKey}}
+	t.use(base)
 	for _, apply := range opts {
 		apply(&t.options)
 	}
@@ -125,9 +122,10 @@ func (t *Transport) call(req *http.Request, request any) (*http.Response, error)
 	return resp, nil
 }
 
-// CloseIdleConnections passes http.Client's method of that name on to the base.
+// CloseIdleConnections passes http.Client's method of that name on to the base, and to each endpoint's own Transport.
 func (t *Transport) CloseIdleConnections() {
-	if base, ok := t.base.(interface{ CloseIdleConnections() }); ok {
-		base.CloseIdleConnections()
+	t.closeIdleConnections()
+	for _, each := range t.services {
+		each.closeIdle()
 	}
 }

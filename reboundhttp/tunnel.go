@@ -46,7 +46,7 @@ func (a *attempt) judgeTunnel(o *driver.Outcome, kind errorKind, err error) {
 
 // stoppedAtProxy reports whether the request went to a proxy, and nothing else can have failed.
 func (a *attempt) stoppedAtProxy() bool {
-	base, ok := a.sender.base.(*http.Transport)
+	base, ok := a.carrier().base.(*http.Transport)
 	if !ok || base.Proxy == nil {
 		return false
 	}

@@ -22,7 +22,8 @@ func (a *attempt) failed(ctx context.Context, err error, timedOut bool) *driver.
 	}
 	expired := timedOut || errors.Is(ctx.Err(), context.DeadlineExceeded)
 	if expired && !starved && a.trace != nil {
-		a.sender.silent.retire(a.sender.base, a.req, a.trace.connection(), !timedOut)
+		via := a.carrier()
+		via.silent.retire(via.base, a.req, a.trace.connection(), !timedOut)
 	}
 	kind := kindOf(err)
 	switch {
