@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"slices"
 	"strconv"
 	"sync/atomic"
 
+	"github.com/rebound-go/rebound"
 	"github.com/rebound-go/rebound/driver"
 )
 
@@ -223,6 +225,10 @@ func (f *failover) Attempt(ctx context.Context, request any, rules *driver.Rules
 		at = &stop{at: p.to, first: f.endpoints[0]}
 		ctx = context.WithValue(ctx, stopKey{}, at)
 	}
+	var connected *atomic.Bool // nil for a write, which has a trace of its own, and where no endpoint can be left untried
+	if e.write == nil && len(f.endpoints) > 2 && rebound.Attempt(ctx) > 1 {
+		ctx, connected = noteConnection(ctx)
+	}
 	if p.to.family == 0 {
 		answer, failure = f.sender.Attempt(ctx, p.routed, rules)
 	} else { // with no refresh, whose credentials are the caller's
@@ -235,7 +241,17 @@ func (f *failover) Attempt(ctx context.Context, request any, rules *driver.Rules
 	if failure != nil && f.isLocal(failure, resp, p.to) {
 		failure.Local = true
 	}
+	if failure != nil && connected != nil && !connected.Load() && isDialError(failure.Err) {
+		failure.Effect = driver.NoEffect
+	}
 	return answer, failure
+}
+
+// noteConnection tells whether a request was ever on a connection. net/http dials again by itself if
+// a server drops a read, so a failure to dial does not show that no server saw it.
+func noteConnection(ctx context.Context) (context.Context, *atomic.Bool) {
+	connected := new(atomic.Bool)
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}), connected
 }
 
 // isLocal reports whether another endpoint might mend a failure that no retry at this one would, such as

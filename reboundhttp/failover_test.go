@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/cookiejar"
+	"net/http/httptest"
 	"net/url"
 	"strconv"
 	"strings"
@@ -378,5 +379,86 @@ func TestOneReplicaIsKilledAndOneSlowed(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func replicasAt(urls ...string) reboundhttp.Option {
+	var all []endpoint
+	for _, url := range urls {
+		all = append(all, endpoint{URL: url, Replica: true})
+	}
+	return reboundhttp.WithEndpoints(all...)
+}
+
+func TestACallGoesOnPastItsAttemptsWhileItReachesNoServer(t *testing.T) {
+	for line, want := range map[string]string{
+		slowly:                               "200 6 1",
+		"TIMEOUT(1m) > RETRY(2) > CB(50%)":   "200 6 1",
+		"RETRY(2) > RETRY(2) > BULKHEAD(1)":  "200 6 1",
+		"RETRY(2) > HEDGE(1m, methods:POST)": "200 6 1",
+		"RETRY(1)":                           "0 1 0",
+		"CB":                                 "0 1 0",
+	} {
+		for _, method := range []string{"GET", "POST"} {
+			first, healthy := refusingURL(t), scripted(t)
+			c := newClient(t, refusing(), line, replicasAt(first, refusingURL(t), "http://lost.test", refusingURL(t), refusingURL(t), healthy.URL))
+			got := c.do(request(t, method, first, strings.NewReader("pay")))
+			if seen := fmt.Sprint(got.status, c.attempts(), len(healthy.Requests())); seen != want {
+				t.Errorf("%s under %s: %s, and %v", method, line, seen, got)
+			}
+		}
+	}
+}
+
+func TestACallThatGoesOnTriesEachEndpointOnce(t *testing.T) {
+	first, forced := refusingURL(t), scripted(t)
+	c := newClient(t, nil, "RETRY(2) > CB", replicasAt(first, refusingURL(t), refusingURL(t), forced.URL, refusingURL(t)))
+	c.policy.For(strings.TrimPrefix(forced.URL, "http://")).ForceOpen()
+	got := c.do(request(t, "POST", first, strings.NewReader("pay")))
+	if got.err == nil || reboundhttp.OutcomeUnknown(got.err) || c.attempts() != 4 || len(forced.Requests()) != 0 {
+		t.Error(got, c.attempts())
+	}
+}
+
+func TestNoMoreServersSeeARequestThanRetryAllows(t *testing.T) {
+	for _, failure := range []reply{{Status: 503}, {Status: 503, Header: header("Rebound-Refused", "true")}, {Status: 429}, {Fault: reboundtest.Reset}} {
+		for _, method := range []string{"GET", "POST"} {
+			server := scripted(t, failure)
+			req := request(t, method, server.URL, strings.NewReader("harmful"))
+			req.Header.Set("Idempotency-Key", "k")
+			newClient(t, nil, quick, replicasAt(server.URL, server.URL, server.URL, server.URL, server.URL)).do(req)
+			if sent := len(server.Requests()); sent != 3 {
+				t.Errorf("%s, %+v: sent %d times", method, failure, sent)
+			}
+		}
+	}
+}
+
+func TestAReadThatBringsItsServerDownGoesNoFurther(t *testing.T) {
+	var victim *httptest.Server
+	victim = httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/fatal" {
+			_ = victim.Listener.Close()
+			panic(http.ErrAbortHandler)
+		}
+	}))
+	defer victim.Close()
+	first, spared := refusingURL(t), scripted(t)
+	c := newClient(t, nil, "RETRY(2)", replicasAt(first, victim.URL, spared.URL))
+	c.get(victim.URL) // which leaves a connection, so that net/http dials again when that drops
+	if got := c.get(first + "/fatal"); got.err == nil || len(spared.Requests()) != 0 {
+		t.Error(got, spared.Requests())
+	}
+}
+
+func TestTheLastAttemptGoesToTheEndpointThatHasFailedLeast(t *testing.T) {
+	failing, healthy := scripted(t, reply{Status: 503}), scripted(t)
+	c := newClient(t, nil, slowly, replicasAt(failing.URL, failing.URL, failing.URL, failing.URL, healthy.URL))
+	c.get(failing.URL) // nothing is known of them yet
+	c.get(failing.URL)
+	for i := range 10 {
+		if got := c.get(failing.URL); got.status != 200 {
+			t.Errorf("call %d: %v", i+3, got)
+		}
 	}
 }

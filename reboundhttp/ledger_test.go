@@ -112,6 +112,7 @@ type route struct {
 	name        string
 	base        http.RoundTripper
 	url, viaURL string
+	deadURL     string
 }
 
 func (p *payment) make(t *testing.T, rng *rand.Rand, id int, via route, refresh bool) {
@@ -136,7 +137,12 @@ func (p *payment) make(t *testing.T, rng *rand.Rand, id int, via route, refresh 
 		target, allowed = via.viaURL+"/"+strconv.Itoa(id), allowed || also
 	}
 	if proxy == "" && rng.IntN(2) == 0 { // one that is no replica gets no key, so the ledger takes its write for another
-		opts = append(opts, reboundhttp.WithEndpoints(endpoint{URL: via.url}, endpoint{URL: via.url, Replica: rng.IntN(2) == 0}, endpoint{URL: via.url}))
+		endpoints := []endpoint{{URL: via.url}}
+		for range rng.IntN(4) { // these can use up the attempts
+			endpoints = append(endpoints, endpoint{URL: via.deadURL, Replica: rng.IntN(2) == 0})
+		}
+		endpoints = append(endpoints, endpoint{URL: via.url, Replica: rng.IntN(2) == 0}, endpoint{URL: via.url, Transport: pick(rng, nil, via.base)})
+		opts = append(opts, reboundhttp.WithEndpoints(endpoints...))
 		if rng.IntN(2) == 0 {
 			opts = append(opts, reboundhttp.WithSpread())
 		}
@@ -234,7 +240,7 @@ func TestNoWriteIsMadeTwiceOrDenied(t *testing.T) {
 	for _, protocol := range []string{"h1", "h2", "h2c"} {
 		server, base := serveOver(protocol, books)
 		proxy, _ := serveOver(protocol, proxyTo(server.URL, base))
-		routes, servers = append(routes, route{protocol, base, server.URL, proxy.URL}), append(servers, proxy, server)
+		routes, servers = append(routes, route{protocol, base, server.URL, proxy.URL, refusingURL(t)}), append(servers, proxy, server)
 	}
 	var next atomic.Int64
 	var callers sync.WaitGroup

@@ -67,6 +67,11 @@ func isLasting(err error) bool {
 	return is[*tls.CertificateVerificationError](err) || is[tls.RecordHeaderError](err) || is[*net.AddrError](err)
 }
 
+func isDialError(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && op.Op == "dial"
+}
+
 type timeoutError interface {
 	error
 	Timeout() bool

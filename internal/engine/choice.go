@@ -57,6 +57,7 @@ func (t *trip) choose(c *call, now time.Time, passedOver []int) (best int, isFir
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	best, least := -1, math.MaxInt
+	last := len(t.stays) > 0 && c.isLastRetry(c.attempts+1)
 	if passedOver != nil {
 		least = costIfRuledOut
 		if t.next == failingOver { // it has skipped its wait, and so must not go back
@@ -66,7 +67,7 @@ func (t *trip) choose(c *call, now time.Time, passedOver []int) (best int, isFir
 	for i := range t.endpoints {
 		at := (t.turn + i) % len(t.endpoints)
 		cost := t.cost(at, now)
-		better := cost < least || best >= 0 && cost == least && t.prefers(&t.endpoints[at], &t.endpoints[best], now)
+		better := cost < least || best >= 0 && cost == least && t.prefers(&t.endpoints[at], &t.endpoints[best], now, last)
 		if better && !slices.Contains(passedOver, at) && t.router.Reaches(c.request, at, &c.plan.rules) {
 			best, least = at, cost
 		}
@@ -87,9 +88,13 @@ func (t *trip) choose(c *call, now time.Time, passedOver []int) (best int, isFir
 }
 
 // prefers breaks a tie between an endpoint and an earlier one. Of two that are unhealthy, one that still has successes is the better.
-func (t *trip) prefers(e, earlier *endpoint, now time.Time) bool {
-	if e.avoided(now) && earlier.avoided(now) {
+// A call's last attempt goes where it is the likeliest to succeed, and is not spent on seeing whether an endpoint has recovered.
+func (t *trip) prefers(e, earlier *endpoint, now time.Time, last bool) bool {
+	switch {
+	case e.avoided(now) && earlier.avoided(now):
 		return e.workedAt.After(earlier.workedAt)
+	case last && e.failures != earlier.failures:
+		return e.failures < earlier.failures
 	}
 	return t.spread && e.inFlight < earlier.inFlight
 }

@@ -3,9 +3,11 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/rebound-go/rebound/driver"
+	"github.com/rebound-go/rebound/internal/builtin"
 	"github.com/rebound-go/rebound/internal/event"
 	"github.com/rebound-go/rebound/internal/fault"
 )
@@ -45,6 +47,7 @@ func (t *trip) step(ctx context.Context, c call, n *node) (call, outcome) {
 // route makes an attempt at the best endpoint whose gates admit it.
 func (t *trip) route(ctx context.Context, c *call) (out outcome) {
 	var passedOver []int
+	var unreached outcome // an attempt that was to be the last
 	for {
 		now := c.world().Now()
 		at, isFirst := t.choose(c, now, passedOver)
@@ -53,10 +56,15 @@ func (t *trip) route(ctx context.Context, c *call) (out outcome) {
 		}
 		latest := t.visit(ctx, c, at, now, isFirst)
 		if latest.stage != refused {
-			if latest.failed() && t.noteFailure(c, at, latest) {
-				return t.restate(ctx, c, latest, nil)
+			if !latest.failed() || !t.noteFailure(c, at, latest) {
+				return latest
 			}
-			return latest
+			latest = t.restate(ctx, c, latest, nil)
+			if !t.goesOn(ctx, c, latest) {
+				return latest
+			}
+			unreached, passedOver = latest, append(passedOver, at)
+			continue
 		}
 		if !out.failed() || latest.interrupted || comesSooner(latest.rejected(), out.rejected()) {
 			out = latest
@@ -66,6 +74,9 @@ func (t *trip) route(ctx context.Context, c *call) (out outcome) {
 		}
 		passedOver = append(passedOver, at)
 	}
+	if unreached.failed() {
+		return unreached
+	}
 	if !out.failed() {
 		out = c.refuse(ctx, errNoEndpoint, nil, false)
 	}
@@ -73,6 +84,29 @@ func (t *trip) route(ctx context.Context, c *call) (out outcome) {
 		return t.restate(ctx, c, failure, passedOver)
 	}
 	return out
+}
+
+// goesOn reports whether a call that has no attempts left may yet try an endpoint that is healthy and untried. It may if its
+// attempt reached no server and did not wait out a time limit, so a request that harms servers still meets no more of them than RETRY allows.
+func (t *trip) goesOn(ctx context.Context, c *call, out outcome) bool {
+	unreached := out.said.Effect == driver.NoEffect && !c.open && !out.said.TimedOut
+	return unreached && out.barred == noBar && out.said.Helps != nil && slices.ContainsFunc(c.plan.rules.Retries, out.said.Helps) &&
+		c.isLastRetry(c.attempts) && t.course() == failingOver && c.contextErr(ctx) == nil
+}
+
+// isLastRetry reports whether the policy retries, and allows no attempt after the one with this number.
+func (c *call) isLastRetry(number int) bool {
+	allowed := 1
+	for n := c.plan.first; n != nil; n = n.next {
+		if n.retry == nil {
+			continue
+		}
+		if n.retry.Attempts == builtin.Forever || n.retry.Attempts > number/allowed {
+			return false
+		}
+		allowed *= n.retry.Attempts
+	}
+	return allowed > 1
 }
 
 // turnBack ends a round in which every endpoint refused. If that was a failover, the failure before it stands.
