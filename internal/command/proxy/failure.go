@@ -20,15 +20,7 @@ type failure struct {
 	text     string
 }
 
-const (
-	grpcUnknown           = 2
-	grpcDeadlineExceeded  = 4
-	grpcResourceExhausted = 8
-	grpcInternal          = 13
-	grpcUnavailable       = 14
-
-	inDoubtText = "The outcome is unknown: the request may have been carried out, so find out before you send it again."
-)
+const inDoubtText = "The outcome is unknown: the request may have been carried out, so find out before you send it again."
 
 var (
 	rateLimited  = failure{"rate_limited", http.StatusTooManyRequests, grpcResourceExhausted, "The rate limit is reached. Nothing was sent."}
@@ -92,19 +84,6 @@ func (p *Proxy) fail(w http.ResponseWriter, req *http.Request, err error) {
 		return
 	}
 	http.Error(w, "rebound: "+f.text, f.code)
-}
-
-// failGRPC gives a status of gRPC's own, since its clients take a 502 or a 504 for UNAVAILABLE, which they retry.
-func failGRPC(w http.ResponseWriter, v *visit, f failure) {
-	header := w.Header()
-	header.Set("Content-Type", "application/grpc")
-	header.Set("Grpc-Status", strconv.Itoa(f.grpcCode))
-	header.Set("Grpc-Message", "rebound: "+f.text)
-	if v.forbidsRetry() {
-		header.Set("Grpc-Retry-Pushback-Ms", "-1")
-	}
-	w.WriteHeader(http.StatusOK)
-	v.status = f.code // for the access log
 }
 
 type waitError interface {

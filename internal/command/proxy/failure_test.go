@@ -41,7 +41,7 @@ func TestAWriteInDoubtIsSaidToBeAndIsNotSentAgain(t *testing.T) {
 			got := r.post("/")
 			got.expect(t, code, "Rebound-Outcome", "unknown", "X-Should-Retry", "false", "Rebound-Refused", "", "Retry-After", "")
 			if !strings.Contains(got.body, "may have been carried out") || spare.Load() != 0 || r.entries(1)[0].Error != "outcome_unknown" {
-				t.Errorf("%q, %d at the spare, %s", got.body, spare.Load(), &r.log)
+				t.Errorf("%q, %d at the spare, %s", got.body, spare.Load(), r.log)
 			}
 		}
 	}
@@ -67,7 +67,7 @@ func TestOnlyARequestThatWasNeverSentIsRefused(t *testing.T) {
 	healthy := serve(t, counting(&calls, answering(200)))
 	for _, guard := range []string{"", "BULKHEAD(10)"} {
 		got := start(t, Config{Guard: guard, Line: "CB(force:open)"}, healthy, healthy).post("/")
-		got.expect(t, 503, "Rebound-Refused", "true", "Retry-After", "1", "X-Should-Retry", "")
+		got.expect(t, 503, "Rebound-Refused", "true", "Retry-After", "1", "X-Should-Retry", "false")
 		// The first attempt opens the breaker, which refuses the second.
 		sent := start(t, Config{Guard: guard, Line: quick + " > CB(50%, minCalls:1, wait:1h)"}, serve(t, dropping))
 		sent.get("/").expect(t, 502, "Rebound-Refused", "", "X-Should-Retry", "false")
@@ -85,6 +85,31 @@ func TestOnlyARequestThatWasNeverSentIsRefused(t *testing.T) {
 	}
 	if calls.Load() != 2 {
 		t.Error("the upstream had calls:", calls.Load())
+	}
+}
+
+func TestThePolicysRefusalForbidsARetryAndTheGuardsDoesNot(t *testing.T) {
+	healthy := serve(t, answering(200))
+	for _, c := range []struct {
+		config      Config
+		code        int
+		shouldRetry string
+	}{
+		{Config{Line: "LIMIT(1/h, maxWait:0)"}, 429, "false"},
+		{Config{Line: "LIMIT(1/h, maxWait:0)", Guard: "BULKHEAD(10)"}, 429, "false"},
+		{Config{Line: quick + " > CB(force:open)"}, 503, "false"},
+		{Config{Guard: "LIMIT(1/h)"}, 429, ""},
+		{Config{Guard: "CB(force:open)"}, 503, ""},
+	} {
+		r := start(t, c.config, healthy)
+		r.post("/")
+		r.post("/").expect(t, c.code, "Rebound-Refused", "true", "X-Should-Retry", c.shouldRetry)
+	}
+	inner := start(t, Config{Line: "CB(force:open)"}, healthy)
+	outer := start(t, Config{}, inner.url)
+	outer.post("/").expect(t, 503, "X-Should-Retry", "false")
+	if e := outer.entries(1)[0]; e.Attempts != 1 {
+		t.Error(outer.log)
 	}
 }
 

@@ -56,6 +56,6 @@ func TestAnUpstreamsOwnQueryIsNotEchoedToClients(t *testing.T) {
 func TestTheGuardsFaultIsLoggedAsInjected(t *testing.T) {
 	r := start(t, Config{Guard: "FAULT(100%)"}, serve(t, http.NotFound))
 	if r.get("/"); !r.entries(1)[0].Injected {
-		t.Error(&r.log)
+		t.Error(r.log)
 	}
 }

@@ -10,8 +10,9 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 )
@@ -28,32 +29,25 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// A transcript is output that can be read while it is written.
-type transcript struct {
-	mu   sync.Mutex
-	text bytes.Buffer
+// An output is a file that the proxy writes lines to.
+type output string
+
+func (o output) open() (io.WriteCloser, error) {
+	return os.OpenFile(string(o), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 }
 
-func (b *transcript) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
+// String returns the lines that are complete.
+func (o output) String() string {
+	text, _ := os.ReadFile(string(o)) // there is no file until it is opened
+	return string(text[:bytes.LastIndexByte(text, '\n')+1])
 }
-
-func (b *transcript) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
-}
-
-func (*transcript) Close() error { return nil }
 
 // A running proxy is on loopback, with an access log and an admin address.
 type running struct {
 	*Proxy
 	t             *testing.T
 	url, adminURL string
-	said, log     transcript
+	said, log     output
 	client        *http.Client
 	term, hurry   func()
 	ended         chan struct{}
@@ -61,9 +55,13 @@ type running struct {
 
 func start(t *testing.T, config Config, upstreams ...string) *running {
 	r := &running{t: t, ended: make(chan struct{}), client: clientFor(HTTP1)}
-	config.Upstreams, config.Messages, config.Admin = upstreams, &r.said, true
+	dir := t.TempDir()
+	r.said, r.log = output(filepath.Join(dir, "stderr")), output(filepath.Join(dir, "access.jsonl"))
+	stderr := must(r.said.open())
+	t.Cleanup(func() { _ = stderr.Close() })
+	config.Upstreams, config.Messages, config.Admin = upstreams, stderr, true
 	if config.AccessLog == nil {
-		config.AccessLog = func() (io.WriteCloser, error) { return &r.log, nil }
+		config.AccessLog = r.log.open
 	}
 	orElse(&config.Line, quick)
 	orElse(&config.Protocol, Auto)
@@ -87,7 +85,7 @@ func start(t *testing.T, config Config, upstreams ...string) *running {
 		hurry()
 		<-r.ended
 		if strings.Contains(r.said.String(), "panic") {
-			t.Error(&r.said)
+			t.Error(r.said)
 		}
 	})
 	return r

@@ -26,7 +26,7 @@ func TestRoutesGoByWhatTheClientAskedAndSurviveABadReload(t *testing.T) {
 	r.get("/orders/7").expect(t, 503)
 	r.dial("GET / HTTP/1.1\r\nHost: shop.example\r\n\r\n").answer().expect(t, 503)
 	if r.entries(3); strings.Count(r.log.String(), `"route":"orders"`) != 2 {
-		t.Error(&r.log)
+		t.Error(r.log)
 	}
 	for text, message := range map[string]string{
 		rest + "orders: {match: /orders/, pipeline: RETYR}":            "rebound.yaml:2:",
@@ -54,7 +54,7 @@ func TestTheAccessLogTellsOfAttemptsAndHoldsNoSecret(t *testing.T) {
 	_, err := time.Parse(time.RFC3339, e.Time)
 	if err != nil || e.Status != 200 || e.Method != "GET" || e.Attempts != 2 || e.Upstream != hostOf(healthy) || e.Route != "default" || e.Bytes != 2 ||
 		*e.FirstStatus != 503 || *e.FirstDurationMs <= 0 || e.DurationMs < *e.FirstDurationMs || all[1].Method != "_OTHER" {
-		t.Error(&r.log)
+		t.Error(r.log)
 	}
 	if all := r.log.String() + r.said.String() + r.scrape(); strings.Contains(all, "secret") {
 		t.Error(all)
@@ -62,7 +62,7 @@ func TestTheAccessLogTellsOfAttemptsAndHoldsNoSecret(t *testing.T) {
 	paths := start(t, Config{LogPaths: true}, healthy)
 	paths.get("/a%0A%22b?token=secret")
 	if paths.entries(1)[0].Path != "/a%0A%22b" {
-		t.Error(&paths.log)
+		t.Error(paths.log)
 	}
 }
 
@@ -71,7 +71,7 @@ func TestTheAccessLogNamesAHedgesWinner(t *testing.T) {
 	r := start(t, Config{Line: "HEDGE(10ms)"}, serve(t, stalling), fast)
 	r.get("/").expect(t, 200)
 	if e := r.entries(1)[0]; e.Attempts != 2 || e.Upstream != hostOf(fast) {
-		t.Error(&r.log)
+		t.Error(r.log)
 	}
 }
 
@@ -100,7 +100,7 @@ func TestAClientThatLeavesIsNoFailureOfTheUpstream(t *testing.T) {
 	<-arrived
 	_ = w.Close()
 	if e := r.entries(1)[0]; e.Status != 499 || e.Error != "client_left" || r.said.String() != "" {
-		t.Error(&r.log, &r.said)
+		t.Error(r.log, r.said)
 	}
 }
 

@@ -87,6 +87,9 @@ func (p *Proxy) restate(resp *http.Response) error {
 	v.answered(resp)
 	delete(resp.Header, status.Refused) // it speaks for one attempt alone
 	delete(resp.Header, "Alt-Svc")      // it would lead clients around the proxy
+	if isGRPC(v.req) {
+		restateGRPC(resp)
+	}
 	for _, name := range [...]string{"Location", "Content-Location"} {
 		if values := resp.Header[name]; len(values) == 1 {
 			values[0] = p.relocate(p.upstreams.withoutOwnQuery(values[0]), resp.Request.URL, v.req)

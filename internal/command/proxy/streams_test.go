@@ -59,7 +59,7 @@ func TestAResponseFlowsAtOnceAndACutStaysACut(t *testing.T) {
 				}
 			}
 			if r.entries(6); strings.Count(r.log.String(), `"error":"cut"`) != 3 {
-				t.Error(&r.log)
+				t.Error(r.log)
 			}
 		}
 	}
@@ -114,7 +114,7 @@ func TestAnUpgradeFailsOverAndMayBeQuiet(t *testing.T) {
 			}
 			_ = socket.Close()
 			if e := r.entries(1)[0]; e.Status != 101 || e.Attempts != 2 || e.Error != "" {
-				t.Error(&r.log)
+				t.Error(r.log)
 			}
 		})
 	}
@@ -205,7 +205,7 @@ func TestAClientIsDroppedForSilenceAndNotForLength(t *testing.T) {
 			defer func() { done <- struct{}{} }()
 			t.Run(name, func(t *testing.T) {
 				if r := start(t, Config{ClientTimeout: limit, MaxHeaderBytes: 4 << 10}, upstream); !holds(r) {
-					t.Error(&r.log)
+					t.Error(r.log)
 				}
 			})
 		}()
@@ -238,7 +238,7 @@ func TestADrainLetsStreamsAndUpgradesFinish(t *testing.T) {
 	}
 	_ = socket.Close()
 	if <-r.ended; strings.Count(r.log.String(), "\n") != 2 || strings.Contains(r.said.String(), "cutting") {
-		t.Error(&r.log, &r.said)
+		t.Error(r.log, r.said)
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rebound-go/rebound"
@@ -46,14 +45,6 @@ func (t *transports) RoundTrip(req *http.Request) (*http.Response, error) {
 	return t.usual.RoundTrip(req)
 }
 
-func isGRPC(req *http.Request) bool {
-	if req.ProtoMajor != 2 {
-		return false
-	}
-	rest, found := strings.CutPrefix(req.Header.Get("Content-Type"), "application/grpc")
-	return found && !strings.HasPrefix(rest, "-web")
-}
-
 func newTransports(config *Config, to upstreams, fallback *rebound.Policy) (*transports, error) {
 	roots, err := trusted(config.CA)
 	if err != nil {
@@ -63,14 +54,13 @@ func newTransports(config *Config, to upstreams, fallback *rebound.Policy) (*tra
 	if slices.ContainsFunc(to, func(u upstream) bool { return u.Scheme == "http" }) {
 		idleTime = plainIdleTime
 	}
-	by := map[Protocol]http.RoundTripper{}
-	for _, protocol := range []Protocol{Auto, HTTP1, HTTP2} {
-		by[protocol] = reboundhttp.NewTransport(newBase(protocol, roots, idleTime), fallback, clientOptions(config, to)...)
-	}
-	if by[config.Protocol] == nil {
+	if !slices.Contains([]Protocol{Auto, HTTP1, HTTP2}, config.Protocol) {
 		return nil, errors.New("--protocol: write auto, http1 or http2")
 	}
-	return &transports{usual: by[config.Protocol], upgrades: by[HTTP1], grpc: by[HTTP2]}, nil
+	over := func(protocol Protocol, more ...reboundhttp.Option) http.RoundTripper {
+		return reboundhttp.NewTransport(newBase(protocol, roots, idleTime), fallback, append(clientOptions(config, to), more...)...)
+	}
+	return &transports{usual: over(config.Protocol), upgrades: over(HTTP1), grpc: over(HTTP2, reboundhttp.WithClassifier(judgeGRPC))}, nil
 }
 
 func clientOptions(config *Config, to upstreams) []reboundhttp.Option {

@@ -91,8 +91,8 @@ func (v *visit) clientLeft() bool {
 	return v.Err() != nil && !v.upload.silence.struck() && !errors.Is(context.Cause(v), errDrained)
 }
 
-// forbidsRetry reports whether a retry by the client would multiply the proxy's own, or risk a write. After a refusal it would do neither.
-func (v *visit) forbidsRetry() bool { return v.inDoubt || v.hop.Spent() && !v.refused }
+// forbidsRetry reports whether a retry by the client would multiply the proxy's own, risk a write, or press on a policy that has refused the request.
+func (v *visit) forbidsRetry() bool { return v.inDoubt || v.hop.Spent() }
 
 func (v *visit) WriteHeader(code int) {
 	if code < http.StatusOK {
@@ -104,7 +104,7 @@ func (v *visit) WriteHeader(code int) {
 	if v.refused {
 		header.Set(status.Refused, "true")
 	}
-	if status.Failure(code) && v.forbidsRetry() {
+	if (v.refused || status.Failure(code)) && v.forbidsRetry() {
 		forbidRetry(header)
 	}
 	if header["Content-Type"] == nil {
