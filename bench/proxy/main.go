@@ -32,9 +32,7 @@ func main() {
 	l := &lab{ctx: ctx, dir: must(os.MkdirTemp("", "rebound-proxy-bench"))}
 	defer l.close()
 
-	build := exec.CommandContext(ctx, "go", "build", "-C", "..", "-o", l.rebound(), "./cmd/rebound")
-	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr // as a release is
-	check(build.Run())
+	l.build("..")
 	for _, ask := range [][]string{{"caddy", "version"}, {"nginx", "-v"}, {"traefik", "version"}} {
 		said := must(exec.CommandContext(ctx, ask[0], ask[1]).CombinedOutput())
 		fmt.Printf("%s %s\n", ask[0], regexp.MustCompile(`\d+(\.\d+)+`).Find(said))
@@ -48,6 +46,13 @@ func main() {
 }
 
 func (l *lab) rebound() string { return filepath.Join(l.dir, "rebound") }
+
+// build compiles the command from the repository at root, as a release does.
+func (l *lab) build(root string) {
+	build := exec.CommandContext(l.ctx, "go", "build", "-C", root, "-o", l.rebound(), "./cmd/rebound")
+	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	check(build.Run())
+}
 
 // check panics, so that the deferred calls end every process.
 func check(err error) {
