@@ -124,13 +124,18 @@ func TestOutage(t *testing.T) {
 
 func ExampleUnknown() {
 	ctx, p := context.Background(), rebound.Default()
+	errDeclined := errors.New("card declined")
 	pay := func(context.Context) error {
 		fmt.Println("sent")
 		return errors.New("connection reset")
 	}
 
 	err := p.Run(ctx, func(ctx context.Context) error {
-		return rebound.Unknown(pay(ctx))
+		err := pay(ctx)
+		if errors.Is(err, errDeclined) {
+			return rebound.Permanent(err) // a clear no
+		}
+		return rebound.Unknown(err) // nil stays nil
 	})
 	if errors.Is(err, rebound.ErrOutcomeUnknown) {
 		fmt.Println("look the payment up before trying again")
@@ -138,4 +143,72 @@ func ExampleUnknown() {
 	// Output:
 	// sent
 	// look the payment up before trying again
+}
+
+func ExampleDo_errors() {
+	ctx, p := context.Background(), rebound.MustParse("RETRY(3, waitDuration:1ms)")
+	fetchOrder := func(context.Context) (Order, error) { return Order{}, errors.New("connection refused") }
+
+	order, err := rebound.Do(ctx, p, fetchOrder)
+	gaveUp, exhausted := errors.AsType[*rebound.ExhaustedError](err)
+	switch {
+	case err == nil:
+		fmt.Println(order)
+	case errors.Is(err, rebound.ErrOutcomeUnknown):
+		fmt.Println("it may have happened")
+	case errors.Is(err, rebound.ErrRejected):
+		fmt.Println("nothing was sent")
+	case exhausted:
+		fmt.Println("gave up after", gaveUp.Attempts, "attempts:", gaveUp.Err)
+	default:
+		fmt.Println(err)
+	}
+	// Output: gave up after 3 attempts: connection refused
+}
+
+func ExampleParse() {
+	_, err := rebound.Parse("TIMEOUT(3) > RETRY(3)")
+	fmt.Println(err)
+	// Output: rebound: column 9: TIMEOUT's duration "3" has no unit; write 3ms or 3s
+}
+
+func ExampleRetryOn() {
+	errBusy := errors.New("busy")
+	p := rebound.MustParse("RETRY(3, waitDuration:1ms)", rebound.RetryOn(errBusy, rebound.ErrTimeout))
+
+	fmt.Println(p.Run(context.Background(), func(context.Context) error { return errBusy }))
+	fmt.Println(p.Run(context.Background(), func(context.Context) error { return errors.New("no such order") }))
+	// Output:
+	// failed after 3 attempts: busy
+	// no such order
+}
+
+func ExampleUntil() {
+	p := rebound.MustParse("RETRY(5, waitDuration:1ms)")
+	progress := func(ctx context.Context) (percent int, err error) { return 25 * rebound.Attempt(ctx), nil }
+
+	fmt.Println(rebound.Do(context.Background(), p, progress, rebound.Until(func(percent int) bool { return percent == 100 })))
+	// Output: 100 <nil>
+}
+
+func ExampleWithObserver() {
+	p := rebound.MustParse("CB(50%, minCalls:2)", rebound.WithObserver(func(_ context.Context, e rebound.Event) {
+		if e.Kind == rebound.EventBreakerChange {
+			fmt.Println("the breaker went from", e.From, "to", e.To)
+		}
+	}))
+	for range 2 {
+		_ = p.Run(context.Background(), func(context.Context) error { return errors.New("down") })
+	}
+	// Output: the breaker went from closed to open
+}
+
+func ExamplePolicy_Snapshot() {
+	p := rebound.MustParse("BULKHEAD(10)")
+	_ = p.Run(context.Background(), func(context.Context) error {
+		bulkhead := p.Snapshot()[0].Bulkheads[0]
+		fmt.Println(bulkhead.Running, "of", bulkhead.Limit, "slots are in use")
+		return nil
+	})
+	// Output: 1 of 10 slots are in use
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -75,6 +76,32 @@ func TestGoSamplesComeFromCodeThatTestsRun(t *testing.T) {
 	})
 }
 
+func TestEveryPublicPackageHasAnExample(t *testing.T) {
+	clause := regexp.MustCompile(`(?m)^package (\w+)`)
+	example := regexp.MustCompile(`(?m)^func Example\w*\(\)`)
+	public := map[string]bool{} // by folder
+	err := filepath.WalkDir("..", func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && slices.Contains([]string{".git", "bench", "e2e", "examples", "internal", "testdata"}, entry.Name()):
+			return filepath.SkipDir
+		case strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") && clause.FindStringSubmatch(read(t, path))[1] != "main":
+			public[filepath.Dir(path)] = true
+		}
+		return nil
+	})
+	if err != nil || len(public) == 0 {
+		t.Fatal("found no package:", err)
+	}
+	for folder := range public {
+		tests, _ := filepath.Glob(filepath.Join(folder, "*_test.go"))
+		if !slices.ContainsFunc(tests, func(path string) bool { return example.MatchString(read(t, path)) }) {
+			t.Errorf("the package in %s has no Example function", folder)
+		}
+	}
+}
+
 func TestPolicyLinesParse(t *testing.T) {
 	eachBlock(t, "rebound", func(page, block string) {
 		for line := range strings.Lines(block) {
@@ -121,6 +148,7 @@ func TestCommandsPrintWhatTheDocsShow(t *testing.T) {
 func TestLinksLeadSomewhere(t *testing.T) {
 	link := regexp.MustCompile(`\]\(([^):#]*)(#[^)]*)?\)`)
 	samples := regexp.MustCompile("(?s)```.*?```")
+	slugs := strings.NewReplacer(" ", "-", "'", "", ",", "", "`", "", ".", "", ":", "", "(", "", ")", "") // as GitHub makes them of headings
 	for page, text := range pages(t) {
 		for _, match := range link.FindAllStringSubmatch(samples.ReplaceAllString(text, ""), -1) {
 			target := page
@@ -130,7 +158,7 @@ func TestLinksLeadSomewhere(t *testing.T) {
 			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s: %v", page, err)
 			} else if anchor := match[2]; anchor != "" &&
-				!strings.Contains(strings.ReplaceAll(strings.ToLower(read(t, target)), " ", "-"), "#-"+anchor[1:]+"\n") {
+				!strings.Contains(slugs.Replace(strings.ToLower(read(t, target))), "#-"+anchor[1:]+"\n") {
 				t.Errorf("%s: %s has no heading %s", page, target, anchor)
 			}
 		}

@@ -55,7 +55,7 @@ func TestTheTutorialCanBeFollowed(t *testing.T) {
 func freeAddresses(n int) (addresses []string) {
 	for range n {
 		listener := must(net.Listen("tcp", "127.0.0.1:0"))
-		defer listener.Close()
+		defer func() { _ = listener.Close() }()
 		addresses = append(addresses, listener.Addr().String())
 	}
 	return addresses
@@ -68,7 +68,7 @@ func (r *reader) start(commands string) {
 		r.log = filepath.Join(r.t.TempDir(), "log")
 	}
 	log := must(os.OpenFile(r.log, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600))
-	defer log.Close()
+	defer func() { _ = log.Close() }()
 	cmd := exec.Command("bash", "-ec", commands)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = r.dir, append(os.Environ(), r.env...), log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // go run has a child

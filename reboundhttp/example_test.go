@@ -74,3 +74,42 @@ func ExampleWithPropagation() {
 	fmt.Println(client != nil, guard != nil, err, rebound.PriorityOf(ctx))
 	// Output: true true <nil> critical
 }
+
+// With a key, a POST whose answer was lost is sent again, and the server can tell that it is the same one.
+func ExampleWithIdempotencyKeys() {
+	server := reboundtest.NewServer(reboundtest.Reply{Fault: reboundtest.Reset}, reboundtest.Reply{Status: 201})
+	defer server.Close()
+
+	client := reboundhttp.NewClient(nil, reboundhttp.WithIdempotencyKeys("127.0.0.1"))
+	resp, err := client.Post(server.URL, "text/plain", strings.NewReader("pay 10"))
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	defer resp.Body.Close()
+
+	seen := server.Requests()
+	key := seen[0].Header.Get("Idempotency-Key")
+	fmt.Println(resp.Status, "under one key:", key != "" && key == seen[1].Header.Get("Idempotency-Key"))
+	// Output: 201 Created under one key: true
+}
+
+// A request that one replica fails goes at once to the next.
+func ExampleWithEndpoints() {
+	first, second := reboundtest.NewServer(reboundtest.Reply{Status: 503}), reboundtest.NewServer(reboundtest.Reply{Status: 200})
+	defer first.Close()
+	defer second.Close()
+
+	client := reboundhttp.NewClient(nil, reboundhttp.WithEndpoints(
+		reboundhttp.Endpoint{URL: first.URL},
+		reboundhttp.Endpoint{URL: second.URL, Replica: true},
+	))
+	resp, err := client.Get(first.URL + "/orders/42")
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	defer resp.Body.Close()
+	fmt.Println(resp.Status, "from the second, for", second.Requests()[0].URL)
+	// Output: 200 OK from the second, for /orders/42
+}

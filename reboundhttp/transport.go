@@ -1,15 +1,17 @@
-// Package reboundhttp puts a rebound policy under an HTTP client.
+// Package reboundhttp puts a rebound policy under an HTTP client, or with
+// [Middleware] in front of a server's handler.
 //
 //	client := reboundhttp.NewClient(rebound.MustParse("TIMEOUT(3s) > RETRY(3) > CB(50%)"))
 //
-// It retries transient network errors, timeouts and the statuses in RETRY's
-// status list, and obeys Retry-After. It never resends a write by accident: a POST
-// or PATCH goes out again only if it has an Idempotency-Key, is listed in RETRY's
+// The client retries transient network errors, timeouts and the statuses in RETRY's
+// status list, and obeys Retry-After. It never resends a write by accident: a POST or
+// PATCH goes out again only if it has an Idempotency-Key, is listed in RETRY's
 // methods, provably never left, or the server said that it did not act.
 //
-// Giving up on a status returns that last response, readable, with a nil error.
-// Each host has a breaker, limiter, bulkhead and budget of its own. TIMEOUT limits silence, so a
-// transfer lives while it flows; DEADLINE bounds all of it.
+// When it gives up on a status, you get that last response, readable, with a nil error.
+// Each host has a breaker, limiter, bulkhead and budget of its own. TIMEOUT limits the
+// time without progress, so it does not cut a long transfer that keeps flowing.
+// DEADLINE limits the whole request, its response's body included.
 package reboundhttp
 
 import (

@@ -1,8 +1,13 @@
-// Package retry is a retry loop with options, for code that wants nothing more.
+// Package retry is a small retry loop with options, for code that needs no
+// breaker, time limit or policy line.
 //
-// It is a loop of its own, so it adds little to a program. It returns package rebound's
-// errors, and the marks rebound.Permanent, rebound.Unknown and rebound.RetryAfter and the
-// function rebound.Attempt work here too. It puts no cap on a wait, and adds no jitter.
+//	conn, err := retry.Do(ctx, connect, retry.OptMaxAttempts(4), retry.OptExponentialBackoff(time.Second))
+//
+// By default it makes five attempts, a second apart. It puts no cap on a wait, and
+// adds no jitter. It does not link the policy engine, so it adds little to a binary.
+//
+// It returns the same errors as package rebound. The marks rebound.Permanent,
+// rebound.Unknown and rebound.RetryAfter, and the function rebound.Attempt, work here too.
 package retry
 
 import (

@@ -1,9 +1,12 @@
-// Package toolcall runs an agent's tool call under a policy, whatever carries it: which failures are
-// retried, which tools may be repeated, and what a model is told. The command rebound mcp and
-// contrib/reboundmcp are both built on it, and so can a wrapper for another MCP library be.
+// Package toolcall runs an agent's tool call under a policy, whichever library
+// carries the call. It decides which failures are retried, which tools may be
+// repeated, and what the model is told.
 //
-// A wrapper describes each call in a [Call], whose Send makes one attempt and sorts its
-// end into a [Reply]. [Rules.Do] does the rest.
+// Use it to write a wrapper for an MCP library. For the official Go SDK there is one
+// already, in contrib/reboundmcp, and the command rebound mcp wraps any server.
+//
+// A wrapper describes each call in a [Call], whose Send makes one attempt and reports
+// how it ended in a [Reply]. [Rules.Do] does the rest.
 package toolcall
 
 import (

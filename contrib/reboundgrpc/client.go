@@ -1,11 +1,13 @@
-// Package reboundgrpc runs gRPC calls under a rebound policy, as client and server
-// interceptors.
+// Package reboundgrpc runs gRPC calls under a rebound policy. [UnaryClient] and
+// [StreamClient] are interceptors for a client, and [NewServer] makes those for a server.
+//
+//	conn, err := grpc.NewClient(target, credentials, grpc.WithChainUnaryInterceptor(reboundgrpc.UnaryClient(policy)))
 //
 // A client retries only the codes in RETRY's codes, which by default is UNAVAILABLE,
-// and obeys server pushback and RetryInfo. A call that left and got no clear answer has
-// an unknown outcome, unless it is [Idempotent]; see [OutcomeUnknown]. Each target has its
-// own state. Errors keep a status code, and errors.Is and errors.As find rebound's errors
-// in them.
+// and obeys server pushback and RetryInfo. A call that was sent and got no clear answer
+// is not repeated unless it is [Idempotent]; see [OutcomeUnknown]. Each target has its own
+// breaker and limits. Errors keep a status code, and errors.Is and errors.As find
+// rebound's errors in them.
 package reboundgrpc
 
 import (

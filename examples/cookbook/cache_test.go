@@ -16,9 +16,10 @@ func Example_cache() {
 	ctx := context.Background()
 	var outage error
 	fetchRate := func(context.Context, string) (float64, error) { return 1.08, outage }
+	fresh := time.Millisecond
 
-	p := rebound.MustParse("TIMEOUT(2s) > RETRY(2, waitDuration:10ms) > CB(50%)")
-	rates, err := cache.New(p, fetchRate, cache.Config{Fresh: time.Millisecond, Stale: time.Hour})
+	p := rebound.MustParse("TIMEOUT(2s) > RETRY(2, waitDuration:50ms) > CB(50%)")
+	rates, err := cache.New(p, fetchRate, cache.Config{Fresh: fresh, Stale: time.Hour})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -17,6 +17,40 @@ import (
 	"github.com/rebound-go/rebound/reboundtest"
 )
 
+// A payment whose answer is lost is sent again under the same key, so the provider carries it out once.
+func Example_payment() {
+	server := reboundtest.NewServer(reboundtest.Reply{Fault: reboundtest.Reset}, reboundtest.Reply{Status: 201})
+	defer server.Close()
+	ctx, url, paymentID := context.Background(), server.URL, "payment-42"
+
+	client := reboundhttp.NewClient(rebound.MustParse("TIMEOUT(3s) > RETRY(3) > CB(50%)"))
+
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(`{"amount": 10}`))
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	req.Header.Set("Idempotency-Key", paymentID)
+	resp, err := client.Do(req)
+	switch {
+	case err == nil:
+		defer resp.Body.Close()
+		fmt.Println("the provider answered", resp.Status)
+	case reboundhttp.OutcomeUnknown(err):
+		fmt.Println("it may have been paid: look it up, or send it later with the same key")
+	default:
+		fmt.Println("it was not paid:", err)
+	}
+
+	for _, seen := range server.Requests() {
+		fmt.Println(seen.Header.Get("Idempotency-Key"))
+	}
+	// Output:
+	// the provider answered 201 Created
+	// payment-42
+	// payment-42
+}
+
 // A model's stream that begins with an error is retried, and the caller sees only the one that worked.
 // Calls to a model are POSTs, so RETRY must list that method.
 func Example_eventStreams() {

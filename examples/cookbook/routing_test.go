@@ -1,7 +1,6 @@
 package cookbook_test
 
 import (
-	"fmt"
 	"log"
 
 	"github.com/rebound-go/rebound"
@@ -28,23 +27,21 @@ func Example_replicas() {
 
 // One file gives each route its policy.
 func Example_routes() {
-	profiles, err := config.LoadBytes([]byte("reads: {match: GET /orders/, maxAttempts: 2, waitDuration: 1ms}"))
+	profiles, err := config.Load("routes.yaml")
 	if err != nil {
 		log.Fatal(err)
 	}
-
 	routes, err := profiles.Routes()
 	if err != nil {
 		log.Fatal(err)
 	}
 	client := reboundhttp.NewClient(nil, reboundhttp.WithRoutes(routes))
 
-	server := reboundtest.NewServer(reboundtest.Reply{Status: 503})
+	server := reboundtest.NewServer(reboundtest.Reply{Status: 503, Body: "busy"}, reboundtest.Reply{Status: 503, Body: "busy"}, reboundtest.Reply{Body: "order 42"})
 	defer server.Close()
+	printResponse(client.Get(server.URL + "/reports/2026")) // its profile has no RETRY
 	printResponse(client.Get(server.URL + "/orders/42"))
-	fmt.Println(len(server.Requests()), "attempts")
 	// Output:
-	// 503 Service Unavailable
-	//
-	// 2 attempts
+	// 503 busy
+	// 200 order 42
 }
