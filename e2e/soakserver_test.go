@@ -22,35 +22,71 @@ func payload(id int) []byte {
 	return bytes.Repeat(fmt.Appendf(nil, "%d;", id), repeats)
 }
 
-// A faultyServer fails the test if a body is corrupt, or a write without a key runs twice.
-type faultyServer struct {
-	*httptest.Server
-	t              *testing.T
-	seed           uint64
-	arrivals, runs []atomic.Int32 // for each call
+// stretchOf numbers the hundreds of a cycle of calls. Some stretches have trouble of their own.
+func stretchOf(id int) int { return id % 20_000 / 100 }
+
+func isThrottled(id int) bool { return stretchOf(id) == 3 }
+func isSlow(id int) bool      { return stretchOf(id) >= 6 && stretchOf(id) < 10 } // so that calls press on the bulkhead
+func isOutage(id int) bool    { return stretchOf(id) >= 20 && stretchOf(id) < 22 } // which opens a breaker
+
+// A faultyService is some servers with one ledger. It fails the test if a body is corrupt, a write without a key runs
+// twice, or a write with one runs both at a replica and at the stranger, which does not know their keys.
+type faultyService struct {
+	t        *testing.T
+	seed     uint64
+	strays   int // how many requests in a thousand are throttled at random
+	began    time.Time
+	urls     []string
+	requests []atomic.Int64 // for each server
+	calls    []struct{ arrivals, runs, strangerRuns atomic.Int32 }
 }
 
-func newFaultyServer(t *testing.T, calls int, seed uint64) *faultyServer {
-	s := &faultyServer{t: t, seed: seed, arrivals: make([]atomic.Int32, calls), runs: make([]atomic.Int32, calls)}
-	s.Server = httptest.NewUnstartedServer(s)
-	s.Config.Protocols = new(http.Protocols)
-	s.Config.Protocols.SetHTTP1(true)
-	s.Config.Protocols.SetUnencryptedHTTP2(true)
-	s.Start()
-	t.Cleanup(s.Close)
+// stranger is the number of the server that is no replica of the others.
+const stranger = 2
+
+func newFaultyService(t *testing.T, servers, strays int) *faultyService {
+	s := &faultyService{t: t, seed: *soakSeed, strays: strays, began: time.Now(), requests: make([]atomic.Int64, servers)}
+	s.calls = make([]struct{ arrivals, runs, strangerRuns atomic.Int32 }, *soakCalls)
+	for at := range servers {
+		server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) { s.serve(at, w, req) }))
+		server.Config.Protocols = new(http.Protocols)
+		server.Config.Protocols.SetHTTP1(true)
+		server.Config.Protocols.SetUnencryptedHTTP2(true)
+		server.Start()
+		t.Cleanup(server.Close)
+		s.urls = append(s.urls, server.URL)
+	}
 	return s
 }
 
-func (s *faultyServer) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	id := must(strconv.Atoi(req.URL.Path[1:]))
-	want, luck := payload(id), rand.New(rand.NewPCG(s.seed+uint64(s.arrivals[id].Add(1)), uint64(id))).IntN(1000)
+func (s *faultyService) carryOut(at, id int, req *http.Request) {
+	call := &s.calls[id]
+	if at == stranger {
+		call.strangerRuns.Add(1)
+	} else {
+		call.runs.Add(1)
+	}
+	switch here, there := call.runs.Load(), call.strangerRuns.Load(); {
+	case req.Method != http.MethodPost:
+	case here+there > 1 && !hasKey(id):
+		s.t.Errorf("call %d, a write without a key, ran twice", id)
+	case here > 0 && there > 0:
+		s.t.Errorf("call %d, a write with a key, ran at two services", id)
+	}
+}
+
+func (s *faultyService) serve(at int, w http.ResponseWriter, req *http.Request) {
+	id, arrived := must(strconv.Atoi(req.URL.Path[1:])), time.Since(s.began)
+	s.requests[at].Add(1)
+	arrivals := s.calls[id].arrivals.Add(1)
+	want, luck := payload(id), rand.New(rand.NewPCG(s.seed+uint64(arrivals), uint64(id))).IntN(1000)
 	got, err := io.ReadAll(req.Body)
 	if !bytes.HasPrefix(want, got) || err == nil && req.Method != http.MethodGet && len(got) != len(want) {
 		s.t.Errorf("call %d sent a corrupt body of %d bytes", id, len(got))
 	}
-	status, throttled := http.StatusOK, luck < 20
-	if !throttled && s.runs[id].Add(1) > 1 && req.Method == http.MethodPost && req.Header.Get("Idempotency-Key") == "" {
-		s.t.Errorf("call %d, a write without a key, ran twice", id)
+	status, throttled := http.StatusOK, luck < s.strays || isThrottled(id) && id%10 == 0 && arrivals == 1
+	if !throttled {
+		s.carryOut(at, id, req)
 	}
 	pause := func(d time.Duration) {
 		select {
@@ -63,21 +99,22 @@ func (s *faultyServer) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	case throttled:
 		status = http.StatusTooManyRequests
 		w.Header().Set("Retry-After-Ms", "5")
-	case luck < 40, id%20_000/100 == 20: // the second is an outage, which opens the breaker
+	case luck >= 980, isOutage(id):
 		status = http.StatusServiceUnavailable
-	case luck < 55:
+	case luck >= 965:
 		panic(http.ErrAbortHandler) // drops the connection, or resets the stream
-	case luck < 57:
+	case luck >= 963:
 		pause(time.Minute)
-	case luck < 62:
-		pause(200 * time.Millisecond)
-	case luck < 72:
+	case luck >= 953:
 		_, _ = w.Write(want[:len(want)/2])
-		if w.(http.Flusher).Flush(); luck == 71 {
+		if w.(http.Flusher).Flush(); luck == 953 {
 			pause(time.Minute)
 		}
 		panic(http.ErrAbortHandler)
+	case luck >= 948, isSlow(id):
+		pause(200 * time.Millisecond)
 	}
+	w.Header().Set("Served", fmt.Sprint(at, int64(arrived), int64(time.Since(s.began))))
 	w.WriteHeader(status)
 	_, _ = w.Write(want)
 }
