@@ -17,7 +17,7 @@ import (
 	"time"
 )
 
-// TestMain builds the command as users get it, and puts it on the PATH.
+// TestMain builds the command as users get it, and puts it on the PATH, with the shell and its utilities.
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "rebound-test")
 	if err == nil {
@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 		err = build.Run()
 	}
 	if err == nil {
-		err = os.Setenv("PATH", dir+":"+os.Getenv("PATH"))
+		err = os.Setenv("PATH", dir+":"+os.Getenv("PATH")+":/usr/bin:/bin")
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -35,6 +35,13 @@ func TestMain(m *testing.M) {
 	status := m.Run()
 	os.RemoveAll(dir)
 	os.Exit(status)
+}
+
+// needs skips a test for want of a program that not every system has. In CI that is a failure.
+func needs(t *testing.T, program string) {
+	if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") == "" {
+		t.Skip(err)
+	}
 }
 
 // A transcript is output that can be read while it is written.
@@ -118,6 +125,7 @@ func startFlaky(t *testing.T, args ...string) (url string, server *process) {
 }
 
 func TestCurlSucceedsAgainstAFlakyServer(t *testing.T) {
+	needs(t, "curl")
 	url, server := startFlaky(t, "--script", "503,503,503,200")
 	curl := command(t, "rebound", "run", "-p", "RETRY(4, waitDuration:50ms)", "--", "curl", "-fsS", url+"/a?token=x")
 	curl.want(0, "OK\n", "rebound: attempt 3 failed (exit status 22); retrying in 50ms\n")
@@ -126,6 +134,7 @@ func TestCurlSucceedsAgainstAFlakyServer(t *testing.T) {
 }
 
 func TestFlakyLogsJSON(t *testing.T) {
+	needs(t, "curl")
 	first, server := startFlaky(t, "--json", "--fail-rate", "100%", "--fail-with", "429:retry-after=7")
 	url := strings.Split(first, `"`)[3]
 	command(t, "curl", "-s", "-o", os.DevNull, "-w", "%{http_code} %header{retry-after}", "-d", "abc", url).want(0, "429 7")

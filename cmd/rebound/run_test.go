@@ -203,7 +203,8 @@ func TestAGigabyteTakesLittleMemoryAndLeavesNoFile(t *testing.T) {
 	if _, err := fmt.Sscan(memory, &peak); err != nil && runtime.GOOS == "linux" {
 		t.Fatalf("no peak in %q: %v", &p.stderr, err)
 	}
-	if left, _ := os.ReadDir(p.Dir); peak > 50_000 || len(left) > 0 || strings.Count(log, "\n") != 1 {
+	slowAttempts := strings.Count(log, "rebound: holding the command's output") // as on a busy machine
+	if left, _ := os.ReadDir(p.Dir); peak > 50_000 || len(left) > 0 || strings.Count(log, "\n")-slowAttempts != 1 {
 		t.Errorf("a peak of %d kB, and files: %v %s", peak, left, &p.stderr)
 	}
 }

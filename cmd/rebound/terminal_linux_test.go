@@ -92,6 +92,7 @@ func TestACommandThatPromptsAtOnceNeverHangs(t *testing.T) {
 }
 
 func TestCtrlZStopsTheCommandTooAndFgGoesOn(t *testing.T) {
+	needs(t, "pgrep")
 	c := openConsole(t)
 	// Nothing forks from "ready" on, since a parent cannot stop while its stopped child has yet to exec.
 	c.types(`rebound run -- sh -c 'echo $$ >pid; until pgrep -xf -g $$ "sh -c read _"; do :; done; echo ready; until [ -e go ]; do :; done; echo ask; read a; echo again; read a; echo "<$a>"'`+"\n", "ready")

@@ -21,6 +21,7 @@ func TestMain(m *testing.M) {
 		serve(os.Args[2])
 		return
 	}
+	_ = os.Setenv("PATH", os.Getenv("PATH")+":/usr/bin:/bin") // some servers here are shell scripts
 	os.Exit(m.Run())
 }
 
