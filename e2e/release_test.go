@@ -56,13 +56,13 @@ func TestTheArchivesWork(t *testing.T) {
 		}
 	}
 	runDocumentedCommands(t, user.dir)
+	checkOperatingJobs(t, user.dir)
+	checkForesight(t, user.dir)
 }
 
 // programs are what a user writes. Each prints "ok" if its main job worked.
 var programs = map[string][2]string{
-	"": {`"database/sql"; "net/http"; "github.com/rebound-go/rebound/cache"; "github.com/rebound-go/rebound/reboundhttp"
-		"github.com/rebound-go/rebound/reboundsql"; "github.com/rebound-go/rebound/reboundtest"`, `
-		_ = reboundsql.Tx[*sql.DB] // e2e/sql runs it, with the drivers that it needs
+	"": {`"net/http"; "github.com/rebound-go/rebound/cache"; "github.com/rebound-go/rebound/reboundhttp"; "github.com/rebound-go/rebound/reboundtest"`, `
 		server := reboundtest.NewServer(reboundtest.Statuses(503, 503, 200)...)
 		client := reboundhttp.NewClient(rebound.MustParse(thrice))
 		pages, _ := cache.New(nil, func(_ context.Context, url string) (*http.Response, error) { return client.Get(url) }, cache.Config{})
@@ -96,6 +96,12 @@ var programs = map[string][2]string{
 		report(call() == nil && call() != nil)`},
 }
 
+// installedOutput is what testdata/installed prints, which uses the root module's other packages.
+const installedOutput = `reboundsql: 2 commits, <nil>
+driver: "sent" after 3 attempts, <nil>
+reboundadmin: 200, a page: true, names the policy: true
+adaptive: 2 of 3 admitted`
+
 const rootModule = "github.com/rebound-go/rebound"
 
 func newProgram(t *testing.T, module string) workspace {
@@ -125,6 +131,8 @@ func TestItInstallsFromAGitURL(t *testing.T) {
 	}
 	home.shell("go install "+rootModule+"/cmd/rebound@main", env...)
 	checkMainJobs(t, home.dir)
+	checkOperatingJobs(t, home.dir)
+	checkForesight(t, home.dir)
 
 	// make test has built these programs' dependencies with the race detector already.
 	const run = "CGO_ENABLED=1 go run -race -mod=mod ."
@@ -144,6 +152,15 @@ func TestItInstallsFromAGitURL(t *testing.T) {
 		if needs := user.shell("grep -c ' v[0-9]' go.mod"); module == "" && needs != "1" {
 			t.Error("the library takes more than one line of go.mod:", user.shell("cat go.mod"))
 		}
+	}
+
+	user := workspace{t, t.TempDir()}
+	user.write("main.go", string(must(os.ReadFile("testdata/installed/main.go"))))
+	if out := user.shell("go mod init user && go get "+rootModule+"@main && "+run, env...); out != installedOutput {
+		t.Errorf("the other packages printed:\n%s", out)
+	}
+	if needs := user.shell("grep -c ' v[0-9]' go.mod"); needs != "1" {
+		t.Error("they take more than one line of go.mod:", user.shell("cat go.mod"))
 	}
 
 	// The README's way, from a clone.
