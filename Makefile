@@ -1,5 +1,6 @@
 GOLANGCI_VERSION := 2.12.2
 GORELEASER_VERSION := 2.11.2
+GREMLINS_VERSION := 0.6.0
 APIDIFF_VERSION := v0.0.0-20261121134650-e1094eeca1b5
 
 # Tools live outside the checkout, so that every clone shares one copy of them.
@@ -8,14 +9,15 @@ GOLANGCI := $(TOOLS)/golangci-lint-$(GOLANGCI_VERSION)/bin/golangci-lint
 OWN_GORELEASER := $(TOOLS)/goreleaser-$(GORELEASER_VERSION)/bin/goreleaser
 export GORELEASER ?= $(or $(shell command -v goreleaser),$(OWN_GORELEASER))
 APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/bin/apidiff
+GREMLINS := $(TOOLS)/gremlins-$(GREMLINS_VERSION)/bin/gremlins
 NODE_MODULES := e2e/node_modules/.package-lock.json
 CONTRIB := $(wildcard contrib/*)
 
-.PHONY: test lint api tools bench gauntlet overload proxy soak fuzz docs site dist dist-files pin chromium redis databases
+.PHONY: test lint api tools bench gauntlet overload proxy predict soak fuzz mutate docs site dist dist-files pin chromium redis databases
 
 # Compiling is most of the time on a new machine, so all of it is done in two ways only: with the
 # race detector, and as a release is. With -trimpath, copies of a package in other folders share one build.
-test lint api: export GOFLAGS += -trimpath -gcflags=all=-dwarf=false
+test lint api mutate: export GOFLAGS += -trimpath -gcflags=all=-dwarf=false
 # The SQL tests link the system's SQLite where there is one, since compiling their driver's copy is slow.
 test lint: export GOFLAGS += $(if $(wildcard /usr/include/sqlite3.h),-tags=libsqlite3)
 
@@ -73,15 +75,20 @@ proxy:
 predict:
 	cd bench/predict && go test -v -count 1 -timeout 10m -predict.full $(FLAGS)
 
-# A million HTTP calls under faults. make test runs a short form.
+# HTTP calls under faults: to one server, to several endpoints, and through rebound proxy. make test runs a short form.
 soak:
-	go -C e2e test -run '^TestSoak$$' -v -count 1 -timeout 30m . -soak.calls 1000000 -soak.rate 6000 $(FLAGS)
+	go -C e2e test -run '^TestSoak' -v -count 1 -timeout 60m . -soak.calls 400000 -soak.rate 6000 $(FLAGS)
 
-# Every fuzz target in turn, each for FUZZTIME.
-FUZZTIME ?= 3m
+# Every fuzz target of every module in turn, each for FUZZTIME. Choose some by name or path, as in: make fuzz ONLY=contrib/
+FUZZTIME ?= 2m
 fuzz:
-	@set -e; git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | sed 's/:func / /' | while read file target; do \
-		echo "== $$target in $$file"; go test -run xxx -fuzz "^$$target$$" -fuzztime $(FUZZTIME) "./$$(dirname $$file)"; done
+	@set -e; git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | sed 's/:func / /' | grep -E '$(ONLY)' | while read file target; do \
+		echo "== $$target in $$file"; go -C "$$(dirname $$file)" test -run xxx -fuzz "^$$target$$" -fuzztime $(FUZZTIME) $(FLAGS) .; done
+
+# Mutation tests of the commit at HEAD. Choose some, as in: make mutate PACKAGES=internal/engine FILES='retry.go hedge.go'
+PACKAGES ?= backoff breaker ratelimit adaptive internal/engine
+mutate: $(GREMLINS)
+	@set -e; for package in $(PACKAGES); do echo "== mutate $$package"; e2e/mutate/run $(GREMLINS) $$package $(FILES); done
 
 # Rewrites the parts of the docs that are made from the code.
 docs:
@@ -117,6 +124,9 @@ $(OWN_GORELEASER):
 
 $(APIDIFF):
 	GOBIN=$(@D) go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
+
+$(GREMLINS):
+	GOBIN=$(@D) go install github.com/go-gremlins/gremlins/cmd/gremlins@v$(GREMLINS_VERSION)
 
 $(NODE_MODULES): e2e/package-lock.json
 	@command -v npm >/dev/null || { echo "the tests need Node.js 20 or later, with npm"; exit 1; }
