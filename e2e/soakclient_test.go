@@ -17,26 +17,30 @@ import (
 
 func TestSoakOfOneServer(t *testing.T) {
 	s := newSoak(t, newFaultyService(t, 1, 20), soakProfile)
-	s.runInProcess()
+	s.runInProcess(newMeter())
 	s.report("event update", "event timeout", "event breaker-change")
 }
 
 // No request is throttled at random here, since LIMIT(auto) would rightly slow down for that.
 func TestSoakOfEndpointsAndAdaptiveSteps(t *testing.T) {
 	s := newSoak(t, newFaultyService(t, 3, 0), adaptiveProfile)
-	urls := s.service.urls
-	s.runInProcess(reboundhttp.WithSpread(), reboundhttp.WithEndpoints(
-		reboundhttp.Endpoint{URL: urls[0]}, reboundhttp.Endpoint{URL: urls[1], Replica: true}, reboundhttp.Endpoint{URL: urls[stranger]}))
+	urls, out := s.service.urls, newMeter()
+	s.runInProcess(out, reboundhttp.WithSpread(), reboundhttp.WithEndpoints(
+		reboundhttp.Endpoint{URL: urls[0]}, reboundhttp.Endpoint{URL: urls[1], Replica: true}, reboundhttp.Endpoint{URL: urls[stranger], Transport: out}))
 	s.report("event update", "event timeout", "event fault", "shadow refusal", "shadow breaker-change")
 }
 
 // A meter is a base transport that watches what the policy lets out to each server.
 type meter struct {
-	http.RoundTripper
+	bothVersions
 	mu        sync.Mutex
 	servers   map[string]*outflow
 	mostBusy  int
 	mostAhead float64
+}
+
+func newMeter() *meter {
+	return &meter{bothVersions: newBothVersions(), servers: map[string]*outflow{}}
 }
 
 type outflow struct {
@@ -47,7 +51,7 @@ type outflow struct {
 
 func (m *meter) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Method == http.MethodOptions { // it retires a connection, and is never sent
-		return m.RoundTripper.RoundTrip(req)
+		return m.bothVersions.RoundTrip(req)
 	}
 	m.mu.Lock()
 	if m.servers[req.URL.Host] == nil {
@@ -63,7 +67,7 @@ func (m *meter) RoundTrip(req *http.Request) (*http.Response, error) {
 		defer m.mu.Unlock()
 		out.inFlight--
 	}()
-	return m.RoundTripper.RoundTrip(req)
+	return m.bothVersions.RoundTrip(req)
 }
 
 type endingsKey struct{}
@@ -89,10 +93,8 @@ func measureUsage() usage {
 }
 
 // runInProcess sends the calls through reboundhttp's transport.
-func (s *soak) runInProcess(opts ...reboundhttp.Option) {
+func (s *soak) runInProcess(out *meter, opts ...reboundhttp.Option) {
 	profiles := must(config.Load(s.path, config.OnError(func(error) { s.count("rubbish refused") })))
-	transports := newBothVersions()
-	out := &meter{RoundTripper: transports, servers: map[string]*outflow{}}
 	transport := reboundhttp.NewTransport(out, must(profiles.Policy("default", rebound.WithObserver(s.observe))), opts...)
 	s.send = func(req *http.Request) (*http.Response, func(), error) {
 		var endings atomic.Int32
@@ -113,7 +115,7 @@ func (s *soak) runInProcess(opts ...reboundhttp.Option) {
 
 	// The runtime keeps the record of each goroutine that it ever had at once, which takes heap.
 	s.awaitRest(before, usage{heapKiB: 1024}, func() usage {
-		transports.closeIdle()
+		out.closeIdle()
 		return measureUsage()
 	})
 	runtime.KeepAlive(transport) // so that what it holds was measured

@@ -26,7 +26,7 @@ func payload(id int) []byte {
 func stretchOf(id int) int { return id % 20_000 / 100 }
 
 func isThrottled(id int) bool { return stretchOf(id) == 3 }
-func isSlow(id int) bool      { return stretchOf(id) >= 6 && stretchOf(id) < 10 } // so that calls press on the bulkhead
+func isSlow(id int) bool      { return stretchOf(id) >= 6 && stretchOf(id) < 10 }  // so that calls press on the bulkhead
 func isOutage(id int) bool    { return stretchOf(id) >= 20 && stretchOf(id) < 22 } // which opens a breaker
 
 // A faultyService is some servers with one ledger. It fails the test if a body is corrupt, a write without a key runs
