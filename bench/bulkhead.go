@@ -1,25 +1,20 @@
 package bench
 
 import (
-	"context"
 	"testing"
 
 	"github.com/failsafe-go/failsafe-go"
 	"github.com/failsafe-go/failsafe-go/adaptivelimiter"
-
-	"github.com/rebound-go/rebound"
+	"github.com/failsafe-go/failsafe-go/bulkhead"
 )
 
 func bulkheadRows() []Row {
-	return []Row{{Name: "BULKHEAD(auto), admitted", Targets: []Target{{"failsafe", 3}, {Peer: "failsafe's permits"}}, Contenders: []Contender{
-		{"rebound", func(b *testing.B) {
-			p, calls := rebound.MustParse("BULKHEAD(auto)"), 0
-			b.ResetTimer()
-			for range b.N {
-				_ = p.Run(background, func(context.Context) error { return flaky(&calls, 1) })
-			}
-			expect(b, calls, 1)
-		}},
+	fixed := Row{Name: "BULKHEAD(10), admitted", Targets: []Target{{"failsafe", 8}}, Contenders: []Contender{
+		{"rebound", underRebound("BULKHEAD(10)", 1)},
+		{"failsafe", func(b *testing.B) { underFailsafe(b, 1, bulkhead.New[any](10)) }},
+	}}
+	return []Row{fixed, {Name: "BULKHEAD(auto), admitted", Targets: []Target{{"failsafe", 3}, {Peer: "failsafe's permits"}}, Contenders: []Contender{
+		{"rebound", underRebound("BULKHEAD(auto)", 1)},
 		{"failsafe", func(b *testing.B) {
 			executor, calls := failsafe.With[any](adaptivelimiter.NewWithDefaults[any]()), 0
 			b.ResetTimer()

@@ -2,17 +2,16 @@ package bench
 
 import (
 	"context"
+	"strconv"
 	"testing"
 	"time"
 
 	eapache "github.com/eapache/go-resiliency/breaker"
 	"github.com/eapache/go-resiliency/retrier"
 	"github.com/failsafe-go/failsafe-go"
-	"github.com/failsafe-go/failsafe-go/retrypolicy"
 	"github.com/failsafe-go/failsafe-go/timeout"
 
 	"github.com/rebound-go/rebound"
-	"github.com/rebound-go/rebound/reboundadmin"
 )
 
 func composedRows() []Row {
@@ -21,9 +20,13 @@ func composedRows() []Row {
 			{"rebound", underRebound("RETRY(3) > CB(50%)", 1)},
 			{"failsafe", func(b *testing.B) { underFailsafe(b, 1, failsafeRetry(), failsafeBreaker()) }},
 		}},
-		{Name: "RETRY > CB, with an observer", Targets: []Target{{Peer: "failsafe"}}, Contenders: observed()},
-		{Name: "RETRY > CB, counted by the admin", Targets: []Target{{Peer: "failsafe"}}, Contenders: []Contender{
-			{"rebound", underRebound("RETRY(3) > CB(50%)", 1, reboundadmin.New().Option())}, observed()[1],
+		{Name: "RETRY > CB, under a key", Targets: []Target{{"failsafe", 6}}, Contenders: []Contender{
+			{"rebound", keyed(1)},
+			{"failsafe", func(b *testing.B) { underFailsafe(b, 1, failsafeRetry(), failsafeBreaker()) }}, // it has no keys
+		}},
+		{Name: "RETRY > CB, under 10,000 keys", Targets: []Target{{"failsafe", 1}}, Contenders: []Contender{
+			{"rebound", keyed(10_000)},
+			{"failsafe", func(b *testing.B) { underFailsafe(b, 1, failsafeRetry(), failsafeBreaker()) }},
 		}},
 		{Name: "TIMEOUT > RETRY > CB", Contenders: composed(false), Targets: []Target{{Fastest, 4}, {"failsafe", 10}}},
 		{Name: "TIMEOUT > RETRY > CB, Done called", Contenders: composed(true), Targets: []Target{{Fastest, 1 / 1.25}, {"failsafe", 1.8}}},
@@ -69,22 +72,18 @@ func composed(waited bool) []Contender {
 	}
 }
 
-// observed counts each attempt and each call.
-func observed() []Contender {
-	return []Contender{
-		{"rebound", func(b *testing.B) {
-			events := 0
-			underRebound("RETRY(3) > CB(50%)", 1, rebound.WithObserver(func(context.Context, rebound.Event) { events++ }))(b)
-			expect(b, events, 2)
-		}},
-		{"failsafe", func(b *testing.B) {
-			calls, events := 0, 0
-			retry := retrypolicy.NewBuilder[any]().WithMaxAttempts(3).OnSuccess(func(failsafe.ExecutionEvent[any]) { events++ }).Build()
-			executor := failsafe.With(retry, failsafeBreaker()).OnDone(func(failsafe.ExecutionDoneEvent[any]) { events++ })
-			for range b.N {
-				_ = executor.Run(func() error { return flaky(&calls, 1) })
-			}
-			expect(b, events, 2)
-		}},
+// keyed takes turns among a number of keys, and asks for one with each call.
+func keyed(count int) func(*testing.B) {
+	return func(b *testing.B) {
+		p, calls, keys := rebound.MustParse("RETRY(3) > CB(50%)"), 0, make([]string, count)
+		for i := range keys {
+			keys[i] = "tenant-" + strconv.Itoa(i)
+			_ = p.For(keys[i]).Run(background, context.Context.Err)
+		}
+		b.ResetTimer()
+		for i := range b.N {
+			_ = p.For(keys[i%count]).Run(background, func(context.Context) error { return flaky(&calls, 1) })
+		}
+		expect(b, calls, 1)
 	}
 }

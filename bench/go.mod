@@ -14,11 +14,14 @@ require (
 	github.com/platinummonkey/go-concurrency-limits v1.0.2
 	github.com/rebound-go/rebound v0.0.0-20270101111054-8236322ebfa5
 	github.com/rebound-go/rebound/contrib/reboundgrpc v0.0.0-00010101000000-000000000000
+	github.com/rebound-go/rebound/contrib/reboundotel v0.0.0-00010101000000-000000000000
 	github.com/rebound-go/rebound/contrib/reboundredis v0.0.0-00010101000000-000000000000
 	github.com/redis/go-redis/v9 v9.24.0
 	github.com/sethvargo/go-limiter v1.2.0
 	github.com/sethvargo/go-retry v0.7.0
 	github.com/sony/gobreaker/v2 v2.4.0
+	go.opentelemetry.io/otel v1.48.0
+	go.opentelemetry.io/otel/metric v1.48.0
 	go.uber.org/ratelimit v0.3.1
 	golang.org/x/sync v0.24.0
 	golang.org/x/time v0.16.0
@@ -27,11 +30,26 @@ require (
 )
 
 require (
+	github.com/go-logr/logr v1.4.4 // indirect
+	github.com/go-logr/stdr v1.2.2 // indirect
+	github.com/google/uuid v1.6.0 // indirect
+	github.com/klauspost/cpuid/v2 v2.4.0 // indirect
+	github.com/zeebo/xxh3 v1.1.0 // indirect
+	go.opentelemetry.io/auto/sdk v1.2.2 // indirect
+	go.opentelemetry.io/otel/log v1.48.0 // indirect
+	go.opentelemetry.io/otel/sdk v1.48.0 // indirect
+	go.opentelemetry.io/otel/trace v1.48.0 // indirect
+)
+
+require (
 	github.com/benbjohnson/clock v1.3.0 // indirect
 	github.com/bits-and-blooms/bitset v1.24.4 // indirect
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
+	github.com/go-chi/httprate v0.16.1
+	github.com/grpc-ecosystem/go-grpc-middleware/v2 v2.3.4
 	github.com/hashicorp/go-cleanhttp v0.5.2 // indirect
 	github.com/influxdata/tdigest v0.0.1 // indirect
+	go.opentelemetry.io/otel/sdk/metric v1.48.0
 	go.uber.org/atomic v1.12.0 // indirect
 	go.yaml.in/yaml/v4 v4.0.0 // indirect
 	golang.org/x/net v0.62.0 // indirect
@@ -45,3 +63,5 @@ replace github.com/rebound-go/rebound => ../
 replace github.com/rebound-go/rebound/contrib/reboundredis => ../contrib/reboundredis
 
 replace github.com/rebound-go/rebound/contrib/reboundgrpc => ../contrib/reboundgrpc
+
+replace github.com/rebound-go/rebound/contrib/reboundotel => ../contrib/reboundotel

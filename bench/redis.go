@@ -39,7 +39,7 @@ func redisRows() []Row {
 			})},
 		}}
 	}
-	return []Row{row("Redis decision, 64 goroutines", 64, 2), row("Redis decision, one caller", 1, 0.9)}
+	return []Row{row("Redis decision, 64 goroutines", 64, 2), row("Redis decision, one caller", 1, 0.95)}
 }
 
 // onRedis has callers share the decisions, on a server of their own with a connection for each.

@@ -37,7 +37,8 @@ const Fastest = "fastest"
 
 // Rows returns every row.
 func Rows() []Row {
-	return slices.Concat(retryRows(), breakerRows(), composedRows(), limitRows(), bulkheadRows(), httpRows(), []Row{pollRow()}, cacheRows(), sqlRows(), redisRows())
+	return slices.Concat(retryRows(), breakerRows(), composedRows(), hedgeRows(), limitRows(), bulkheadRows(), []Row{pollRow()},
+		observerRows(), httpRows(), middlewareRows(), grpcRows(), cacheRows(), sqlRows(), redisRows())
 }
 
 var (
