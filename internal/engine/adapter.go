@@ -28,7 +28,7 @@ type job struct {
 // copies of the call and its job, since a pointer given to an interface would move them to the heap.
 type extras interface {
 	step(ctx context.Context, c call, n *node) (call, outcome) // runs a HEDGE, or a group's routing
-	attemptDetached(ctx context.Context, c call) (call, *driver.Outcome, error)
+	attemptDetached(ctx context.Context, j job, p *plan, world *seam.World) (_ job, left *flight, _ *driver.Outcome, _ error)
 	leaveLater(ctx context.Context, c call, v visit, failure *driver.Outcome, latency time.Duration)
 	leaveOnAnswer(ctx context.Context, c call, v visit) *sync.Once
 	reportAtEnd(j job, to reporter, e event.Event) bool
@@ -104,12 +104,15 @@ func acquirerFor(mode driver.Mode) acquirer {
 }
 
 func (c *call) invokeAdapter(ctx context.Context) (*driver.Outcome, error) {
-	if c.detached {
-		copied, said, err := c.extras.attemptDetached(ctx, *c)
-		c.takeOver(&copied)
-		return said, err
+	if !c.detached {
+		return c.job.attempt(ctx, &c.plan.rules)
 	}
-	return c.job.attempt(ctx, &c.plan.rules)
+	done, left, said, err := c.extras.attemptDetached(ctx, c.job, c.plan, c.world())
+	c.answer, c.open = done.answer, done.open
+	if left != nil {
+		c.strays = &stray{left, c.strays}
+	}
+	return said, err
 }
 
 var errNoCause = errors.New("rebound: an adapter reported a failure without an Err")
@@ -127,24 +130,28 @@ func (j *job) attempt(ctx context.Context, rules *driver.Rules) (*driver.Outcome
 	return failure, failure.Err
 }
 
-func (adapterExtras) attemptDetached(ctx context.Context, c call) (call, *driver.Outcome, error) {
-	var a struct {
-		flight
-		job  job
-		said *driver.Outcome
-		err  error
-	}
-	a.job = c.job
-	world, rules, signal := c.world(), &c.plan.rules, seam.NewSignal()
-	a.start(world, signal, func() { a.said, a.err = a.job.attempt(ctx, rules) }, a.job.discard)
+// A detachedAttempt is an attempt on a goroutine of its own.
+type detachedAttempt struct {
+	flight
+	job
+	ctx   context.Context
+	rules *driver.Rules
+	said  *driver.Outcome
+	err   error
+}
+
+func (a *detachedAttempt) work() { a.said, a.err = a.attempt(a.ctx, a.rules) }
+
+// attemptDetached returns the job with its answer, or else the flight that it has left behind.
+func (adapterExtras) attemptDetached(ctx context.Context, j job, p *plan, world *seam.World) (_ job, left *flight, _ *driver.Outcome, _ error) {
+	a, signal := &detachedAttempt{job: j, ctx: ctx, rules: &p.rules}, seam.NewSignal()
+	a.task, a.world, a.signal = a, world, signal
+	a.start()
 	if err := world.Wait(ctx, seam.Forever, signal); err != nil && a.abandon() {
-		c.strays = &stray{&a.flight, c.strays}
-		c.answer, c.open = nil, false
-		return c, plainError, err
+		return job{}, &a.flight, plainError, err
 	}
 	a.rethrow()
-	c.job = a.job
-	return c, a.said, a.err
+	return a.job, nil, a.said, a.err
 }
 
 // onEnd has f called when the latest answer ends. It reports false if there is nothing to wait for.

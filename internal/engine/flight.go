@@ -10,46 +10,64 @@ import (
 // A flight is work on a goroutine of its own, which its starter may abandon. Whichever of the two
 // changes its state first decides who deals with the result.
 type flight struct {
-	returned bool
+	task     task
+	world    *seam.World
 	panicked any
+	returned bool
 
 	mu        sync.Mutex
-	finished  bool // it ended while its starter still waited
+	signal    seam.Signal // sent when it finishes, if anybody is to wait for that
+	finished  bool        // it ended while its starter still waited
 	abandoned bool
 	over      bool     // it was abandoned, and has ended since
 	waiting   []func() // for it to be over
 	strays    *stray   // that the work itself left behind, once it has ended
 }
 
-// start runs work, and then sends the signal or, if abandoned, calls discard.
-func (f *flight) start(world *seam.World, signal seam.Signal, work, discard func()) {
-	world.Go(func() {
-		defer func() {
-			if !f.isAbandoned() {
-				f.panicked = recover()
-			}
-			if f.finish() {
-				world.Notify(signal)
-				return
-			}
-			defer afterStrays(f.strays, nil, f.markOver)
-			if f.panicked != nil { // nobody is left to take it
-				panic(f.panicked)
-			}
-			if f.returned {
-				discard()
-			}
-		}()
-		work()
-		f.returned = true
-	})
+// A task is what a flight does.
+type task interface {
+	work()
+	discard() // the result, if nobody is left to take it
 }
 
-func (f *flight) finish() (awaited bool) {
+func (f *flight) start() { f.world.Go(f.fly) }
+
+// fly does the work, and then sends the signal or, if abandoned, discards the result.
+func (f *flight) fly() {
+	defer func() {
+		if !f.returned && !f.isAbandoned() {
+			f.panicked = recover()
+		}
+		if signal, awaited := f.finish(); awaited {
+			if signal != nil {
+				f.world.Notify(signal)
+			}
+			return
+		}
+		defer afterStrays(f.strays, nil, f.markOver)
+		if f.panicked != nil { // nobody is left to take it
+			panic(f.panicked)
+		}
+		if f.returned {
+			f.task.discard()
+		}
+	}()
+	f.task.work()
+	f.returned = true
+}
+
+func (f *flight) finish() (_ seam.Signal, awaited bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.finished = !f.abandoned
-	return f.finished
+	return f.signal, f.finished
+}
+
+// listen gives a signal to a flight that is under way without one.
+func (f *flight) listen(signal seam.Signal) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.signal = signal
 }
 
 func (f *flight) hasFinished() bool {

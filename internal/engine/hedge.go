@@ -2,7 +2,9 @@ package engine
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rebound-go/rebound/driver"
 	"github.com/rebound-go/rebound/internal/event"
@@ -11,15 +13,27 @@ import (
 
 // A race is one call's trip through a HEDGE step.
 type race struct {
-	parent   call // as it entered, for each branch to copy
+	call     call // which is the race's own until it is decided
 	outer    *race
-	inner    *node
+	ctx      context.Context
+	node     *node
+	request  any // that the branches share
 	signal   seam.Signal
+	began    seam.Instant
+	after    time.Duration // between hedges; zero if there are to be no more
 	attempts *atomic.Int64 // numbers the attempts of all the branches
 	decided  atomic.Bool
 
 	running []*branch
 	kept    *branch // has the outcome to return if no better one comes
+
+	standIn  *standIn
+	refereed sync.WaitGroup // by the stand-in
+
+	// Most races need no more room than this.
+	first branch
+	room  [2]*branch
+	count atomic.Int64
 }
 
 // A branch is the rest of the steps, run once more.
@@ -67,65 +81,74 @@ func (c *call) hedge(ctx context.Context, n *node) outcome {
 	if !overlap {
 		return c.run(ctx, n.next, nil)
 	}
-	r := c.newRace(n.next, request)
+	r := &race{call: *c, outer: c.race, ctx: ctx, node: n, request: request}
+	defer c.takeOver(&r.call)
+	r.began, r.after, r.running = c.world().Mark(), n.latency.delay(n.hedge), r.room[:0]
+	if c.race != nil {
+		r.attempts = c.race.attempts
+	} else {
+		r.attempts = &r.count
+		r.attempts.Store(int64(c.attempts))
+	}
+	if c.detached && c.world().Virtual == nil {
+		return r.lead()
+	}
+	r.signal = seam.NewSignal()
+	r.enter(&r.first).flight.start()
+	return r.referee()
+}
+
+// referee starts each hedge when it is due, and returns the race's outcome.
+func (r *race) referee() outcome {
+	c, n, world := &r.call, r.node, r.call.world()
 	defer c.endRace(r)
-	world := c.world()
-	began := world.Now()
-	after, due, hedges := n.latency.delay(n.hedge), began, 0
-	r.launch(ctx)
-	for len(r.running) > 0 && (r.kept == nil || r.kept.out.failed()) {
+	var timer seam.Timer
+	due, hedges := r.after, 0
+	for c.collect(r); len(r.running) > 0 && (r.kept == nil || r.kept.out.failed()); c.collect(r) {
 		wait := seam.Forever
-		if after > 0 && hedges < n.hedge.Hedges && r.worthAnother() {
-			wait = world.Until(due.Add(after))
+		if r.after > 0 && hedges < n.hedge.Hedges && r.worthAnother() {
+			wait = due - world.Since(r.began)
 		}
-		if wait > 0 {
-			// The branches end with the context, and each then sends the signal.
-			_ = world.Wait(context.Background(), wait, r.signal)
-			c.collect(r)
+		if wait > 0 { // the branches end with the context, and each then sends the signal
+			world.Await(&timer, wait, r.signal)
 			continue
 		}
-		due = world.Now()
-		if ctx.Err() != nil || n.budget != nil && !n.budget.take(due) {
-			after = 0
+		if r.ctx.Err() != nil || n.budget != nil && !n.budget.take(world.Now()) {
+			r.after = 0
 			continue
 		}
-		hedges++
-		c.report(ctx, &event.Event{Kind: event.Hedge, Attempt: int(r.attempts.Load()) + 1, Delay: due.Sub(began)})
-		r.launch(ctx)
-		c.collect(r)
+		passed := world.Since(r.began)
+		due, hedges = passed+r.after, hedges+1
+		c.report(r.ctx, &event.Event{Kind: event.Hedge, Attempt: int(r.attempts.Load()) + 1, Delay: passed})
+		r.enter(&branch{}).flight.start()
 	}
 	if !r.kept.out.failed() {
-		// If a hedge won, this is the least that the first attempt would have taken.
-		n.latency.add(n.hedge, world.Now().Sub(began))
+		if n.hedge.Quantile != 0 { // if a hedge won, this is the least that the first attempt would have taken
+			n.latency.add(world.Since(r.began))
+		}
 		n.budget.earn()
 	}
 	return c.adopt(r)
 }
 
-func (c *call) newRace(inner *node, request any) *race {
-	r := &race{parent: *c, outer: c.race, inner: inner, signal: seam.NewSignal()}
-	r.parent.spare, r.parent.strays, r.parent.request, r.parent.race = nil, nil, request, r
-	if c.race != nil {
-		r.attempts = c.race.attempts
-	} else {
-		r.attempts = new(atomic.Int64)
-		r.attempts.Store(int64(c.attempts))
-	}
-	return r
-}
-
-func (r *race) launch(ctx context.Context) {
-	world := r.parent.world()
-	b := &branch{call: r.parent, ctx: world.WithCancel(ctx)}
+// enter readies a branch to run.
+func (r *race) enter(b *branch) *branch {
+	world := r.call.world()
+	b.call, b.ctx = r.call, world.WithCancel(r.ctx)
+	b.call.spare, b.call.strays, b.call.request = nil, nil, r.request
+	b.call.race = r
 	b.call.attempts = int(r.attempts.Load()) // so that gates can tell a hedge from a first attempt
+	b.flight.task, b.flight.world, b.flight.signal = b, world, r.signal
 	r.running = append(r.running, b)
-	b.flight.start(world, r.signal, func() {
-		defer func() { b.flight.strays = b.call.strays }()
-		b.out = b.call.run(b.ctx, r.inner, nil)
-	}, b.drop)
+	return b
 }
 
-func (b *branch) drop() {
+func (b *branch) work() {
+	defer func() { b.flight.strays = b.call.strays }()
+	b.out = b.call.run(b.ctx, b.call.race.node.next, nil)
+}
+
+func (b *branch) discard() {
 	b.ctx.End()
 	b.call.discard()
 }
@@ -141,14 +164,14 @@ func (c *call) collect(r *race) {
 		i--
 		c.inherit(b)
 		if !b.flight.returned {
-			b.drop()
+			b.discard()
 			b.flight.rethrow()
 		}
 		if r.kept == nil || outweighs(b.out, r.kept.out) {
 			b, r.kept = r.kept, b
 		}
 		if b != nil {
-			b.drop()
+			b.discard()
 		}
 	}
 	// An open response would keep its slot from the others, and could die while it waits.
@@ -217,7 +240,7 @@ func (c *call) adopt(r *race) outcome {
 func (c *call) endRace(r *race) {
 	r.decided.Store(true)
 	if r.kept != nil {
-		r.kept.drop()
+		r.kept.discard()
 	}
 	var panicked *branch
 	for _, b := range r.running {
@@ -227,7 +250,7 @@ func (c *call) endRace(r *race) {
 			continue
 		}
 		c.inherit(b)
-		b.drop()
+		b.discard()
 		if b.flight.panicked != nil {
 			panicked = b
 		}

@@ -40,10 +40,7 @@ func upperEdge(bucket int) time.Duration {
 	return time.Duration(bucket-shift<<precision+1) << shift * time.Microsecond
 }
 
-func (l *latency) add(s *builtin.HedgeSettings, took time.Duration) {
-	if s.Quantile == 0 {
-		return
-	}
+func (l *latency) add(took time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.counts == nil {

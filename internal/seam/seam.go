@@ -131,12 +131,31 @@ func Sleep(ctx context.Context, d time.Duration, signal Signal) error {
 	return ctx.Err()
 }
 
-// Notify sends a signal. It never blocks.
-func (w *World) Notify(signal Signal) {
+// Await is Wait for a waiter that has no context, and has a Timer to use. If the time is up
+// as the signal comes, it may leave another signal behind.
+func (w *World) Await(timer *Timer, d time.Duration, signal Signal) {
+	if w.Virtual != nil {
+		_ = w.Virtual.Wait(context.Background(), d, signal)
+		return
+	}
+	if d != Forever {
+		timer.Set(d, signal)
+		defer timer.Stop()
+	}
+	<-signal
+}
+
+// Ring sends the signal, in real time. It never blocks.
+func (s Signal) Ring() {
 	select {
-	case signal <- struct{}{}:
+	case s <- struct{}{}:
 	default:
 	}
+}
+
+// Notify sends a signal. It never blocks.
+func (w *World) Notify(signal Signal) {
+	signal.Ring()
 	if w.Virtual != nil {
 		w.Virtual.Notified(signal)
 	}
