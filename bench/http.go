@@ -151,18 +151,16 @@ func (e exchange) through(wrap func(http.RoundTripper) http.RoundTripper) func(*
 			ctx = b.Context()
 		}
 		req := (&http.Request{Method: e.method, URL: &url.URL{Scheme: "http", Host: "127.0.0.1:1"}, Header: http.Header{}}).WithContext(ctx)
-		sent, body := make([]byte, e.sent), &rewound{}
-		if e.sent > 0 {
+		sent, body := make([]byte, e.sent), &bytes.Reader{}
+		if e.sent > 0 { // as http.NewRequest has it
+			req.Body = io.NopCloser(body)
 			req.Header.Set("Content-Type", "application/json")
 			req.ContentLength = int64(e.sent)
 			req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(sent)), nil }
 		}
 		b.ResetTimer()
 		for range b.N {
-			if e.sent > 0 {
-				body.Reset(sent)
-				req.Body = body
-			}
+			body.Reset(sent)
 			resp, err := transport.RoundTrip(req) //nolint:bodyclose // drain does
 			if err != nil {
 				b.Fatal(err)

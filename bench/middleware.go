@@ -19,12 +19,10 @@ type middleware = func(http.Handler) http.Handler
 
 func middlewareRows() []Row {
 	limited := func(name string, clients int, target float64) Row {
-		return Row{Name: name, Floor: served(clients, unguarded), Targets: []Target{{"httprate", target}}, Contenders: []Contender{
+		return Row{Name: name, Floor: served(clients, unguarded), Targets: []Target{{"httprate", target}, {Fastest, 1}}, Contenders: []Contender{
 			{"rebound", served(clients, reboundMiddleware("LIMIT(1000000000/min)"))},
-			{"httprate", served(clients, func(*testing.B) middleware {
-				return httprate.LimitBy(1e9, time.Minute, httprate.KeyByIP, //nolint:staticcheck // the peer's address is what both go by
-					httprate.WithResponseHeaders(httprate.ResponseHeaders{})) // Rebound sends none with a success
-			})},
+			{"httprate", served(clients, httprateByAddress())},
+			{"httprate with no headers", served(clients, httprateByAddress(httprate.WithResponseHeaders(httprate.ResponseHeaders{})))},
 		}}
 	}
 	return []Row{
@@ -38,6 +36,12 @@ func middlewareRows() []Row {
 				}
 			})},
 		}},
+	}
+}
+
+func httprateByAddress(opts ...httprate.Option) func(*testing.B) middleware {
+	return func(*testing.B) middleware {
+		return httprate.LimitBy(1e9, time.Minute, httprate.KeyByIP, opts...) //nolint:staticcheck // the peer's address is what both go by
 	}
 }
 

@@ -76,6 +76,7 @@ type attempt struct {
 	watchdog *watchdog
 	trace    *sendTrace // set for a write, and under a time limit
 	upload   *spoolReader
+	out      *http.Request // room for a copy of req, or nil
 }
 
 // resendWaits come before each resend of a request that an HTTP/2 server has not processed. They last a minute, as net/http's own do.
@@ -182,15 +183,16 @@ func (a *attempt) watch(ctx context.Context) context.Context {
 	method := methodOf(a.req)
 	a.isWrite = a.writes(a.req)
 	a.guarded = a.isWrite && !a.keyed && !listedEverywhere(a.rules, method)
-	both := new(struct {
+	parts := new(struct { // in one allocation
 		watchdog watchdog
 		trace    sendTrace
+		out      http.Request
 	})
 	if a.guarded || a.rules.Timeout > 0 {
-		a.watchdog = &both.watchdog
+		a.watchdog = &parts.watchdog
 		ctx = a.watchdog.start(ctx, a.rules.Timeout)
 	}
-	a.trace = &both.trace
+	a.trace, a.out = &parts.trace, &parts.out
 	a.trace.write, a.trace.direct = a.write, a.carrier().protocols.standard
 	a.trace.start(ctx)
 	if a.guarded {
@@ -219,7 +221,11 @@ func (a *attempt) request(ctx context.Context) (*http.Request, error) {
 	if ctx == req.Context() && !hasBody(req.Body) && a.sender.propagated == nil {
 		return req, nil
 	}
-	out := req.WithContext(ctx)
+	out := a.out
+	if out == nil {
+		out = new(http.Request)
+	}
+	*out = *req.WithContext(ctx)
 	if a.sender.propagated != nil {
 		out.Header = propagate(ctx, req, a.sender.propagated, a.rules.Timeout)
 	}

@@ -61,12 +61,13 @@ func timedOut(ctx context.Context) bool {
 }
 
 type heldBody struct {
-	body  io.ReadCloser
-	ctx   context.Context
-	sized bool // its length is declared
-	atEnd []func(*driver.Outcome)
-	room  [5]func(*driver.Outcome) // for a watchdog, an endpoint, a breaker, and the events of the attempt and the call
-	ended atomic.Bool
+	body     io.ReadCloser
+	watchdog *watchdog // of the attempt, if this is the body that ends it
+	ctx      context.Context
+	sized    bool // its length is declared
+	atEnd    []func(*driver.Outcome)
+	room     [4]func(*driver.Outcome) // for an endpoint, a breaker, and the events of the attempt and the call
+	ended    atomic.Bool
 
 	reported  atomic.Pointer[driver.Outcome] // a failure that the body itself has told of
 	resumable bool                           // another request will go on from a break
@@ -76,7 +77,7 @@ type heldBody struct {
 // Read names a time limit as the cause, which HTTP/2 does not. An end that follows the limit is not to be
 // trusted: the server may have seen the connection close, and finished its response early.
 func (b *heldBody) Read(p []byte) (int, error) {
-	n, err := b.body.Read(p)
+	n, err := b.watchdog.read(b.body, p)
 	b.moved = b.moved || n > 0
 	switch {
 	case err == nil:
@@ -123,6 +124,9 @@ func (b *heldBody) end(failure *driver.Outcome) {
 }
 
 func (b *heldBody) announce(failure *driver.Outcome) {
+	if b.watchdog != nil {
+		b.watchdog.end()
+	}
 	failure = cmp.Or(b.reported.Load(), failure)
 	for _, f := range b.atEnd {
 		f(failure)

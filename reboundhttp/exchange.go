@@ -37,9 +37,17 @@ var errKeyLost = errors.New("reboundhttp: the resend was redirected to a host th
 
 func (t *Transport) newExchange(req *http.Request) (*exchange, error) {
 	writes := !status.ReadOnly(methodOf(req))
-	e := &exchange{original: req, keyed: writes && hasKey(req.Header)}
+	parts := new(struct { // in one allocation
+		exchange exchange
+		write    write
+	})
+	e := &parts.exchange
+	e.original, e.keyed = req, writes && hasKey(req.Header)
 	addKey := writes && !e.keyed && req.Header != nil && isListed(req, t.keyedHosts)
-	e.write = writeOf(req, e.keyed || addKey)
+	e.write = writeBefore(req)
+	if method := methodOf(req); e.write == nil && (e.keyed || addKey || !status.Idempotent(method)) {
+		e.write, parts.write.method = &parts.write, method
+	}
 	switch w := e.write; {
 	case addKey:
 		if w.addedKey == "" {

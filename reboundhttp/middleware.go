@@ -86,8 +86,9 @@ type guard struct {
 // A visit is one request to the server.
 type visit struct {
 	recorder
-	outer  *limit // of a guard around this one, or nil
-	broken bool   // a time limit cut the response short
+	outer  *limit       // of a guard around this one, or nil
+	inner  http.Request // the handler's copy, when there is no limit
+	broken bool         // a time limit cut the response short
 }
 
 func (g *guard) ServeHTTP(w http.ResponseWriter, req *http.Request) {
@@ -164,7 +165,8 @@ func (v *visit) serve(ctx context.Context, handler http.Handler) {
 	defer func() { v.req.MultipartForm, v.req.Pattern = req.MultipartForm, req.Pattern }()
 	v.hop.Context = ctx
 	if !v.timed && v.patience == nil {
-		req = v.req.WithContext(&v.hop)
+		v.inner = *v.req.WithContext(&v.hop)
+		req = &v.inner
 		v.outer.mute(false)
 		defer v.outer.mute(true)
 	} else {

@@ -23,7 +23,8 @@ func ForwardedFor(proxies int) func(*http.Request) string {
 		if proxies < 1 || proxies > len(entries) {
 			return PeerAddress(req)
 		}
-		return cmp.Or(network(strings.TrimSpace(entries[len(entries)-proxies])), PeerAddress(req))
+		entry := network(strings.TrimSpace(entries[len(entries)-proxies]))
+		return cmp.Or(strings.Clone(entry), PeerAddress(req)) // a key that is kept must not keep the whole header
 	}
 }
 
@@ -36,6 +37,10 @@ func network(text string) string {
 	}
 	if err != nil {
 		return ""
+	}
+	if addr.Is4() { // which has one spelling
+		host, _, _ := strings.Cut(text, ":")
+		return host
 	}
 	addr = addr.Unmap()
 	if addr.Is4() {

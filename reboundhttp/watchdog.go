@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/rebound-go/rebound"
-	"github.com/rebound-go/rebound/driver"
+	"github.com/rebound-go/rebound/internal/seam"
 	"github.com/rebound-go/rebound/internal/words"
 )
 
@@ -26,7 +26,7 @@ type watchdog struct {
 	kept   bool // the response body has taken over the context
 
 	mu       sync.Mutex
-	timer    *time.Timer
+	timer    seam.Timer
 	idle     time.Duration // set once the timer serves the body
 	answered bool
 	fired    bool
@@ -37,12 +37,13 @@ func (w *watchdog) start(ctx context.Context, limit time.Duration) context.Conte
 	w.ctx, w.cancel = context.WithCancelCause(ctx)
 	w.limit = limit
 	if limit > 0 {
-		w.timer = time.AfterFunc(limit, w.fire)
+		w.timer.Set(limit, w)
 	}
 	return w.ctx
 }
 
-func (w *watchdog) fire() {
+// Ring ends the attempt, whose time has run out.
+func (w *watchdog) Ring() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.fired = w.ctx.Err() == nil
@@ -54,7 +55,7 @@ func (w *watchdog) fire() {
 
 // followUpload restarts the clock whenever the request's body moves.
 func (w *watchdog) followUpload(out *http.Request) {
-	if w == nil || w.timer == nil || out.GetBody != nil && out.ContentLength > 0 && out.ContentLength <= smallBody {
+	if w == nil || w.limit == 0 || out.GetBody != nil && out.ContentLength > 0 && out.ContentLength <= smallBody {
 		return
 	}
 	out.Body = &upload{out.Body, w}
@@ -86,14 +87,14 @@ func (u *upload) Read(p []byte) (int, error) {
 func (w *watchdog) progress() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !w.answered && w.timer.Stop() {
-		w.timer.Reset(w.limit)
+	if !w.answered {
+		w.timer.Postpone(w.limit)
 	}
 }
 
 // headersArrived stops the clock, and reports whether time had run out.
 func (w *watchdog) headersArrived() (timedOut bool) {
-	if w == nil || w.timer == nil {
+	if w == nil || w.limit == 0 {
 		return false
 	}
 	w.mu.Lock()
@@ -111,28 +112,32 @@ func (w *watchdog) keepFor(resp *http.Response, idle time.Duration) {
 	}
 	w.kept = true
 	if !hasBody(resp.Body) {
-		w.end(nil)
+		w.end()
 		return
 	}
 	if idle > 0 && resp.StatusCode != http.StatusSwitchingProtocols {
 		w.mu.Lock()
 		w.idle = idle
 		w.mu.Unlock()
-		resp.Body = &download{resp.Body, w.timer, idle}
 	}
-	onEnd(resp, w.end)
+	hold(resp).watchdog = w
 }
 
-type download struct {
-	io.ReadCloser
-	timer *time.Timer
-	idle  time.Duration
-}
-
-func (d *download) Read(p []byte) (int, error) {
-	d.timer.Reset(d.idle)
-	defer d.timer.Stop()
-	return d.ReadCloser.Read(p)
+// read reads from the response's body, which may be silent for the idle time.
+func (w *watchdog) read(body io.Reader, p []byte) (int, error) {
+	if w == nil || w.idle == 0 {
+		return body.Read(p)
+	}
+	w.mu.Lock()
+	w.timer.Stop()
+	w.timer.Set(w.idle, w)
+	w.mu.Unlock()
+	defer func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.timer.Stop()
+	}()
+	return body.Read(p)
 }
 
 // An idleError is the end of a body that was silent for too long.
@@ -147,11 +152,11 @@ func (*idleError) Unwrap() error { return rebound.ErrTimeout }
 // errAttemptOver ends the context of an attempt that has no more use for it.
 var errAttemptOver = fmt.Errorf("the attempt is over: %w", context.Canceled)
 
-func (w *watchdog) end(*driver.Outcome) { w.cancel(errAttemptOver) }
+func (w *watchdog) end() { w.cancel(errAttemptOver) }
 
 func (w *watchdog) endUnlessKept() {
 	if w != nil && !w.kept {
 		w.headersArrived()
-		w.end(nil)
+		w.end()
 	}
 }

@@ -42,15 +42,12 @@ func redirectedWrite(req *http.Request) *http.Request {
 	return nil
 }
 
-// writeOf returns the write that a request is, or whose redirect led to it.
-func writeOf(req *http.Request, keyed bool) *write {
+// writeBefore returns the write whose redirect led to a request, or nil.
+func writeBefore(req *http.Request) *write {
 	if earlier := redirectedWrite(req); earlier != nil {
 		if trace, ok := earlier.Context().Value(writeKey{}).(*sendTrace); ok {
 			return trace.write
 		}
-	}
-	if method := methodOf(req); keyed || !status.Idempotent(method) {
-		return &write{method: method}
 	}
 	return nil
 }
@@ -98,7 +95,7 @@ func checkRedirect(req *http.Request, via []*http.Request) error {
 		return nil
 	}
 	err := errors.New("stopped after 10 redirects")
-	if w := writeOf(req, false); w.mayHaveActed() {
+	if w := writeBefore(req); w.mayHaveActed() {
 		return w.unknown(err)
 	}
 	return err

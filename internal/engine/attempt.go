@@ -49,8 +49,11 @@ func (c *call) numbered(ctx context.Context) context.Context {
 // timedAttempt is an attempt that needs the clock: for TIMEOUT, resetAfter or an observer, or
 // to compare with its time in a queue.
 func (c *call) timedAttempt(ctx context.Context, fn action) outcome {
-	began, limit := c.world().Mark(), c.plan.rules.Timeout
+	began, limit := c.began, c.plan.rules.Timeout
 	enforced := limit != 0 && !c.ownTimeout
+	if !began.Taken() && (enforced || c.plan.resets || c.queued > 0 || c.observed()) {
+		began = c.world().Mark()
+	}
 	var bounded seam.Bounded
 	if enforced {
 		bounded = c.world().WithTimeout(ctx, began, limit)
@@ -59,7 +62,12 @@ func (c *call) timedAttempt(ctx context.Context, fn action) outcome {
 	if err == nil && !c.observed() {
 		return outcome{}
 	}
-	c.lasted = c.world().Since(began)
+	if began.Taken() {
+		c.lasted = c.world().Since(began)
+	}
+	if err != nil {
+		c.began = seam.Instant{}
+	}
 	failure := err
 	if err == fault.ErrNotReady { //nolint:errorlint // as in conclude
 		failure = nil
@@ -74,7 +82,7 @@ func (c *call) timedAttempt(ctx context.Context, fn action) outcome {
 		c.reportEnd(ctx, &event.Event{Kind: event.Attempt, Attempt: c.attempts, Duration: c.lasted, Err: failure})
 	}
 	if timedOut {
-		c.report(ctx, &event.Event{Kind: event.Timeout, Attempt: c.attempts, Duration: limit, Err: err})
+		c.reportTimeout(ctx, limit, err)
 	}
 	return out
 }

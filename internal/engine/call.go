@@ -30,6 +30,7 @@ type call struct {
 	inDoubt  bool          // some attempt may have taken effect
 	queued   time.Duration // in gates, which is not the other side's slowness
 	lasted   time.Duration // the latest attempt, if it was timed
+	began    seam.Instant  // of an observed call, for as long as its first attempt is all that has taken time
 
 	injection *builtin.Injection // what a FAULT is to do to the next attempt
 
@@ -91,6 +92,7 @@ func (c *call) complete(ctx context.Context, fn action) outcome {
 	var began seam.Instant
 	if c.observed() {
 		began = c.world().Mark()
+		c.began = began
 	}
 	if c.keyed() {
 		state := c.acquire(c.holder.family, c.key, c.holder.MaxKeys)
@@ -106,7 +108,11 @@ func (c *call) complete(ctx context.Context, fn action) outcome {
 		out.err = c.finish(ctx, out)
 	}
 	if c.observed() {
-		c.reportEnd(ctx, &event.Event{Kind: event.Call, Attempt: c.attempts, Duration: c.world().Since(began), Err: out.err, Reason: reason})
+		took := c.lasted
+		if !c.began.Taken() {
+			took = c.world().Since(began)
+		}
+		c.reportEnd(ctx, &event.Event{Kind: event.Call, Attempt: c.attempts, Duration: took, Err: out.err, Reason: reason})
 	}
 	return out
 }
@@ -156,6 +162,7 @@ func (c *call) run(ctx context.Context, n *node, fn action) (out outcome) {
 
 // step runs a node that has work to do on the way in.
 func (c *call) step(ctx context.Context, n *node, fn action) outcome {
+	c.began = seam.Instant{}
 	switch {
 	case n.gate != nil:
 		return c.pass(ctx, n, fn)

@@ -2,9 +2,9 @@ package engine
 
 import (
 	"context"
+	"time"
 
 	"github.com/rebound-go/rebound/driver"
-	"github.com/rebound-go/rebound/internal/event"
 	"github.com/rebound-go/rebound/internal/fault"
 )
 
@@ -14,21 +14,26 @@ func (c *call) deadline(ctx context.Context, n *node, fn action) outcome {
 	bounded := c.world().WithTimeout(ctx, began, limit)
 	defer c.endWithAnswer(bounded)
 	out := c.run(bounded, n.next, fn)
-	if !out.failed() || !ownsEnd(ctx, began.Time().Add(limit)) {
-		return out
+	if out.failed() && ownsEnd(ctx, began.Time().Add(limit)) {
+		out = c.claimEnd(ctx, out, limit, c.world().Since(began) >= limit)
 	}
+	return out
+}
+
+// claimEnd names a DEADLINE as the cause of a failure, if it was.
+func (c *call) claimEnd(ctx context.Context, out outcome, limit time.Duration, passed bool) outcome {
 	var err error
 	switch {
 	case out.ended() == context.DeadlineExceeded: //nolint:errorlint // a step inside ran out of time, and no DEADLINE has claimed it
 		err = fault.TimedOut(limit, nil)
 		out = out.withEnd(err)
-	case out.refusal() == nil && c.world().Since(began) >= limit:
+	case out.refusal() == nil && passed:
 		err = fault.TimedOut(limit, out.cause())
 		out = c.rejudge(out, err)
 	default:
 		return out
 	}
-	c.report(ctx, &event.Event{Kind: event.Timeout, Attempt: c.attempts, Duration: limit, Err: err})
+	c.reportTimeout(ctx, limit, err)
 	return out
 }
 

@@ -20,7 +20,7 @@ func (adapterExtras) leaveLater(ctx context.Context, c call, v visit, failure *d
 		d.leave()
 	default:
 		d.strays, d.upTo = c.strays, v.strays
-		if !c.onEnd(d.answerEnded) {
+		if !c.onEnd(d.onEnd) {
 			d.answerEnded(nil)
 		}
 	}
@@ -63,10 +63,19 @@ type departure struct {
 	latency      time.Duration
 	to           reporter
 	strays, upTo *stray
+	onEnd        func(*driver.Outcome) // answerEnded, which is bound once
 }
 
+// departures has those that have left. Every HTTP call under a breaker needs one.
+var departures sync.Pool
+
 func (c *call) departure(ctx context.Context, v *visit) *departure {
-	d := &departure{gate: v.gate, ticket: v.ticket, to: reporter{holder: c.holder}}
+	d, _ := departures.Get().(*departure)
+	if d == nil {
+		d = &departure{}
+		d.onEnd = d.answerEnded
+	}
+	d.gate, d.ticket, d.to.holder = v.gate, v.ticket, c.holder
 	if c.observed() {
 		d.to = c.reporter(ctx, nil)
 	}
@@ -89,8 +98,11 @@ func (d *departure) answerEnded(failure *driver.Outcome) {
 	}
 }
 
+// leave is the last use of a departure.
 func (d *departure) leave() {
 	if notice := d.gate.Leave(d.ticket, d.failure, d.latency); notice != nil {
 		notice(d.to.report)
 	}
+	*d = departure{onEnd: d.onEnd}
+	departures.Put(d)
 }

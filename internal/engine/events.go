@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/rebound-go/rebound/driver"
 	"github.com/rebound-go/rebound/internal/event"
@@ -58,6 +59,10 @@ func (c *call) report(ctx context.Context, e *event.Event) {
 	if c.observed() {
 		c.reportOn(ctx, nil, e)
 	}
+}
+
+func (c *call) reportTimeout(ctx context.Context, limit time.Duration, err error) {
+	c.report(ctx, &event.Event{Kind: event.Timeout, Attempt: c.attempts, Duration: limit, Err: err})
 }
 
 func (c *call) reportOn(ctx context.Context, answer any, e *event.Event) {

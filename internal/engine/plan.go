@@ -20,6 +20,7 @@ type definition struct {
 	rules      driver.Rules
 
 	timed    bool // attempts need the clock
+	resets   bool // a RETRY has resetAfter
 	gated    bool // some step has a gate
 	stateful bool // keys need state of their own
 	grouped  bool // it is the shared part of a group's plan
@@ -46,7 +47,7 @@ func newDefinition(steps spec.Policy, identities []*identity) *definition {
 		switch settings := s.Settings.(type) {
 		case *builtin.RetrySettings:
 			d.rules.Retries = append(d.rules.Retries, &settings.Retry)
-			d.timed = d.timed || settings.ResetAfter != 0
+			d.resets = d.resets || settings.ResetAfter != 0
 			// A loop without end holds its key, since an update may give it state.
 			d.stateful = d.stateful || settings.Budget != 0 || settings.Attempts == builtin.Forever
 		case *builtin.HedgeSettings:
@@ -55,6 +56,7 @@ func newDefinition(steps spec.Policy, identities []*identity) *definition {
 			d.gated, d.stateful, d.timed = true, true, d.timed || s.Injects
 		}
 	}
+	d.timed = d.timed || d.resets
 	return d
 }
 

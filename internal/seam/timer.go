@@ -50,7 +50,7 @@ func (t *Timer) Set(d time.Duration, ringer Ringer) {
 		a.kept.Store(!t.real)
 	}
 	t.alarm, a.ringer = a, ringer
-	due := int64(elapsed + min(d, Forever-max(elapsed, 0)))
+	due := after(elapsed, d)
 	a.due.Store(due)
 	if wakes := a.wakes.Load(); wakes == 0 || wakes > due {
 		a.mu.Lock()
@@ -58,6 +58,17 @@ func (t *Timer) Set(d time.Duration, ringer Ringer) {
 		a.wakeIn(min(d, loan), elapsed)
 	}
 }
+
+// Postpone has a Timer that is still running count d from now. That must be no sooner than it was due.
+func (t *Timer) Postpone(d time.Duration) {
+	if a := t.alarm; a != nil {
+		if due := a.due.Load(); due != 0 {
+			a.due.CompareAndSwap(due, after(t.readClock(), d))
+		}
+	}
+}
+
+func after(now, d time.Duration) int64 { return int64(now + min(d, Forever-max(now, 0))) }
 
 func (t *Timer) readClock() time.Duration {
 	if t.real {

@@ -24,6 +24,13 @@ func TestATimerRingsOnTimeInEachBubbleAndBetweenThem(t *testing.T) {
 			if took := (<-rung).Sub(began); took != limit || timer.Stop() {
 				t.Errorf("a timer of %v rang after %v, or could still be stopped", limit, took)
 			}
+			timer.Postpone(limit) // too late
+			timer.Set(limit+1, rung)
+			time.Sleep(limit)
+			timer.Postpone(limit + 1)
+			if took := (<-rung).Sub(began); took != 3*limit+1 {
+				t.Errorf("a timer of %v that was postponed rang after %v in all", limit, took)
+			}
 			timer.Set(Forever, rung)
 			time.Sleep(limit)
 			if !timer.Stop() || timer.Stop() {
