@@ -24,12 +24,20 @@ func grpcRows() []Row {
 		{Name: "gRPC unary under TIMEOUT > RETRY, added", Floor: invoked(direct), Targets: []Target{{"go-grpc-middleware", 2}}, Contenders: []Contender{
 			{"rebound", invoked(reboundgrpc.UnaryClient(rebound.MustParse("TIMEOUT(3s) > RETRY(3)")))},
 			{"go-grpc-middleware", invoked(grpcretry.UnaryClientInterceptor(grpcretry.WithMax(3), grpcretry.WithPerRetryTimeout(3*time.Second)))},
+			{"context.WithTimeout alone", invoked(timeLimitOnly)},
 		}},
 		{Name: "gRPC server under BULKHEAD", Targets: []Target{{Fastest, 1}}, Contenders: []Contender{
 			{"rebound", handled(guard.Unary)},
 			{"failsafe", handled(failsafegrpc.NewUnaryServerInterceptor(bulkhead.New[any](10)))},
 		}},
 	}
+}
+
+// timeLimitOnly is the least that any interceptor with a time limit does.
+func timeLimitOnly(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	return invoke(ctx, method, req, reply, conn, opts...)
 }
 
 // invoked calls a stub that, as grpc-go does, asks for the context's Done. The connection never dials.

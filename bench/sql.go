@@ -6,6 +6,10 @@ import (
 	"database/sql/driver"
 	"errors"
 	"testing"
+	"time"
+
+	"github.com/failsafe-go/failsafe-go"
+	"github.com/failsafe-go/failsafe-go/timeout"
 
 	"github.com/rebound-go/rebound"
 	"github.com/rebound-go/rebound/reboundsql"
@@ -22,22 +26,33 @@ func (s *stubDB) Begin() (driver.Tx, error)                    { return s, nil }
 func (s *stubDB) Rollback() error                              { return nil }
 func (s *stubDB) Commit() error                                { s.commits++; return nil }
 
+// No peer runs transactions, so failsafe-go is put around one. It knows nothing of conflicts, or of a COMMIT that gets no answer.
 func sqlRows() []Row {
-	return []Row{sqlRow("RETRY(3) > CB(50%)", "RETRY > CB"), sqlRow("TIMEOUT(5s) > RETRY(3) > CB(50%)", "TIMEOUT > RETRY > CB")}
+	return []Row{
+		sqlRow("RETRY(3) > CB(50%)", "RETRY > CB", failsafeRetry(), failsafeBreaker()),
+		sqlRow(headline, "TIMEOUT > RETRY > CB", failsafeRetry(), failsafeBreaker(), timeout.New[any](3*time.Second)),
+	}
 }
 
-func sqlRow(line, short string) Row {
-	p := rebound.MustParse(line)
-	return Row{Name: "Empty transaction under " + short, Targets: []Target{{Peer: "database/sql alone"}}, Contenders: []Contender{
+func sqlRow(line, short string, policies ...failsafe.Policy[any]) Row {
+	p, executor := rebound.MustParse(line), failsafe.With(policies...)
+	return Row{Name: "Empty transaction under " + short, Targets: []Target{{"failsafe", 1}}, Contenders: []Contender{
 		{"rebound", transactions(func(db *sql.DB) {
 			_ = reboundsql.Tx(background, p, db, nil, func(context.Context, *sql.Tx) error { return nil })
 		})},
-		{"database/sql alone", transactions(func(db *sql.DB) {
-			if tx, err := db.BeginTx(background, nil); err == nil {
-				_ = tx.Commit()
-			}
+		{"failsafe", transactions(func(db *sql.DB) {
+			_ = executor.RunWithExecution(func(e failsafe.Execution[any]) error { return commitNothing(e.Context(), db) })
 		})},
+		{"database/sql alone", transactions(func(db *sql.DB) { _ = commitNothing(background, db) })},
 	}}
+}
+
+func commitNothing(ctx context.Context, db *sql.DB) error {
+	tx, err := db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	return tx.Commit()
 }
 
 func transactions(transact func(*sql.DB)) func(*testing.B) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rebound-go/rebound/driver"
+	"github.com/rebound-go/rebound/internal/seam"
 )
 
 var (
@@ -113,7 +114,10 @@ func (c *Cache[K, V]) miss(ctx context.Context, hash uint64, key K) (Result[V], 
 	case ctx.Done() == nil: // this caller cannot leave, so the call needs no goroutine
 		c.fly(hash, key, f)
 	default:
-		go c.fly(hash, key, f)
+		go func() {
+			seam.GrowStack()
+			c.fly(hash, key, f)
+		}()
 	}
 	return c.await(ctx, hash, key, f)
 }

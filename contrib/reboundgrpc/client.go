@@ -65,18 +65,31 @@ func (r *rpc) Describe(_, _ any) driver.Target {
 func UnaryClient(p *rebound.Policy, opts ...ClientOption) grpc.UnaryClientInterceptor {
 	c := newClient(p, opts)
 	return func(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
-		call := &unary{rpc{client: c, policy: c.policyFor(ctx, conn, method), conn: conn, method: method}, func(attempt context.Context, more ...grpc.CallOption) error {
-			attempt = withPatience(attempt, driver.WillWait(ctx, 0)) // TIMEOUT travels as the deadline
-			return invoke(attempt, method, req, reply, conn, append(more, opts...)...)
-		}}
+		call := &unary{ctx: ctx, req: req, reply: reply, invoke: invoke, opts: opts}
+		call.client, call.policy, call.conn, call.method = c, c.policyFor(ctx, conn, method), conn, method
 		_, interrupted, err := call.policy.Engine().Call(c.outgoing(ctx), call, nil, driver.Mode{HostKey: true})
 		return withStatus(err, interrupted)
 	}
 }
 
+// A unary is one call. Its attempts never overlap.
 type unary struct {
 	rpc
-	invoke func(context.Context, ...grpc.CallOption) error
+	ctx        context.Context // the caller's
+	req, reply any
+	invoke     grpc.UnaryInvoker
+	opts       []grpc.CallOption
+
+	first sending
+	sent  bool
+}
+
+// A sending is what grpc-go is given to fill in. Each has its own, in case an interceptor beneath leaves one running.
+type sending struct {
+	header, trailer metadata.MD
+	reached         peer.Peer // filled in only if the call got a stream
+
+	room [5]grpc.CallOption // for ours, and the few that generated code and callers add
 }
 
 func (u *unary) Attempt(ctx context.Context, _ any, rules *driver.Rules) (any, *driver.Outcome) {
@@ -84,13 +97,18 @@ func (u *unary) Attempt(ctx context.Context, _ any, rules *driver.Rules) (any, *
 }
 
 func (u *unary) send(ctx context.Context) (*driver.Outcome, ending) {
-	var header, trailer metadata.MD
-	var reached peer.Peer // filled in only if the call got a stream
-	err := u.invoke(ctx, grpc.Header(&header), grpc.Trailer(&trailer), grpc.Peer(&reached))
+	s := &u.first
+	if u.sent {
+		s = &sending{}
+	}
+	u.sent = true
+	opts := append(append(s.room[:0], grpc.Header(&s.header), grpc.Trailer(&s.trailer), grpc.Peer(&s.reached)), u.opts...)
+	told := withPatience(ctx, driver.WillWait(u.ctx, 0)) // TIMEOUT travels as the deadline
+	err := u.invoke(told, u.method, u.req, u.reply, u.conn, opts...)
 	if err == nil {
 		return nil, ending{}
 	}
-	end := ending{err: err, opened: reached.Addr != nil, headers: header != nil, trailer: trailer}
+	end := ending{err: err, opened: s.reached.Addr != nil, headers: s.header != nil, trailer: s.trailer}
 	// grpc-go resends a refused stream once, and returns a bare io.EOF if the new one ends before the request is written.
 	if err == io.EOF && end.opened && !end.heard() { //nolint:errorlint // a wrapped one is somebody else's
 		end = ending{err: status.Error(codes.Unavailable, endedUnsent)}

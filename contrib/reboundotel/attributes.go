@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
 	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/rebound-go/rebound"
@@ -28,18 +30,42 @@ var underscores = strings.NewReplacer("-", "_", " ", "_")
 // snake spells a name as the semantic conventions do, with underscores between its words.
 func snake(name fmt.Stringer) string { return underscores.Replace(name.String()) }
 
-func labelsOf(e *rebound.Event) []attribute.KeyValue {
-	labels := append(make([]attribute.KeyValue, 0, 6), policyKey.String(e.Policy))
+// labels are what an event's measurements are told apart by.
+type labels struct {
+	policy, errorType string
+	reason            rebound.Reason
+	injected, shadow  bool
+}
+
+func labelsOf(e *rebound.Event) labels {
+	l := labels{policy: e.Policy, reason: e.Reason, injected: e.Injected, shadow: e.Shadow}
 	if e.Err != nil {
-		labels = append(labels, errorKey.String(errorType(e)))
+		l.errorType = errorType(e)
 	}
-	if e.Reason != 0 {
-		labels = append(labels, reasonKey.String(snake(e.Reason)))
+	return l
+}
+
+// A labelSet is labels in the forms that OpenTelemetry takes.
+type labelSet struct {
+	attrs  []attribute.KeyValue
+	add    []metric.AddOption
+	record []metric.RecordOption
+}
+
+func (l labels) set() *labelSet {
+	attrs := []attribute.KeyValue{policyKey.String(l.policy)}
+	if l.errorType != "" {
+		attrs = append(attrs, errorKey.String(l.errorType))
 	}
-	if e.Injected {
-		labels = append(labels, injectedKey.Bool(true))
+	if l.reason != 0 {
+		attrs = append(attrs, reasonKey.String(snake(l.reason)))
 	}
-	return withShadow(e.Shadow, labels...)
+	if l.injected {
+		attrs = append(attrs, injectedKey.Bool(true))
+	}
+	attrs = slices.Clip(withShadow(l.shadow, attrs...)) // so that a span event's are appended to a copy
+	option := metric.WithAttributeSet(attribute.NewSet(attrs...))
+	return &labelSet{attrs, []metric.AddOption{option}, []metric.RecordOption{option}}
 }
 
 func withShadow(shadow bool, labels ...attribute.KeyValue) []attribute.KeyValue {

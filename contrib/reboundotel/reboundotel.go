@@ -8,9 +8,9 @@ package reboundotel
 import (
 	"context"
 	"errors"
+	"sync"
 
 	"go.opentelemetry.io/otel"
-	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
 	"github.com/rebound-go/rebound"
@@ -23,6 +23,7 @@ type Telemetry struct {
 	duration metric.Float64Histogram
 	breakers metric.Int64ObservableGauge
 	gauges   [len(gaugeKinds)]metric.Float64ObservableGauge
+	labelled sync.Map // from labels to their *labelSet
 }
 
 // New makes the instruments. A nil provider means the global one.
@@ -61,12 +62,21 @@ func New(provider metric.MeterProvider) (*Telemetry, error) {
 func (t *Telemetry) Option() rebound.Option { return rebound.WithObserver(t.observe) }
 
 func (t *Telemetry) observe(ctx context.Context, e rebound.Event) {
-	labels := labelsOf(&e)
+	set := t.setOf(labelsOf(&e))
 	if counter := t.counters[e.Kind]; counter != nil {
-		set := metric.WithAttributeSet(attribute.NewSet(labels...))
-		if counter.Add(ctx, 1, set); e.Kind == rebound.EventCall {
-			t.duration.Record(ctx, e.Duration.Seconds(), set)
-		}
+		counter.Add(ctx, 1, set.add...)
 	}
-	addSpanEvent(ctx, &e, labels)
+	if e.Kind == rebound.EventCall {
+		t.duration.Record(ctx, e.Duration.Seconds(), set.record...)
+	}
+	addSpanEvent(ctx, &e, set.attrs)
+}
+
+// setOf makes each set once, since that costs more than a measurement. The SDK keeps as many.
+func (t *Telemetry) setOf(l labels) *labelSet {
+	set, known := t.labelled.Load(l)
+	if !known {
+		set, _ = t.labelled.LoadOrStore(l, l.set())
+	}
+	return set.(*labelSet)
 }

@@ -144,6 +144,9 @@ func (r *race) enter(b *branch) *branch {
 }
 
 func (b *branch) work() {
+	if b.flight.world.Virtual == nil { // the simulator has a great many, and they go less deep
+		seam.GrowStack()
+	}
 	defer func() { b.flight.strays = b.call.strays }()
 	b.out = b.call.run(b.ctx, b.call.race.node.next, nil)
 }

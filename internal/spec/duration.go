@@ -3,6 +3,8 @@ package spec
 import (
 	"strings"
 	"time"
+
+	"github.com/rebound-go/rebound/internal/words"
 )
 
 // ParseDuration reads a duration as the policy language spells it: Go's, with
@@ -30,7 +32,7 @@ func readDuration(lower string) (d time.Duration, problem string) {
 		}
 		lower = rest
 	}
-	clock, err := time.ParseDuration(strings.ReplaceAll(lower, "min", "m"))
+	clock, err := time.ParseDuration(words.Replace(lower, "min", "m"))
 	if err != nil || !isNumeric(lower[0]) || lower == "0" || strings.Contains(lower, "mins") { // which would have become ms
 		return 0, "is not a duration of at most 365 days; write, say, 500ms, 1.5s, 2min, 24h, 7d or PT1S"
 	}

@@ -142,7 +142,8 @@ func decimal(text string) (n int64, ok bool) {
 }
 
 func isDecimal(text string) bool {
-	digits := strings.Replace(text, ".", "", 1)
+	whole, fraction, _ := strings.Cut(text, ".")
+	digits := whole + fraction
 	return digits != "" && strings.Trim(digits, "0123456789") == ""
 }
 

@@ -10,12 +10,13 @@ import (
 
 // Duration prints a duration as Go does, less the units that are zero.
 func Duration(d time.Duration) string {
-	return replace(replace(replace(d.String(), "m0s", "m"), "h0m", "h"), "µ", "u")
+	return Replace(Replace(Replace(d.String(), "m0s", "m"), "h0m", "h"), "µ", "u")
 }
 
-func replace(text, old, with string) string {
+// Replace is strings.ReplaceAll for a short text, and as small as Index.
+func Replace(text, old, with string) string {
 	if at := Index(text, old); at >= 0 {
-		return text[:at] + with + text[at+len(old):]
+		return text[:at] + with + Replace(text[at+len(old):], old, with)
 	}
 	return text
 }
