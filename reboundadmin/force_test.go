@@ -84,7 +84,7 @@ func TestAHostMatchesWithOrWithoutItsPort(t *testing.T) {
 
 func TestForcingAReplicaSendsItsCallsToAnother(t *testing.T) {
 	a := newAdmin(t)
-	get := getter(a.policy("p", "CB"), reboundhttp.WithEndpoints(reboundhttp.Endpoint{URL: "http://a.test"}, reboundhttp.Endpoint{URL: "http://b.test"}))
+	get := getter(a.policy("p", "CB"), reboundhttp.WithEndpoints(reboundhttp.Endpoint{URL: "http://a.test"}, reboundhttp.Endpoint{URL: "http://b.test", Replica: true}))
 	expect(t, get("http://a.test"), nil)
 	expect(t, a.force("open", "a.test", ""), "200 forced open: p a.test:80")
 	expect(t, get("http://a.test"), nil)

@@ -76,7 +76,7 @@ func TestRatesAreThoseOfTheLastMinute(t *testing.T) {
 func TestAReplicaThatIsDownShowsThoughNoCallFails(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a := newAdmin(t)
-		get := getter(a.policy("p", "RETRY(2)"), reboundhttp.WithEndpoints(reboundhttp.Endpoint{URL: "http://down.test"}, reboundhttp.Endpoint{URL: "http://b.test"}))
+		get := getter(a.policy("p", "RETRY(2)"), reboundhttp.WithEndpoints(reboundhttp.Endpoint{URL: "http://down.test"}, reboundhttp.Endpoint{URL: "http://b.test", Replica: true}))
 		expect(t, get("http://down.test", "http://down.test"), nil)
 		r := a.report()
 		expect(t, states(r), "p degraded, > down.test:80 failing, > b.test:80 ok")
