@@ -79,6 +79,19 @@ func TestABlipThatOpensTheBreakerCostsFewerCallsThanNoPolicy(t *testing.T) {
 	}
 }
 
+func TestABusyBreakerAddsLittleToAnOutageOfAnyLength(t *testing.T) {
+	for _, line := range []string{headline, "CB(50%)"} {
+		for _, length := range []time.Duration{2700 * ms, 3600 * ms, 5 * sec, 9 * sec, 30 * sec} {
+			inBubble(t, line, func(t *testing.T, r *rig) {
+				service, anyway := outage(10*ms, 2*sec, length), int(length/(10*ms))
+				if lost := offer(anyway+1400, 10*ms, func(int) error { return r.run(service) }); lost > anyway+anyway/20+5 {
+					t.Errorf("%s lost %d calls in %v, and no policy loses %d", line, lost, length, anyway)
+				}
+			})
+		}
+	}
+}
+
 func TestABreakerRefusesAtOnceUnlessWaitingCanRideOutABlip(t *testing.T) {
 	for _, c := range []struct {
 		why, line   string

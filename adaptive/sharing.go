@@ -24,6 +24,7 @@ const (
 
 // A share is what a search keeps only while it yields or shares.
 type share struct {
+	_        incomparable
 	from     float64 // the calls in flight before it yielded, or the limit that steering is drawn back to
 	surged   bool    // it yielded to a surge, and not only to calls that were abandoned
 	timedOut bool    // calls have been abandoned since it yielded

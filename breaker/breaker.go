@@ -37,6 +37,9 @@ type Breaker struct {
 	passed  int     // probes that succeeded in this phase
 
 	failingSince time.Time // the first failure since the latest success, or zero
+
+	openedAt     time.Time    // when it first opened since it was last closed, or zero
+	refusalsLeft atomic.Int32 // before the next early probe
 }
 
 // A phase is one stay in a state. It never changes, so it is read without the lock.
@@ -45,6 +48,7 @@ type phase struct {
 	state        State
 	blip         bool      // see InBlip
 	until        time.Time // when Open ends, or ended
+	earlyAt      time.Time // the soonest time for an early probe, which is until if there is to be none
 	failedProbes int       // how often it has opened again since it was last closed
 	before       uint64    // calls up to this number began in an earlier phase
 }
@@ -71,11 +75,11 @@ func (p Permit) OK() bool { return p.ID != 0 }
 // Sampled reports whether a success is to be recorded even under a permit from AllowQuietly.
 func (p Permit) Sampled() bool { return p.ID%sampleEvery == 0 }
 
-// IsProbe reports whether the call is one of a half-open breaker's probes.
+// IsProbe reports whether the call is one of a half-open breaker's probes, or an open one's early probe.
 func (p Permit) IsProbe() bool { return p.ID&probeBit != 0 }
 
-// RetryAt returns when the breaker that refused this call starts to admit
-// probes. It is the zero time if that is not known.
+// RetryAt returns when the breaker that refused this call ends its wait. An early
+// probe may end it sooner. It is the zero time if that is not known.
 func (p Permit) RetryAt() time.Time {
 	if p.refusedBy == nil || p.refusedBy.state != Open {
 		return time.Time{}
@@ -85,8 +89,7 @@ func (p Permit) RetryAt() time.Time {
 
 // New returns a closed breaker.
 func New(cfg Config) (*Breaker, error) {
-	cfg, err := cfg.resolved()
-	if err != nil {
+	if err := cfg.resolve(); err != nil {
 		return nil, err
 	}
 	b := &Breaker{cfg: cfg}
@@ -99,17 +102,20 @@ func New(cfg Config) (*Breaker, error) {
 
 // Allow decides whether a call may start at the given time.
 func (b *Breaker) Allow(now time.Time) (Permit, Change) {
-	if current := b.phase.Load(); !current.probing(now) {
+	if current := b.phase.Load(); current.state != HalfOpen && (current.state != Open || b.refuses(current, now)) {
 		return b.decide(current), Change{}
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	current := b.phase.Load()
-	if !current.probing(now) {
-		return b.decide(current), Change{}
-	}
 	var change Change
-	if current.state == Open {
+	switch {
+	case current.state == HalfOpen:
+	case current.state != Open || b.refuses(current, now):
+		return b.decide(current), Change{}
+	case now.Before(current.until):
+		return b.probeEarly(current, now), Change{}
+	default:
 		change = b.enter(&phase{state: HalfOpen, blip: current.blip, until: current.until, failedProbes: current.failedProbes})
 	}
 	for len(b.probes) > 0 && now.Sub(b.probes[0].started) >= b.lease(b.probes[0].started.Sub(current.until)) {
@@ -118,9 +124,13 @@ func (b *Breaker) Allow(now time.Time) (Permit, Change) {
 	if b.passed+len(b.probes) >= b.cfg.HalfOpen {
 		return Permit{}, change
 	}
+	return b.startProbe(now), change
+}
+
+func (b *Breaker) startProbe(now time.Time) Permit {
 	id := b.started.Add(1) | probeBit
 	b.probes = append(b.probes, probe{id, now})
-	return Permit{ID: id}, change
+	return Permit{ID: id}
 }
 
 // lease returns how long a probe keeps its slot, if it began the given time after the breaker's wait. One that hangs must
@@ -146,7 +156,7 @@ func (p *phase) probing(now time.Time) bool {
 
 // TryAllow is Allow for callers who would rather not read the clock. It succeeds
 // when the answer is yes at any time, and Record will not need the call's
-// duration. Otherwise call Allow, unless the permit's RetryAt is still to come.
+// duration. Otherwise call Allow, unless the time that CountRefusal returns is still to come.
 func (b *Breaker) TryAllow() (Permit, bool) {
 	current := b.phase.Load()
 	if current.state != Closed || b.timed.Load() {
@@ -175,7 +185,7 @@ func (b *Breaker) Record(now time.Time, p Permit, outcome Outcome, took time.Dur
 	}
 	switch {
 	case number <= current.before:
-	case current.state == HalfOpen && p.IsProbe():
+	case p.IsProbe():
 		return b.recordProbe(now, p.ID, outcome)
 	case current.state == Closed:
 		if judged, opens := b.count(now, number, outcome); opens {
@@ -217,16 +227,17 @@ func (b *Breaker) recordProbe(now time.Time, id uint64, outcome Outcome) Change 
 	if i := slices.IndexFunc(b.probes, func(p probe) bool { return p.id == id }); i >= 0 {
 		b.probes = append(b.probes[:i], b.probes[i+1:]...)
 	}
-	switch outcome {
-	case Failure:
-		current := b.phase.Load()
+	switch current := b.phase.Load(); {
+	case current.state == Open && outcome == Success:
+		return b.enter(&phase{state: HalfOpen, blip: true, until: now, failedProbes: current.failedProbes})
+	case current.state == Open: // an early probe that fails changes nothing
+	case outcome == Failure:
 		return b.open(now, current.failedProbes+1, current.blip && current.failedProbes == 0)
-	case Success:
+	case outcome == Success:
 		b.passed++
 		if b.passed >= b.cfg.HalfOpen {
 			return b.enter(&phase{state: Closed})
 		}
-	case Neither:
 	}
 	return Change{}
 }
@@ -260,13 +271,16 @@ func (b *Breaker) countSuccess(p Permit) bool {
 }
 
 func (b *Breaker) open(now time.Time, failedProbes int, blip bool) Change {
-	return b.enter(&phase{state: Open, blip: blip, until: now.Add(b.cfg.WaitAfter(failedProbes)), failedProbes: failedProbes})
+	return b.enter(b.planEarlyProbe(&phase{state: Open, blip: blip, until: now.Add(b.cfg.WaitAfter(failedProbes)), failedProbes: failedProbes}, now))
 }
 
 // enter starts a new phase with nothing counted.
 func (b *Breaker) enter(next *phase) Change {
 	next.before = b.started.Load()
 	b.window, b.probes, b.passed, b.failingSince = newWindow(&b.cfg, next.before), nil, 0, time.Time{}
+	if next.state == Closed {
+		b.openedAt = time.Time{}
+	}
 	b.settled.Store(false)
 	from := b.phase.Swap(next).state
 	b.settle()

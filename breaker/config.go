@@ -33,6 +33,10 @@ type Config struct {
 	// MaxWait is how far that time grows. Each failed probe after the first doubles it. The default
 	// is Wait if that is set, so that it does not grow, and otherwise 10 seconds.
 	MaxWait time.Duration
+	// EarlyProbes lets a busy breaker probe during its wait. Each such probe follows at least 10 refusals, and a gap of
+	// 100 ms or a twentieth of the outage so far, whichever is longer. One that succeeds ends the wait, and one that
+	// fails changes nothing. It is always on if Wait is not set.
+	EarlyProbes bool
 	// HalfOpen is how many probes must succeed to close it. The default is 3.
 	HalfOpen int
 	// SlowCall, if set, makes a success that took longer count as a failure.
@@ -51,15 +55,23 @@ func (c Config) WaitAfter(failedProbes int) time.Duration {
 	return wait
 }
 
-func (c Config) waits() (first, longest time.Duration) {
-	longest = cmp.Or(c.MaxWait, c.Wait, 10*time.Second)
-	return cmp.Or(c.Wait, min(time.Second, longest)), longest
+func (c *Config) waits() (first, longest time.Duration) {
+	switch {
+	case c.MaxWait == 0 && c.Wait == 0:
+		return time.Second, 10 * time.Second
+	case c.MaxWait == 0:
+		return c.Wait, c.Wait
+	case c.Wait == 0:
+		return min(time.Second, c.MaxWait), c.MaxWait
+	}
+	return c.Wait, c.MaxWait
 }
 
-// resolved checks the settings and fills in the defaults.
-func (c Config) resolved() (Config, error) {
+// resolve checks the settings and fills in the defaults.
+func (c *Config) resolve() error {
 	c.FailureRate = cmp.Or(c.FailureRate, 0.5)
 	c.MinCalls = cmp.Or(c.MinCalls, 5)
+	c.EarlyProbes = c.EarlyProbes || c.Wait == 0
 	c.Wait, c.MaxWait = c.waits()
 	c.HalfOpen = cmp.Or(c.HalfOpen, 3)
 	if c.TimeWindow == 0 && c.Window == 0 {
@@ -84,7 +96,7 @@ func (c Config) resolved() (Config, error) {
 	case c.Window != 0 && c.Window < c.MinCalls:
 		problem = "Window holds fewer calls than MinCalls, so the breaker could never open"
 	default:
-		return c, nil
+		return nil
 	}
-	return c, errors.New("breaker: " + problem)
+	return errors.New("breaker: " + problem)
 }

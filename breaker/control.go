@@ -14,7 +14,7 @@ func (b *Breaker) State(now time.Time) State {
 // Counts are what a breaker has seen.
 type Counts struct {
 	Calls, Failures int       // in its window, which is empty unless it is closed
-	ReopensAt       time.Time // when it admits probes; zero unless it is open
+	ReopensAt       time.Time // when its wait ends; zero unless it is open
 }
 
 // Counts changes nothing.
@@ -35,7 +35,8 @@ func (b *Breaker) Counts(now time.Time) (c Counts) {
 func (b *Breaker) Used() bool { return b.started.Load() > 0 }
 
 // InBlip reports whether the breaker is refusing calls for what may be a blip. It is if calls were succeeding less than
-// Wait before it opened, and at most one probe has failed since. It never is under a wait that does not grow.
+// Wait before it opened, and at most one probe has failed since. It also is while the probes run that follow an early probe's success.
+// It never is under a wait that does not grow.
 func (b *Breaker) InBlip() bool { return b.phase.Load().blip }
 
 // AtRest reports whether a new breaker would do as well, forcing apart. That is so if it has
@@ -78,7 +79,7 @@ func (b *Breaker) Follow(now, until time.Time) Change {
 		return Change{}
 	default:
 		blip := (current.blip || b.justBeganToFail(now)) && until.Sub(now) <= b.cfg.Wait
-		return b.enter(&phase{state: Open, blip: blip, until: until, failedProbes: current.failedProbes})
+		return b.enter(b.planEarlyProbe(&phase{state: Open, blip: blip, until: until, failedProbes: current.failedProbes}, now))
 	}
 }
 
@@ -87,23 +88,23 @@ func (b *Breaker) Follow(now, until time.Time) Change {
 // are judged by the new settings when the next failure is recorded. On an error
 // nothing changes.
 func (b *Breaker) Update(now time.Time, cfg Config) error {
-	cfg, err := cfg.resolved()
-	if err != nil {
+	if err := cfg.resolve(); err != nil {
 		return err
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	old := b.cfg
+	b.cfg = cfg
 	if next := *b.phase.Load(); next.state == Open {
-		next.until = next.until.Add(cfg.WaitAfter(next.failedProbes) - b.cfg.WaitAfter(next.failedProbes))
-		b.phase.Store(&next)
+		next.until = next.until.Add(cfg.WaitAfter(next.failedProbes) - old.WaitAfter(next.failedProbes))
+		b.phase.Store(b.planEarlyProbe(&next, now))
 	}
-	if cfg.Window != b.cfg.Window || cfg.TimeWindow != b.cfg.TimeWindow {
+	if cfg.Window != old.Window || cfg.TimeWindow != old.TimeWindow {
 		b.window = carryOver(now, b.window, &cfg, b.started.Load())
 	}
 	// Leave room for the probe that closes it.
 	b.passed = min(b.passed, cfg.HalfOpen-1)
 	b.timed.Store(cfg.SlowCall > 0)
-	b.cfg = cfg
 	b.settle()
 	return nil
 }

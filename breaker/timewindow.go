@@ -58,7 +58,7 @@ func (w *timeWindow) add(now time.Time, started uint64, more bucket) {
 func (w *timeWindow) age(now time.Time) {
 	steps := now.Sub(w.began) / w.width
 	if w.sum == (bucket{}) || steps >= buckets {
-		*w = timeWindow{width: w.width, began: now, seen: w.seen}
+		w.sum, w.ring, w.began = bucket{}, [buckets]bucket{}, now
 		return
 	}
 	for ; steps > 0; steps-- {

@@ -80,6 +80,8 @@ for at = 1, #ARGV, 5 do
     if not r or r.openUntil > 0 then r = enter(key, 0) end
   elseif verb == 'recovered' then -- by a replica's own probes, while it was cut off
     if r and r.openUntil > 0 and r.openUntil <= now then r = enter(key, 0) end
+  elseif verb == 'wake' then -- a replica's early probe succeeded, which ends the wait
+    if r and r.openUntil > now then r = enter(key, now, waitOf(r)) end
   elseif verb == 'claim' then -- one of a slots, where the claimant's longest wait is b
     if not r then -- only the claimant knows that it was open, so no poll is to report it
       r = {spell = now, openUntil = now, probes = {}}

@@ -62,6 +62,9 @@ func (c *circuit) Allow(ctx context.Context, cfg breaker.Config) (a driver.Admis
 		}
 		return a
 	}
+	if c.local.State(now) == breaker.Open { // an early probe, which this replica's own refusals have earned
+		return a
+	}
 	id := c.id + strconv.FormatInt(c.lastProbe.Add(1), 36)
 	reports, err := c.lane.ask(ctx, []operation{{verb: "claim", key: c.key, id: id, a: int64(cfg.HalfOpen), b: micros(cfg.MaxWait)}})
 	switch {
@@ -134,6 +137,8 @@ func (c *circuit) Record(a driver.Admission, cfg breaker.Config, outcome breaker
 	case change.To == breaker.Open:
 		refusal, _ := c.local.TryAllow()
 		c.post(c.key, operation{verb: "trip", key: c.key, born: now, expires: refusal.RetryAt()})
+	case change.To == breaker.HalfOpen:
+		c.post(c.key, operation{verb: "wake", key: c.key, expires: now.Add(cfg.Wait)})
 	default:
 		c.post(c.key, operation{verb: "recovered", key: c.key, expires: now.Add(keepViews)})
 	}

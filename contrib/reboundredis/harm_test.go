@@ -81,6 +81,27 @@ func TestTheFleetsWaitDoublesWhicheverReplicaProbes(t *testing.T) {
 	}
 }
 
+func TestAnEarlyProbeThatSucceedsEndsTheFleetsWait(t *testing.T) {
+	t.Parallel()
+	server, fleet := newFleet(t, "CB(maxWait:2h, shared:x)", patient)
+	client, now := connect(t, server), time.Now()
+	must(operate(t.Context(), client, prefix("breaker", "x"), []operation{{verb: "trip", key: hashOf("/"), born: now, expires: now.Add(time.Hour)}}))
+	allBecome(t, fleet, breaker.Open)
+
+	eventually(t, "a probe is sent", func() bool { return !errors.Is(fleet[0].Run(t.Context(), fail), rebound.ErrOpen) })
+	if got := storedWait(t, client).Round(time.Minute); got != time.Hour || fleet[0].BreakerState() != breaker.Open {
+		t.Fatalf("after a failure it is %v, with a wait of %v", fleet[0].BreakerState(), got)
+	}
+	eventually(t, "a probe succeeds", func() bool { return fleet[0].Run(t.Context(), succeed) == nil })
+	allBecome(t, fleet, breaker.HalfOpen)
+	for _, r := range fleet[1:] {
+		if err := r.Run(t.Context(), succeed); err != nil {
+			t.Fatal(err)
+		}
+	}
+	allBecome(t, fleet, breaker.Closed)
+}
+
 func TestATripThatArrivesLateKeepsItsWholeWait(t *testing.T) {
 	t.Parallel()
 	client, now := connect(t, start(t, false)), time.Now()

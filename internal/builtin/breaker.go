@@ -27,7 +27,7 @@ var CB = &spec.Kind{
 		{Name: "window", Long: "slidingWindowSize", Form: spec.Count | spec.Duration, Min: 1, Max: breaker.MaxWindow, Default: spec.Value{Form: spec.Count, Count: 100}, Example: "30s",
 			Help: "How many calls, or the latest stretch of time, that it judges. The default rises to minCalls if that is more."},
 		{Name: "wait", Long: "waitDurationInOpenState", Form: spec.Duration, Default: spec.Value{Form: spec.Duration, Duration: time.Second}, Example: "30s",
-			Help: "How long it stays open at first."},
+			Help: "How long it stays open at first. If none is given, an early probe may end it sooner."},
 		{Name: "maxWait", Form: spec.Duration, Example: "1m",
 			Help: "How far that time grows. Each failed probe after the first doubles it. By default 10s, but a wait that is given does not grow."},
 		{Name: "halfOpen", Long: "permittedCallsInHalfOpen|permittedNumberOfCallsInHalfOpenState", Form: spec.Count, Min: 1, Max: breaker.MaxHalfOpen, Default: spec.Value{Form: spec.Count, Count: 3}, Example: "5",
@@ -70,6 +70,7 @@ func resolveBreaker(s *spec.Step) (spec.Settings, *spec.Error) {
 	if cfg.MaxWait != 0 && cfg.MaxWait < cfg.Wait {
 		return nil, s.Conflict("maxWait", "is shorter than wait; raise the one or lower the other")
 	}
+	cfg.EarlyProbes = cfg.Wait == 0
 	cfg.Wait, cfg.MaxWait = cfg.WaitAfter(0), cfg.WaitAfter(64)
 	if cfg.Window != 0 && cfg.Window < cfg.MinCalls {
 		if s.Given("window") != nil {
@@ -111,6 +112,9 @@ func (b *BreakerSettings) Explain(out *spec.Sentences, step *spec.Step, in spec.
 	out.Say("Then refuses calls for %v, admits %s, and closes if none fails.", b.Wait, words.Count(float64(b.HalfOpen), "probe", "probes"))
 	if b.MaxWait > b.Wait {
 		out.Say("Each failed probe after the first keeps it open twice as long, up to %v.", b.MaxWait)
+	}
+	if b.EarlyProbes {
+		out.Say("When busy, also probes during a wait, and ends the wait if that succeeds.")
 	}
 	at, isRetry := slices.Index(in, step), func(s *spec.Step) bool { return s.Kind == Retry }
 	if slices.ContainsFunc(in[at:], isRetry) {
@@ -193,7 +197,7 @@ func (g *breakerGate) Enter(context.Context, driver.Call) (driver.Ticket, driver
 		return driver.Ticket{ID: permit.ID}, nil, nil
 	}
 	var notice driver.Notice
-	if until := permit.RetryAt(); until.IsZero() || g.site.World.Until(until) <= 0 {
+	if until := g.local.breaker.CountRefusal(permit); until.IsZero() || g.site.World.Until(until) <= 0 {
 		var change breaker.Change
 		permit, change = g.local.breaker.Allow(g.site.World.Now())
 		notice = g.local.changes.notice(change, g.site.Step)

@@ -1,12 +1,14 @@
 package builtin
 
 import (
+	"github.com/rebound-go/rebound/internal/seam"
 	"github.com/rebound-go/rebound/internal/spec"
 	"github.com/rebound-go/rebound/internal/words"
 )
 
 // BudgetSettings are the keys budget and reserve, which RETRY and HEDGE both have.
 type BudgetSettings struct {
+	_       seam.Incomparable
 	Budget  float64 // zero for none
 	Reserve int
 }

@@ -14,6 +14,7 @@ import (
 // waited. A call that would start with less time left than that is refused instead, since it
 // would take a turn from one that could finish.
 type need struct {
+	_            seam.Incomparable
 	mu           sync.Mutex
 	mean, spread time.Duration // moving averages, as TCP keeps of a round trip
 	asOf         time.Time

@@ -43,6 +43,7 @@ type waiter struct {
 
 // A queue serves the higher priorities first, each in order, and sheds the lower ranks first.
 type queue struct {
+	_      seam.Incomparable
 	length int
 	joined uint64
 	lines  [ranks]list.List // of *waiter, first come first

@@ -53,13 +53,13 @@ const (
 // in proportion.
 func (b *budget) configure(settings builtin.BudgetSettings, now time.Time) {
 	b.mu.Lock()
-	defer b.mu.Unlock()
 	b.refill(now)
 	size := time.Duration(settings.Reserve) * retryCost
 	if b.spent > 0 && size != b.size {
 		b.spent = time.Duration(float64(b.spent) / float64(b.size) * float64(size))
 	}
 	b.size, b.reward = size, time.Duration(math.Round(settings.Budget*float64(retryCost)))
+	b.mu.Unlock()
 }
 
 // earn credits a successful call.
@@ -71,11 +71,12 @@ func (b *budget) earn() {
 
 func (b *budget) addReward() {
 	b.mu.Lock()
-	defer b.mu.Unlock()
 	b.credit++
 	b.refund(b.reward)
+	b.mu.Unlock()
 }
 
+//go:noinline
 func (b *budget) refund(amount time.Duration) {
 	b.spent = max(b.spent-amount, 0)
 	b.short.Store(b.spent > 0)
@@ -126,8 +127,8 @@ func (b *budget) pay(now time.Time) (_ payment, refill time.Duration) {
 func (b *budget) noteFailure() {
 	if b != nil && b.short.Load() {
 		b.mu.Lock()
-		defer b.mu.Unlock()
 		b.credit = 0
+		b.mu.Unlock()
 	}
 }
 
@@ -140,7 +141,6 @@ func (b *budget) settle(paid payment, out outcome) {
 
 func (b *budget) settlePaid(paid payment, out outcome) {
 	b.mu.Lock()
-	defer b.mu.Unlock()
 	answered := !out.failed() || out.trouble == driver.Nobody
 	switch {
 	case answered && paid == prepaid, out.stage == refused && paid == prepaid:
@@ -152,6 +152,7 @@ func (b *budget) settlePaid(paid payment, out outcome) {
 		b.credit++ // with the one that the success earns, the retries in flight can double
 		b.probeGap = 0
 	}
+	b.mu.Unlock()
 }
 
 func (b *budget) full(now time.Time) bool {

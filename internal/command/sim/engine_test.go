@@ -6,7 +6,7 @@ import (
 )
 
 func TestABreakerWaitsASecondAndThenLongerWhetherSharedOrNot(t *testing.T) {
-	for _, policy := range []string{"CB(minCalls:1, window:1)", "CB(minCalls:1, window:1, shared:x)"} {
+	for _, policy := range []string{"CB(minCalls:1, window:1, wait:1s, maxWait:10s)", "CB(minCalls:1, window:1, wait:1s, maxWait:10s, shared:x)"} {
 		var tried []int
 		for _, s := range (setting{"50s", "10/s", "100/s", faultAt("down", 0, 40), policy}).run(1).Series[:46] {
 			if s.Sent > 0 {
@@ -15,6 +15,15 @@ func TestABreakerWaitsASecondAndThenLongerWhetherSharedOrNot(t *testing.T) {
 		}
 		if !slices.Equal(tried, []int{0, 1, 2, 4, 8, 16, 26, 36}) {
 			t.Errorf("%s lets calls through at %v", policy, tried)
+		}
+	}
+}
+
+func TestABusyBreakerFindsARecoveryEarlyWhetherSharedOrNot(t *testing.T) {
+	for _, policy := range []string{"CB(minCalls:1, window:1)", "CB(minCalls:1, window:1, shared:x)"} {
+		series := (setting{"15s", "100/s", "1000/s", faultAt("down", 0, 9), policy}).run(1).Series
+		if down, back := series[8].Sent, series[10].Sent; down > 4 || back < 70 {
+			t.Errorf("%s sends %v calls in the outage's last second, and %v a second after it", policy, down, back)
 		}
 	}
 }
