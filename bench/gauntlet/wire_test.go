@@ -2,8 +2,10 @@ package gauntlet
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
+	"os"
 	"sync"
 	"syscall"
 	"time"
@@ -29,7 +31,7 @@ func (t *trial) listen() (net.Listener, dialer) {
 		size = 1 << 10
 	}
 	listener := bufconn.Listen(size)
-	return listener, func(ctx context.Context) (net.Conn, error) {
+	return memoryListener{listener}, func(ctx context.Context) (net.Conn, error) {
 		now := t.now()
 		if t.wire == severed && now >= t.from && now < t.to {
 			return nil, &net.OpError{Op: "dial", Net: "tcp", Err: syscall.ECONNREFUSED}
@@ -44,6 +46,51 @@ func (t *trial) listen() (net.Listener, dialer) {
 		}
 		return c, nil
 	}
+}
+
+type memoryListener struct{ net.Listener }
+
+func (l memoryListener) Accept() (net.Conn, error) {
+	raw, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return &serverConn{Conn: raw}, nil
+}
+
+// A serverConn hides a race in bufconn, where a read deadline can fire just after it was lifted. An HTTP/1.1 server
+// sets and lifts one between requests, and would then cancel every later request on that connection.
+type serverConn struct {
+	net.Conn
+	mu       sync.Mutex
+	deadline time.Time
+}
+
+func (c *serverConn) SetReadDeadline(at time.Time) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.deadline = at
+	return c.Conn.SetReadDeadline(at)
+}
+
+func (c *serverConn) SetDeadline(at time.Time) error {
+	return errors.Join(c.SetReadDeadline(at), c.SetWriteDeadline(at))
+}
+
+func (c *serverConn) Read(p []byte) (int, error) {
+	for {
+		n, err := c.Conn.Read(p)
+		if !os.IsTimeout(err) || !c.clearStaleTimeout() {
+			return n, err
+		}
+	}
+}
+
+// clearStaleTimeout reports whether the deadline has yet to pass.
+func (c *serverConn) clearStaleTimeout() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return (c.deadline.IsZero() || time.Now().Before(c.deadline)) && c.Conn.SetReadDeadline(c.deadline) == nil
 }
 
 // A conn is a client's connection in memory, which fails as a socket does.
