@@ -109,6 +109,10 @@ var illustrations = []string{
 	"TIMEOUT(1s) > RETRY(2) > CB(50%)",                // input for the simulator
 	"RETRY(3, waitDuration:1ms)",                      // waits that suit an example or a test
 	"RETRY(3, waitDuration:1m)",
+	"HEDGE(20ms)",
+	"LIMIT(2/min, maxWait:1s)", // rates that an example can outrun
+	"LIMIT(2/min) > BULKHEAD(200) > TIMEOUT(10s)",
+	"LIMIT(90000/min) > LIMIT(500/min, charge:call)",                            // it runs as requests, under a RETRY
 	"TIMEOUT(3s) > RETRY(3) > CB(50%, shadow:true) > LIMIT(100/s, shadow:true)", // it acts as it would without those steps
 	"TIMEOUT(3s) > RETRY(3) > CB(50%) > FAULT(5%, status:503)",
 	"TIMEOUT(2s) > RETRY(2, waitDuration:50ms) > CB(50%)",
