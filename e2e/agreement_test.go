@@ -22,7 +22,6 @@ type verdict struct {
 const (
 	agreementPolicy = "RETRY(2, waitDuration:1ms, maxWait:1m)"
 	javaScript      = "fetch axios node-fetch2 node-fetch3"
-	generated       = "go " + javaScript
 	noon            = "Date: Sun, 01 Mar 2026 12:00:00 GMT\n"
 )
 
@@ -101,9 +100,29 @@ var headerRows = []row{
 	{method: "POST", peer: answers(503, "Rebound-Refused: true"), want: retried},
 
 	{peer: answers(429, "X-RateLimit-Remaining: 3\nX-RateLimit-Reset: 6"), want: retried},
-	{peer: answers(429, "X-RateLimit-Remaining: 0\nX-RateLimit-Reset: 6"), want: after(6 * time.Second), differs: generated, otherwise: retried},
-	{peer: answers(403, "X-RateLimit-Remaining: 0\nX-RateLimit-Reset: 6"), want: after(6 * time.Second), differs: generated, otherwise: final},
-	{peer: answers(429, `RateLimit: "a";r=0;t=9`), want: after(9 * time.Second), differs: generated, otherwise: retried},
+	{peer: answers(429, "X-RateLimit-Remaining: 0\nX-RateLimit-Reset: 6"), want: after(6 * time.Second)},
+	{peer: answers(429, "X-RateLimit-Remaining: 0\nX-RateLimit-Reset: 6\nRetry-After: 2"), want: after(2 * time.Second)},
+	{peer: answers(429, "X-RateLimit-Remaining: 0\nX-RateLimit-Reset: 61"), want: final},
+	{peer: answers(429, "X-RateLimit-Remaining: 0\nX-RateLimit-Reset: "+strings.Repeat("9", 400)), want: final},
+	{peer: answers(429, "X-RateLimit-Remaining: 0\nX-RateLimit-Reset: tomorrow"), want: retried},
+	{peer: answers(503, "X-RateLimit-Remaining: 0\nX-RateLimit-Reset: 6"), want: retried},
+	{peer: answers(403, "X-RateLimit-Remaining: 0\nX-RateLimit-Reset: 6"), want: after(6 * time.Second)},
+	{peer: answers(403, "X-RateLimit-Remaining: 0"), want: retried},
+	{peer: answers(403, "X-RateLimit-Remaining: 4999\nX-RateLimit-Reset: 6"), want: final},
+	{peer: answers(429, noon+"X-Rate-Limit-Remaining: 0\nX-Rate-Limit-Reset: 1772366430"), want: after(30 * time.Second)},
+	{peer: answers(429, noon+"RateLimit-Remaining: 0\nRateLimit-Reset: 1772366430000"), want: after(30 * time.Second)},
+	{peer: answers(429, noon+"RateLimit-Remaining: 0\nRateLimit-Reset: 1772366300"), want: retried},
+	{peer: answers(429, noon+"RateLimit-Remaining: 0\nRateLimit-Reset: Sun, 01 Mar 2026 12:00:09 GMT"), want: after(9 * time.Second)},
+	{peer: answers(429, noon+"anthropic-ratelimit-tokens-remaining: 0\nanthropic-ratelimit-tokens-reset: 2026-03-01T12:00:05Z"), want: after(5 * time.Second)},
+	{peer: answers(429, "x-ratelimit-remaining-requests: 9\nx-ratelimit-reset-requests: 6m0s\nx-ratelimit-remaining-tokens: 0\nx-ratelimit-reset-tokens: 1.5s"), want: after(1500 * time.Millisecond)},
+	{peer: answers(429, "x-ratelimit-remaining-requests: 0\nx-ratelimit-reset-requests: 0m3s\nx-ratelimit-remaining-tokens: 0\nx-ratelimit-reset-tokens: 20ms"), want: after(3 * time.Second)},
+	{peer: answers(429, "x-ratelimit-remaining-tokens: 0\nx-ratelimit-reset-tokens: 750ms"), want: after(750 * time.Millisecond)},
+	{peer: answers(429, "x-ms-user-quota-remaining: 0\nx-ms-user-quota-resets-after: 00:00:43"), want: after(43 * time.Second)},
+	{peer: answers(429, `RateLimit: "day";r=5;t=900, "a,r=0;t=99\"";r=0;t=9`), want: after(9 * time.Second)},
+	{peer: answers(429, "RateLimit: \"a\";r=0;t=9\nRateLimit: \"b\";r=0;t=12"), want: after(12 * time.Second)},
+	{peer: answers(429, "RateLimit: limit=10, remaining=0, reset=4"), want: after(4 * time.Second)},
+	{method: "POST", peer: answers(429, "X-RateLimit-Remaining: 0\nX-RateLimit-Reset: 6"), want: after(6 * time.Second)},
+	{method: "POST", peer: answers(403, "X-RateLimit-Remaining: 0\nX-RateLimit-Reset: 6"), want: final},
 }
 
 func statusRows() (rows []row) {

@@ -83,7 +83,7 @@ var writes = []scenario{
 	{name: "POST redirected to a guard's refusal", call: post, script: []reply{answer(303, "Location", "/done"), refusal}, unknown: true},
 	{name: "POST redirected to its result", call: post, script: []reply{answer(303, "Location", "/done"), {}}, status: 200},
 	{name: "POST aborted in a hang", call: aborted(post, "running"), script: []reply{stall}, attempts: 1, unknown: true},
-	{name: "POST whose answer breaks", call: post, script: []reply{{Fault: reboundtest.Truncate}}, attempts: 1, unknown: true, only: "reboundhttp go"},
+	{name: "POST whose answer breaks", call: post, script: []reply{{Fault: reboundtest.Truncate}}, attempts: 1, unknown: true, only: "reboundhttp go fetch"},
 	{name: "PUT reset every time", call: put, script: []reply{reset}, attempts: all},
 	{name: "PUT 503, then 409", call: put, script: statuses(503, 409, 200), attempts: 2, status: 409},
 

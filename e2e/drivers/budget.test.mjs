@@ -10,17 +10,17 @@ const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 // Each makes a call, whose attempts get their status from serve, and gives the last one.
 const callers = {
-  async fetch({ fetchWithRetry }, serve, signal) {
+  async fetch({ fetchWithRetry }, serve, signal, to = url) {
     const send = async () => new Response(null, { status: await serve() });
-    return (await fetchWithRetry(url, { signal }, send)).status;
+    return (await fetchWithRetry(to, { signal }, send)).status;
   },
-  async axios({ client }, serve, signal) {
+  async axios({ client }, serve, signal, to = url) {
     const adapter = async (config) => {
       const response = { status: await serve(), headers: {}, config };
       if (response.status === 200) return response;
       throw new AxiosError("down", "ERR_BAD_RESPONSE", config, {}, response);
     };
-    return (await client.get(url, { adapter, signal })).status;
+    return (await client.get(to, { adapter, signal })).status;
   },
   js({ withRetry }, serve, signal) {
     return withRetry(async () => ((await serve()) === 200 ? 200 : Promise.reject(new Error("down"))), { signal });
@@ -83,4 +83,23 @@ for (const [target, makeCall] of Object.entries(callers)) {
       assert.ok(calls - kept <= most.lost && attempts >= calls && attempts <= most.attempts);
     });
   }
+}
+
+for (const target of ["fetch", "axios"]) {
+  test(`${target}: a dead host leaves another its retries`, async () => {
+    const module = await import(`${pathToFileURL(`${target}-default.mjs`)}?hosts`);
+    Object.assign(module.RETRY, { baseDelayMs: 1, maxDelayMs: 1, onRetry() {} });
+    const attemptsAt = async (to) => {
+      let attempts = 0;
+      const serve = () => {
+        attempts += 1;
+        return 503;
+      };
+      await callers[target](module, serve, undefined, to).catch(() => {});
+      return attempts;
+    };
+    for (let i = 0; i < 20; i++) await attemptsAt(`${url}${i}`);
+    assert.ok((await attemptsAt(`${url}other`)) < module.RETRY.maxAttempts);
+    assert.equal(await attemptsAt("http://127.0.0.2/"), module.RETRY.maxAttempts);
+  });
 }

@@ -93,3 +93,18 @@ func TestTheBudget(t *testing.T) {
 		}
 	})
 }
+
+func TestADeadHostLeavesAnotherItsRetries(t *testing.T) {
+	OnRetry = func(int, int, time.Duration) {}
+	synctest.Test(t, func(t *testing.T) {
+		dead, restarting := &service{downUntil: time.Now().Add(time.Hour)}, &service{}
+		for range 100 {
+			(&http.Client{Transport: RetryTransport{dead}}).Get("http://127.0.0.2/")
+		}
+		restarting.downUntil = time.Now().Add(time.Hour)
+		(&http.Client{Transport: RetryTransport{restarting}}).Get("http://127.0.0.3/")
+		if got := restarting.attempts.Load(); got != retryMaxAttempts || dead.attempts.Load() > 200 {
+			t.Errorf("%d attempts, after %d at the dead host", got, dead.attempts.Load())
+		}
+	})
+}
