@@ -99,8 +99,7 @@ func (e *endpoint) translate(u *url.URL, from *endpoint) *url.URL {
 	}
 	own, others := e.url.Query(), from.url.Query()
 	pairs := slices.DeleteFunc(strings.Split(u.RawQuery, "&"), func(pair string) bool {
-		name, _, _ := strings.Cut(pair, "=")
-		name, _ = url.QueryUnescape(name)
+		name := parameterName(pair)
 		return pair == "" || own.Has(name) || others.Has(name)
 	})
 	moved.RawQuery = strings.Join(pairs, "&")
@@ -118,6 +117,33 @@ func (e *endpoint) move(req *http.Request, first *endpoint) *http.Request {
 		moved.Host = ""
 	}
 	return moved
+}
+
+// The names that APIs give to credentials in a query, in lower case and with no hyphen or underscore.
+var (
+	secretNames   = []string{"key", "sig", "auth", "appid", "jwt"}
+	secretEndings = []string{"apikey", "accesskey", "appkey", "authkey", "subscriptionkey", "token", "secret", "signature", "password"}
+	separators    = strings.NewReplacer("-", "", "_", "")
+)
+
+// wouldSeeSecret reports whether a URL under the first endpoint's would bring this one, which is no replica, what looks like a credential.
+func (e *endpoint) wouldSeeSecret(u *url.URL, first *endpoint) bool {
+	if e.family == 0 || u.RawQuery == "" {
+		return false
+	}
+	for pair := range strings.SplitSeq(e.translate(u, first).RawQuery, "&") {
+		name := strings.ToLower(separators.Replace(parameterName(pair)))
+		if slices.Contains(secretNames, name) || anyOf(name, secretEndings, strings.HasSuffix) {
+			return true
+		}
+	}
+	return false
+}
+
+func parameterName(pair string) string {
+	name, _, _ := strings.Cut(pair, "=")
+	name, _ = url.QueryUnescape(name)
+	return name
 }
 
 // dress returns a copy of a request with the headers that this endpoint may see, and the given ones of its own.

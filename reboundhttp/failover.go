@@ -153,6 +153,8 @@ func (f *failover) Reaches(request any, at int, rules *driver.Rules) bool {
 	}
 	listed := listedEverywhere(rules, methodOf(req))
 	switch {
+	case to.wouldSeeSecret(req.URL, f.endpoints[0]): // the parameter cannot just be dropped, since it may be part of the question
+		return false
 	case e.keyed && (p.overlapped || !listed && e.write.addedKey == ""): // its caller may have sent it before, or may again
 		return to.family == 0
 	case e.write.mayHaveActed() && (e.keyed || !listed):

@@ -462,3 +462,30 @@ func TestTheLastAttemptGoesToTheEndpointThatHasFailedLeast(t *testing.T) {
 		}
 	}
 }
+
+func TestACredentialInTheQueryReachesNoOtherProvider(t *testing.T) {
+	for _, c := range []struct{ query, firsts, others, want string }{
+		{"q=1&key=secret", "", "", ""},
+		{"API_Key=secret", "", "", ""},
+		{"access%5Ftoken=secret", "", "", ""},
+		{"X-Amz-Signature=secret", "", "", ""},
+		{"key=secret&token=secret", "key=secret", "", ""},
+		{"q=1&key=secret", "key=secret", "", "/?q=1"},
+		{"q=1&key=secret", "", "key=theirs", "/?q=1&key=theirs"},
+		{"sortKey=a&max_tokens=1&q=key", "", "", "/?sortKey=a&max_tokens=1&q=key"},
+	} {
+		first, other := scripted(t, reply{Status: 503}), scripted(t)
+		newClient(t, nil, quick, reboundhttp.WithEndpoints(endpoint{URL: first.URL + "?" + c.firsts}, endpoint{URL: other.URL + "?" + c.others})).get(first.URL + "/?" + c.query)
+		var seen string
+		for _, r := range other.Requests() {
+			seen += r.URL
+		}
+		if seen != c.want {
+			t.Errorf("%+v: the other provider saw %q", c, seen)
+		}
+	}
+	first, replica := scripted(t, reply{Status: 503}), scripted(t)
+	if got := newClient(t, nil, quick, replicasAt(first.URL, replica.URL)).get(first.URL + "/?key=secret"); got.status != 200 {
+		t.Error(got)
+	}
+}
