@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -153,6 +155,58 @@ func TestAPanicOrGoexitReachesTheCallerAndFreesTheSlots(t *testing.T) {
 		r.wantCount(rebound.EventHedge, 2)
 		wantIs(t, r.run(succeed), nil)
 	})
+}
+
+func TestTheFirstAttemptsPanicOrGoexitReachesTheCallerBeforeAndAfterAHedge(t *testing.T) {
+	for _, after := range []time.Duration{0, sec, 2 * sec} {
+		inBubble(t, "BULKHEAD(1) > HEDGE(1s) > BULKHEAD(2)", func(t *testing.T, r *rig) {
+			do := func(first func()) {
+				_, _ = rebound.DoConcurrent(t.Context(), r.Policy, func(ctx context.Context) (int, error) {
+					if rebound.Attempt(ctx) == 1 {
+						time.Sleep(after)
+						first()
+					}
+					return 0, hang(ctx)
+				})
+				t.Error("it returned")
+			}
+			if got := panics(func() { do(func() { panic(errBoom) }) }); got != any(errBoom) || time.Since(r.began) != after {
+				t.Error(got, time.Since(r.began))
+			}
+			synctest.Wait()
+			go do(runtime.Goexit)
+			time.Sleep(time.Minute)
+			wantIs(t, r.run(succeed), nil)
+		})
+	}
+}
+
+// Real time is needed, since a bubble's timers are never lent to another call.
+func TestRacesThatEndAsTheirHedgeIsDueReturnOneValueAndCloseTheRest(t *testing.T) {
+	p := rebound.MustParse("BULKHEAD(1000) > HEDGE(1ms, max:2, budget:none) > BULKHEAD(1000)")
+	var made, closed atomic.Int32
+	var callers sync.WaitGroup
+	for range 16 {
+		callers.Go(func() {
+			for call := range 100 {
+				got, err := rebound.DoConcurrent(t.Context(), p, func(context.Context) (*resource, error) {
+					made.Add(1)
+					time.Sleep(rand.N(2 * ms))
+					return &resource{call, &closed}, nil
+				})
+				if err != nil || got.n != call {
+					t.Error(got, err)
+				}
+			}
+		})
+	}
+	callers.Wait()
+	running := func() int { return p.Snapshot()[0].Bulkheads[0].Running + p.Snapshot()[0].Bulkheads[1].Running }
+	for began := time.Now(); running() > 0 || made.Load()-closed.Load() != 1600; time.Sleep(ms) {
+		if time.Since(began) > time.Minute {
+			t.Fatalf("%d values were made and %d closed, and %d slots are held", made.Load(), closed.Load(), running())
+		}
+	}
 }
 
 func TestAValueThatAFallbackReplacesIsClosed(t *testing.T) {
