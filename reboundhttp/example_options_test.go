@@ -42,6 +42,7 @@ func Example() {
 	// Output: 200 OK after 3 requests
 }
 
+// A request that one replica fails goes at once to the next.
 func ExampleWithEndpoints() {
 	east := reboundtest.NewServer(reboundtest.Reply{Status: 503})
 	defer east.Close()

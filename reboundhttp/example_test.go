@@ -93,23 +93,3 @@ func ExampleWithIdempotencyKeys() {
 	fmt.Println(resp.Status, "under one key:", key != "" && key == seen[1].Header.Get("Idempotency-Key"))
 	// Output: 201 Created under one key: true
 }
-
-// A request that one replica fails goes at once to the next.
-func ExampleWithEndpoints() {
-	first, second := reboundtest.NewServer(reboundtest.Reply{Status: 503}), reboundtest.NewServer(reboundtest.Reply{Status: 200})
-	defer first.Close()
-	defer second.Close()
-
-	client := reboundhttp.NewClient(nil, reboundhttp.WithEndpoints(
-		reboundhttp.Endpoint{URL: first.URL},
-		reboundhttp.Endpoint{URL: second.URL, Replica: true},
-	))
-	resp, err := client.Get(first.URL + "/orders/42")
-	if err != nil {
-		fmt.Println(err)
-		return
-	}
-	defer resp.Body.Close()
-	fmt.Println(resp.Status, "from the second, for", second.Requests()[0].URL)
-	// Output: 200 OK from the second, for /orders/42
-}
