@@ -121,9 +121,12 @@ func (e *endpoint) move(req *http.Request, first *endpoint) *http.Request {
 
 // The names that APIs give to credentials in a query, in lower case and with no hyphen or underscore.
 var (
-	secretNames   = []string{"key", "sig", "auth", "appid", "jwt"}
-	secretEndings = []string{"apikey", "accesskey", "appkey", "authkey", "subscriptionkey", "token", "secret", "signature", "password"}
-	separators    = strings.NewReplacer("-", "", "_", "")
+	secretNames   = []string{"key", "sig", "auth", "appid", "jwt", "pass", "pwd"}
+	secretEndings = []string{
+		"apikey", "accesskey", "appkey", "authkey", "subscriptionkey", "secretkey", "privatekey", "licensekey", "userkey", "clientkey", "consumerkey", "sessionkey",
+		"token", "secret", "signature", "password", "passwd", "authorization", "credential", "credentials", "sessionid",
+	}
+	separators = strings.NewReplacer("-", "", "_", "")
 )
 
 // wouldSeeSecret reports whether a URL under the first endpoint's would bring this one, which is no replica, what looks like a credential.
