@@ -108,7 +108,7 @@ func ExampleWithResume() {
 	fmt.Println(server.Requests()[1].Header.Get("Range"))
 	// Output:
 	// 0123456789
-	// bytes=5-9
+	// bytes=5-
 }
 
 func ExampleWithRefresh() {
