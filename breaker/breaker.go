@@ -38,7 +38,7 @@ type Breaker struct {
 
 	failingSince time.Time // the first failure since the latest success, or zero
 
-	openedAt     time.Time    // when it first opened since it was last closed, or zero
+	openedAt     time.Time    // when the outage began; see planEarlyProbe
 	refusalsLeft atomic.Int32 // before the next early probe
 }
 
@@ -47,7 +47,8 @@ type phase struct {
 	_            [0]func() // so that no code is made to compare it
 	state        State
 	blip         bool      // see InBlip
-	until        time.Time // when Open ends, or ended
+	early        bool      // it is half-open because an early probe succeeded
+	until        time.Time // when the wait ends or was to end; if it is closed, when probes closed it
 	earlyAt      time.Time // the soonest time for an early probe, which is until if there is to be none
 	failedProbes int       // how often it has opened again since it was last closed
 	before       uint64    // calls up to this number began in an earlier phase
@@ -116,7 +117,7 @@ func (b *Breaker) Allow(now time.Time) (Permit, Change) {
 	case now.Before(current.until):
 		return b.probeEarly(current, now), Change{}
 	default:
-		change = b.enter(&phase{state: HalfOpen, blip: current.blip, until: current.until, failedProbes: current.failedProbes})
+		change = b.enter(current.as(HalfOpen))
 	}
 	for len(b.probes) > 0 && now.Sub(b.probes[0].started) >= b.lease(b.probes[0].started.Sub(current.until)) {
 		b.probes = b.probes[1:]
@@ -127,6 +128,7 @@ func (b *Breaker) Allow(now time.Time) (Permit, Change) {
 	return b.startProbe(now), change
 }
 
+//go:noinline
 func (b *Breaker) startProbe(now time.Time) Permit {
 	id := b.started.Add(1) | probeBit
 	b.probes = append(b.probes, probe{id, now})
@@ -225,18 +227,22 @@ func (b *Breaker) justBeganToFail(now time.Time) bool {
 
 func (b *Breaker) recordProbe(now time.Time, id uint64, outcome Outcome) Change {
 	if i := slices.IndexFunc(b.probes, func(p probe) bool { return p.id == id }); i >= 0 {
-		b.probes = append(b.probes[:i], b.probes[i+1:]...)
+		b.probes = b.probes[:i+copy(b.probes[i:], b.probes[i+1:])]
 	}
 	switch current := b.phase.Load(); {
-	case current.state == Open && outcome == Success:
-		return b.enter(&phase{state: HalfOpen, blip: true, until: now, failedProbes: current.failedProbes})
+	case current.state == Open && outcome == Success && b.cfg.EarlyProbes:
+		next := current.as(HalfOpen)
+		next.early = true
+		return b.enter(next)
 	case current.state == Open: // an early probe that fails changes nothing
+	case outcome == Failure && now.Before(current.until): // nor does a success that proves to be a lone one
+		return b.enter(b.planEarlyProbe(current.as(Open), now))
 	case outcome == Failure:
 		return b.open(now, current.failedProbes+1, current.blip && current.failedProbes == 0)
 	case outcome == Success:
 		b.passed++
 		if b.passed >= b.cfg.HalfOpen {
-			return b.enter(&phase{state: Closed})
+			return b.enter(&phase{state: Closed, until: now})
 		}
 	}
 	return Change{}
@@ -278,9 +284,6 @@ func (b *Breaker) open(now time.Time, failedProbes int, blip bool) Change {
 func (b *Breaker) enter(next *phase) Change {
 	next.before = b.started.Load()
 	b.window, b.probes, b.passed, b.failingSince = newWindow(&b.cfg, next.before), nil, 0, time.Time{}
-	if next.state == Closed {
-		b.openedAt = time.Time{}
-	}
 	b.settled.Store(false)
 	from := b.phase.Swap(next).state
 	b.settle()

@@ -34,8 +34,8 @@ type Config struct {
 	// is Wait if that is set, so that it does not grow, and otherwise 10 seconds.
 	MaxWait time.Duration
 	// EarlyProbes lets a busy breaker probe during its wait. Each such probe follows at least 10 refusals, and a gap of
-	// 100 ms or a twentieth of the outage so far, whichever is longer. One that succeeds ends the wait, and one that
-	// fails changes nothing. It is always on if Wait is not set.
+	// 100 ms or a twentieth of the outage so far, whichever is longer. One that fails changes nothing. One that succeeds
+	// makes the breaker half-open, and if a probe then fails, the wait goes on as before. It is always on if Wait is not set.
 	EarlyProbes bool
 	// HalfOpen is how many probes must succeed to close it. The default is 3.
 	HalfOpen int

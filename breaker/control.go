@@ -37,7 +37,10 @@ func (b *Breaker) Used() bool { return b.started.Load() > 0 }
 // InBlip reports whether the breaker is refusing calls for what may be a blip. It is if calls were succeeding less than
 // Wait before it opened, and at most one probe has failed since. It also is while the probes run that follow an early probe's success.
 // It never is under a wait that does not grow.
-func (b *Breaker) InBlip() bool { return b.phase.Load().blip }
+func (b *Breaker) InBlip() bool {
+	current := b.phase.Load()
+	return current.blip || current.early
+}
 
 // AtRest reports whether a new breaker would do as well, forcing apart. That is so if it has
 // seen no failure for a minute or its TimeWindow, or has gone unprobed for ten minutes.
@@ -74,7 +77,7 @@ func (b *Breaker) Follow(now, until time.Time) Change {
 	case current.state >= ForcedOpen, until.IsZero() && current.state == Closed:
 		return Change{}
 	case until.IsZero():
-		return b.enter(&phase{state: Closed})
+		return b.enter(&phase{state: Closed, until: now})
 	case current.probing(now) && !now.Before(until):
 		return Change{}
 	default:
@@ -95,9 +98,10 @@ func (b *Breaker) Update(now time.Time, cfg Config) error {
 	defer b.mu.Unlock()
 	old := b.cfg
 	b.cfg = cfg
-	if next := *b.phase.Load(); next.state == Open {
+	if current := b.phase.Load(); current.state == Open {
+		next := current.as(Open)
 		next.until = next.until.Add(cfg.WaitAfter(next.failedProbes) - old.WaitAfter(next.failedProbes))
-		b.phase.Store(b.planEarlyProbe(&next, now))
+		b.phase.Store(b.planEarlyProbe(next, now))
 	}
 	if cfg.Window != old.Window || cfg.TimeWindow != old.TimeWindow {
 		b.window = carryOver(now, b.window, &cfg, b.started.Load())

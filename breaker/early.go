@@ -14,9 +14,10 @@ const (
 	earlyShare = 20
 )
 
-// planEarlyProbe sets the soonest time for an early probe, in an open phase that is not yet in use.
+// planEarlyProbe sets the soonest time for an early probe, in an open phase that is not yet in use. A breaker that
+// opens within Wait of closing is still in the same outage. So a service that is well only while it is spared gets ever longer rests.
 func (b *Breaker) planEarlyProbe(open *phase, now time.Time) *phase {
-	if b.openedAt.IsZero() {
+	if from := b.phase.Load(); from.state == Closed && now.Sub(from.until) > b.cfg.Wait {
 		b.openedAt = now
 	}
 	open.earlyAt = open.until
@@ -48,10 +49,18 @@ func (b *Breaker) refuses(open *phase, now time.Time) bool {
 
 // probeEarly admits a probe to an open breaker, unless HalfOpen of them are still running.
 func (b *Breaker) probeEarly(current *phase, now time.Time) Permit {
-	next := *current
-	b.phase.Store(b.planEarlyProbe(&next, now))
+	b.phase.Store(b.planEarlyProbe(current.as(Open), now))
 	if len(b.probes) >= b.cfg.HalfOpen {
 		return Permit{refusedBy: current}
 	}
 	return b.startProbe(now)
+}
+
+// as returns a phase that is like this one but for its state.
+//
+//go:noinline
+func (p *phase) as(state State) *phase {
+	next := *p
+	next.state, next.early = state, false
+	return &next
 }

@@ -135,3 +135,44 @@ func TestAServiceThatStaysDeadSeesFewEarlyProbes(t *testing.T) {
 		t.Errorf("of 6,000 calls a minute, it saw %v", byMinute)
 	}
 }
+
+func TestALoneSuccessLeavesTheWaitAsItWas(t *testing.T) {
+	r := opened(t, breaker.Config{})
+	until := r.Counts(r.now).ReopensAt
+	for range 9 {
+		r.pass(100 * ms)
+		r.Record(r.now, r.wantEarlyProbeAfter(10), breaker.Success, 0)
+		r.calls(1, breaker.Failure)
+		if got := r.Counts(r.now).ReopensAt; got != until || r.InBlip() {
+			t.Fatalf("its wait ends %v later than it did, and InBlip is %v", got.Sub(until), r.InBlip())
+		}
+	}
+}
+
+// Such a service is well until it gets its whole load again.
+func TestAServiceThatKeepsRelapsingGetsItsWholeWait(t *testing.T) {
+	r := opened(t, breaker.Config{})
+	var closings [3]int // by the half minute
+	for i := range len(closings) * 3000 {
+		r.pass(10 * ms)
+		switch p := r.allow(); {
+		case !p.OK():
+		case !p.IsProbe():
+			r.Record(r.now, p, breaker.Failure, 0)
+		case r.Record(r.now, p, breaker.Success, 0).To == breaker.Closed && r.State(r.now) == breaker.Closed:
+			closings[i/3000]++
+		}
+	}
+	if closings[0] > 80 || closings[2] > 30 {
+		t.Errorf("it closed %v times", closings)
+	}
+}
+
+func TestAnEarlyProbeDoesNotEndAWaitThatWasGivenMeanwhile(t *testing.T) {
+	r := opened(t, breaker.Config{})
+	r.pass(100 * ms)
+	probe := r.wantEarlyProbeAfter(10)
+	r.update(breaker.Config{Wait: time.Minute})
+	r.Record(r.now, probe, breaker.Success, 0)
+	r.want(breaker.Open)
+}

@@ -118,3 +118,25 @@ func TestOnlyARealBreakersProbeDialsAgain(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEarlyProbeDialsAgain(t *testing.T) {
+	var dials atomic.Int32
+	p := rebound.MustParse("CB(minCalls:1)")
+	conn := must(grpc.NewClient("passthrough:///down", grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: time.Hour, MaxDelay: time.Hour}}),
+		grpc.WithUnaryInterceptor(reboundgrpc.UnaryClient(p)),
+		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) {
+			dials.Add(1)
+			return nil, errors.New("down")
+		})))
+	t.Cleanup(func() { _ = conn.Close() })
+	_, _ = unary(t.Context(), conn, method)
+	eventually(t, "a call is admitted", func() bool {
+		before := dials.Load()
+		if _, err := unary(t.Context(), conn, method); errors.Is(err, rebound.ErrOpen) {
+			return false
+		}
+		eventually(t, "it has dialled", func() bool { return dials.Load() > before })
+		return true
+	})
+}

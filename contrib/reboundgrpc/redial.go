@@ -46,10 +46,12 @@ func (r *rpc) reconnect(ctx context.Context, rules *driver.Rules) bool {
 	return r.conn.GetState() == connectivity.Ready
 }
 
-// isProbe reports whether the target has a breaker that is half-open, and no shadow.
+// isProbe reports whether the target has a breaker that admits only probes, and is no shadow.
 func (r *rpc) isProbe() bool {
 	states := r.policy.For(r.conn.Target()).Snapshot()
-	return len(states) > 0 && slices.ContainsFunc(states[0].Breakers, func(b driver.BreakerSnapshot) bool { return b.State == breaker.HalfOpen && !b.Shadow })
+	return len(states) > 0 && slices.ContainsFunc(states[0].Breakers, func(b driver.BreakerSnapshot) bool {
+		return (b.State == breaker.HalfOpen || b.State == breaker.Open) && !b.Shadow
+	})
 }
 
 // restartOf returns the connection's entry in outages. If it has none, the first dials begin.

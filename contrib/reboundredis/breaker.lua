@@ -4,6 +4,7 @@
 -- A record has its spell, which is that score, the time at which it stops being open (0 when it is
 -- closed), and its probes: for each id, when its lease ends, or 0 once it has passed. It may have a wait,
 -- which is how long the next failed probe opens it for. Without one, that is the time from its spell until it stops being open.
+-- If an early probe has interrupted its wait, resume is when that was to end, and a failed probe opens it only until then.
 --
 -- Each operation is five arguments: a verb, a key, an id and two numbers. Its reply is the epoch, which
 -- changes when the server loses its data, whether a claim was granted, and then for each breaker that it
@@ -80,8 +81,13 @@ for at = 1, #ARGV, 5 do
     if not r or r.openUntil > 0 then r = enter(key, 0) end
   elseif verb == 'recovered' then -- by a replica's own probes, while it was cut off
     if r and r.openUntil > 0 and r.openUntil <= now then r = enter(key, 0) end
-  elseif verb == 'wake' then -- a replica's early probe succeeded, which ends the wait
-    if r and r.openUntil > now then r = enter(key, now, waitOf(r)) end
+  elseif verb == 'wake' then -- a replica's early probe succeeded, which interrupts the wait of the spell a
+    if r and r.spell == a and r.openUntil > now then
+      local resume = r.openUntil
+      r = enter(key, now, waitOf(r))
+      r.resume = resume
+      save(key, r)
+    end
   elseif verb == 'claim' then -- one of a slots, where the claimant's longest wait is b
     if not r then -- only the claimant knows that it was open, so no poll is to report it
       r = {spell = now, openUntil = now, probes = {}}
@@ -96,7 +102,9 @@ for at = 1, #ARGV, 5 do
       save(key, r)
     end
   elseif r and r.probes[id] then -- a probe's result, where a must pass; a failure opens it for as long as all its waits so far, from a to b
-    if verb == 'failure' then
+    if verb == 'failure' and (r.resume or 0) > now then
+      r = enter(key, min(r.resume, now + b), waitOf(r))
+    elseif verb == 'failure' then
       local wait = min(max(waitOf(r), a), b)
       r = enter(key, now + wait, min(2 * wait, b))
     else

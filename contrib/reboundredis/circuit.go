@@ -23,6 +23,7 @@ type circuit struct {
 
 	following sync.Mutex
 	followed  atomic.Int64  // the latest spell that the local breaker has taken over
+	woken     atomic.Int64  // the latest spell in which an early probe of this replica's succeeded
 	admitted  atomic.Uint64 // the ID of the latest call that was no probe
 	earlier   atomic.Uint64 // the calls up to this ID began before that spell was taken over
 }
@@ -66,9 +67,12 @@ func (c *circuit) Allow(ctx context.Context, cfg breaker.Config) (a driver.Admis
 		return a
 	}
 	id := c.id + strconv.FormatInt(c.lastProbe.Add(1), 36)
-	reports, err := c.lane.ask(ctx, []operation{{verb: "claim", key: c.key, id: id, a: int64(cfg.HalfOpen), b: micros(cfg.MaxWait)}})
+	reports, err := c.lane.ask(ctx, []operation{
+		{verb: "wake", key: c.key, a: c.woken.Load()}, // or the claim could overtake the one that was posted, and be refused
+		{verb: "claim", key: c.key, id: id, a: int64(cfg.HalfOpen), b: micros(cfg.MaxWait)},
+	})
 	switch {
-	case err == nil && reports[0].granted:
+	case err == nil && reports[1].granted:
 		a.Probe, a.Down = id, c.health.trouble()
 		return a
 	case err != nil && ctx.Err() == nil: // without the server, each replica probes for itself
@@ -138,7 +142,8 @@ func (c *circuit) Record(a driver.Admission, cfg breaker.Config, outcome breaker
 		refusal, _ := c.local.TryAllow()
 		c.post(c.key, operation{verb: "trip", key: c.key, born: now, expires: refusal.RetryAt()})
 	case change.To == breaker.HalfOpen:
-		c.post(c.key, operation{verb: "wake", key: c.key, expires: now.Add(cfg.Wait)})
+		c.woken.Store(c.followed.Load())
+		c.post(c.key, operation{verb: "wake", key: c.key, a: c.woken.Load(), expires: now.Add(cfg.Wait)})
 	default:
 		c.post(c.key, operation{verb: "recovered", key: c.key, expires: now.Add(keepViews)})
 	}

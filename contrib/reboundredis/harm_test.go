@@ -102,6 +102,29 @@ func TestAnEarlyProbeThatSucceedsEndsTheFleetsWait(t *testing.T) {
 	allBecome(t, fleet, breaker.Closed)
 }
 
+func TestALoneSuccessLeavesTheFleetsWaitAsItWas(t *testing.T) {
+	t.Parallel()
+	server, fleet := newFleet(t, "CB(maxWait:8h, shared:x)", patient)
+	client, now := connect(t, server), time.Now()
+	send := func(op operation) view {
+		op.key = hashOf("/")
+		return must(operate(t.Context(), client, prefix("breaker", "x"), []operation{op}))[0].views[0]
+	}
+	first := send(operation{verb: "trip", born: now.Add(-time.Hour), expires: now.Add(time.Hour)})
+	allBecome(t, fleet, breaker.Open)
+
+	for range 3 {
+		eventually(t, "a probe succeeds", func() bool { return fleet[0].Run(t.Context(), succeed) == nil })
+		if err := fleet[0].Run(t.Context(), fail); errors.Is(err, rebound.ErrOpen) {
+			t.Fatal("the next call was no probe:", err)
+		}
+		eventually(t, "the wait goes on", func() bool { return storedWait(t, client).Round(time.Minute) == time.Hour })
+	}
+	if again := send(operation{verb: "wake", a: first.spell}); time.Until(again.until) < time.Minute {
+		t.Error("a success that was reported twice ended a later wait")
+	}
+}
+
 func TestATripThatArrivesLateKeepsItsWholeWait(t *testing.T) {
 	t.Parallel()
 	client, now := connect(t, start(t, false)), time.Now()
