@@ -69,15 +69,13 @@ var (
 		"grpc: message too large",
 		"trying to send message larger than max",
 	}
-	// The answer was lost on its way, here or at a proxy. The last four are Envoy's.
+	// The answer was lost on its way, here or at a hop that has passed the status on.
 	answerLost = []string{
 		"stream terminated by RST_STREAM",
 		"error reading from server",
 		"received no response message",
-		"upstream request timeout",
-		"reset reason: connection termination",
-		"reset reason: remote reset",
-		"reset reason: protocol error",
+		"keepalive ping failed",
+		"closing transport due to",
 	}
 )
 
@@ -144,7 +142,7 @@ func (e ending) inDoubt() bool {
 		return false
 	case e.unread(), !heard && mentions(st, turnedAway), !heard && !e.manyRequests && mentions(st, unsendable):
 		return false
-	case slices.Contains(outcomes, outcomeUnknown), cutShort(st.Code()), mentions(st, unsendable), mentions(st, answerLost):
+	case slices.Contains(outcomes, outcomeUnknown), cutShort(st.Code()), mentions(st, unsendable), mentions(st, answerLost), e.lostAtProxy():
 		return true
 	case slices.Contains(outcomes, outcomeFailed) && st.Code() == codes.ResourceExhausted && !mentions(st, oversized):
 		return false

@@ -124,6 +124,15 @@ func TestAProxysOwnAnswerLeavesAWriteInDoubtUnlessItIsARefusal(t *testing.T) {
 			w.Header().Set("Grpc-Message", message)
 		}
 	}
+	envoy := func(reason string) http.HandlerFunc {
+		return withStatus(codes.Unavailable, "upstream connect error or disconnect/reset before headers. "+reason)
+	}
+	linkerd := func(message string) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("L5d-Proxy-Error", message)
+			withStatus(codes.Unavailable, message)(w, r)
+		}
+	}
 	plain := func(code int) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(code) }
 	}
@@ -132,15 +141,27 @@ func TestAProxysOwnAnswerLeavesAWriteInDoubtUnlessItIsARefusal(t *testing.T) {
 			answer  http.HandlerFunc
 			unknown bool
 		}{
-			"403":             {plain(http.StatusForbidden), false},
-			"429":             {plain(http.StatusTooManyRequests), false},
-			"500":             {plain(http.StatusInternalServerError), true},
-			"504":             {plain(http.StatusGatewayTimeout), true},
-			"a reset":         {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, true},
-			"a relayed reset": {withStatus(codes.Internal, "stream terminated by RST_STREAM with error code: INTERNAL_ERROR"), true},
-			"a relayed break": {withStatus(codes.Unavailable, "error reading from server: EOF"), true},
-			"Envoy's break":   {withStatus(codes.Unavailable, "upstream connect error or disconnect/reset before headers. reset reason: connection termination"), true},
-			"Envoy's refusal": {withStatus(codes.Unavailable, "no healthy upstream"), false},
+			"403":               {plain(http.StatusForbidden), false},
+			"429":               {plain(http.StatusTooManyRequests), false},
+			"500":               {plain(http.StatusInternalServerError), true},
+			"504":               {plain(http.StatusGatewayTimeout), true},
+			"a reset":           {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, true},
+			"a relayed reset":   {withStatus(codes.Internal, "stream terminated by RST_STREAM with error code: INTERNAL_ERROR"), true},
+			"a relayed break":   {withStatus(codes.Unavailable, "error reading from server: EOF"), true},
+			"a relayed silence": {withStatus(codes.Unavailable, "keepalive ping failed to receive ACK within timeout"), true},
+
+			"Envoy's break":       {envoy("reset reason: connection termination"), true},
+			"Envoy's own reset":   {envoy("reset reason: local reset"), true},
+			"Envoy's overload":    {envoy("reset reason: overload manager reset"), true},
+			"Envoy's last try":    {envoy("retried and the latest reset reason: remote connection failure"), true},
+			"Envoy's idle stream": {withStatus(codes.Unavailable, "stream timeout"), true},
+			"Envoy's long stream": {withStatus(codes.Unavailable, "upstream max stream duration reached"), true},
+			"Envoy's refusal":     {withStatus(codes.Unavailable, "no healthy upstream"), false},
+			"Envoy's full queue":  {envoy("reset reason: overflow"), false},
+			"Envoy's failed dial": {envoy("reset reason: remote connection failure, transport failure reason: delayed connect error: 111"), false},
+
+			"Linkerd's break":       {linkerd("Connection reset by peer (os error 104)"), true},
+			"Linkerd's failed dial": {linkerd("Connection refused (os error 111)"), false},
 		} {
 			proxy := httptest.NewUnstartedServer(c.answer)
 			proxy.Config.Protocols = new(http.Protocols)
