@@ -19,7 +19,7 @@ type sender Transport
 
 func (s *sender) Key(request any) string {
 	req, _ := unpack(request)
-	return s.key(req)
+	return s.apartIfRefreshing(req, s.key(req))
 }
 
 func (s *sender) Describe(request, answer any) driver.Target {

@@ -189,7 +189,8 @@ func (f *failover) Key(request any) string { return f.sender.Key(placementOf(req
 
 func (f *failover) KeyAt(request any, at int) string {
 	if !f.ownKeys {
-		return f.endpoints[at].name
+		req, _ := unpack(placementOf(request).source)
+		return f.apartIfRefreshing(req, f.endpoints[at].name)
 	}
 	return f.Key(request) + "@" + f.endpoints[at].name
 }

@@ -76,6 +76,14 @@ type renewal struct {
 // refreshingKey marks the context of a RefreshFunc, whose own requests must not wait for it.
 type refreshingKey struct{}
 
+// apartIfRefreshing gives a RefreshFunc's own request another key, since the callers that wait for it may hold every slot of theirs.
+func (s *sender) apartIfRefreshing(req *http.Request, key string) string {
+	if s.refresh != nil && req.Context().Value(refreshingKey{}) != nil {
+		return key + "#refresh"
+	}
+	return key
+}
+
 func (r *refresher) attempt(ctx context.Context, s *sender, req *http.Request, e *exchange, rules *driver.Rules) (any, *driver.Outcome) {
 	if leftItsOrigin(req) || ctx.Value(refreshingKey{}) == r {
 		return s.attempt(ctx, req, e, rules)

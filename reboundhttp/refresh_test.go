@@ -179,6 +179,24 @@ func TestARefreshMayUseTheSameClientAndDecline(t *testing.T) {
 	}
 }
 
+func TestARefreshThroughTheSameClientNeedsNoSlotOfItsWaitingCallers(t *testing.T) {
+	for name, option := range map[string]reboundhttp.Option{
+		"hosts":     reboundhttp.WithPaths(),
+		"own keys":  reboundhttp.WithKey(func(*http.Request) string { return "" }),
+		"endpoints": reboundhttp.WithEndpoints(endpoint{URL: "http://model.test"}),
+	} {
+		var c *client
+		c = newClient(t, door("Authorization", isNew), "BULKHEAD(1)", reboundhttp.WithRefresh(func(ctx context.Context, _ *http.Response) (http.Header, error) {
+			req := request(t, "POST", "http://model.test/token", nil).WithContext(ctx)
+			req.Header = bearer("renew")
+			return bearer("new"), c.do(req).err
+		}), option)
+		if got := ask(c); got.status != 200 {
+			t.Errorf("%s: %v", name, got)
+		}
+	}
+}
+
 func TestRenewedCredentialsFollowARedirectOnlyWithinTheirOrigin(t *testing.T) {
 	other := scripted(t, reply{Status: 401})
 	home := scripted(t, reply{Status: 401}, reply{Status: 302, Header: header("Location", "/next")}, reply{Status: 302, Header: header("Location", other.URL)})
