@@ -80,17 +80,31 @@ var connType = reflect.TypeFor[sqldriver.Conn]()
 
 // isMySQL reports whether a driver's connection is MySQL's, or wraps one as those that trace or log do.
 func isMySQL(conn reflect.Value, depth int) bool {
+	if conn.Kind() == reflect.Interface {
+		conn = conn.Elem()
+	}
 	conn = reflect.Indirect(conn)
-	if conn.Kind() != reflect.Struct || depth > 4 {
+	if conn.Kind() != reflect.Struct || depth > 8 {
 		return false
 	}
 	if isFrom(conn.Type(), "mysql") {
 		return true
 	}
 	for i := range conn.NumField() {
-		if field := conn.Field(i); field.Kind() == reflect.Interface && field.Type() == connType && isMySQL(field.Elem(), depth+1) {
+		if field := conn.Field(i); mayBeConn(field.Type()) && isMySQL(field, depth+1) {
 			return true
 		}
+	}
+	return false
+}
+
+// mayBeConn reports whether a field of this type could hold a driver's connection.
+func mayBeConn(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Struct:
+		return reflect.PointerTo(t).Implements(connType)
+	case reflect.Interface, reflect.Pointer:
+		return t.Implements(connType)
 	}
 	return false
 }

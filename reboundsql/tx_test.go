@@ -415,6 +415,32 @@ func TestMySQLIsGuardedThroughAWrapperAndAsFarAsItsServerAllows(t *testing.T) {
 	}
 }
 
+func TestMySQLIsGuardedHoweverAWrapperHoldsItsConnection(t *testing.T) {
+	type (
+		richConn interface {
+			driver.Conn
+			driver.ConnBeginTx
+			driver.ExecerContext
+		}
+		byInterface struct{ richConn }
+		byPointer   struct{ *tracedConn }
+		byValue     struct{ mysqlConn }
+	)
+	for _, wrap := range []func(*conn) driver.Conn{
+		func(c *conn) driver.Conn { return byInterface{&mysqlConn{c}} },
+		func(c *conn) driver.Conn { return &byPointer{&tracedConn{c, &mysqlConn{c}}} },
+		func(c *conn) driver.Conn { return byValue{mysqlConn{c}} },
+	} {
+		s := &server{wrap: wrap}
+		on(t, "", s, func(t *testing.T, db *sql.DB) {
+			if err := reboundsql.Tx(t.Context(), nil, db, nil, update); err != nil {
+				t.Error(err)
+			}
+			expect(t, s, "CONNECT BEGIN SET SAVEPOINT UPDATE RELEASE COMMIT SET")
+		})
+	}
+}
+
 func TestAFaultBeginsNoTransactionAndLeavesNoDoubt(t *testing.T) {
 	s := &server{}
 	on(t, "always", s, func(t *testing.T, db *sql.DB) {
