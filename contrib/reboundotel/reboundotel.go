@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/metric"
@@ -23,7 +24,8 @@ type Telemetry struct {
 	duration metric.Float64Histogram
 	breakers metric.Int64ObservableGauge
 	gauges   [len(gaugeKinds)]metric.Float64ObservableGauge
-	labelled sync.Map // from labels to their *labelSet
+	labelled sync.Map     // from labels to their *labelSet
+	sets     atomic.Int32 // how many it has
 }
 
 // New makes the instruments. A nil provider means the global one.
@@ -72,11 +74,19 @@ func (t *Telemetry) observe(ctx context.Context, e rebound.Event) {
 	addSpanEvent(ctx, &e, set.attrs)
 }
 
-// setOf makes each set once, since that costs more than a measurement. The SDK keeps as many.
+// maxSets bounds the label sets that are kept, since policies may come and go under names of their own.
+const maxSets = 4096
+
+// setOf makes each set once, since that costs more than a measurement.
 func (t *Telemetry) setOf(l labels) *labelSet {
-	set, known := t.labelled.Load(l)
-	if !known {
-		set, _ = t.labelled.LoadOrStore(l, l.set())
+	if set, known := t.labelled.Load(l); known {
+		return set.(*labelSet)
 	}
-	return set.(*labelSet)
+	if t.sets.Add(1) > maxSets { // those in use soon come back
+		t.sets.Store(0)
+		t.labelled.Clear()
+	}
+	set := l.set()
+	t.labelled.Store(l, set)
+	return set
 }

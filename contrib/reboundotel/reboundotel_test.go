@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric/noop"
 	"go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 	"go.opentelemetry.io/otel/sdk/trace"
@@ -212,4 +214,24 @@ func TestLimitsAreGaugedForEachStepOverAllKeys(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestPoliciesThatComeAndGoLeaveABoundedAmountBehind(t *testing.T) {
+	telemetry := must(reboundotel.New(noop.NewMeterProvider()))
+	heapAfter := func(from, to int) int64 {
+		for tenant := from; tenant < to; tenant++ {
+			p := rebound.MustParse("RETRY", rebound.WithName(fmt.Sprint("tenant-", tenant)), telemetry.Option())
+			must(0, p.Run(t.Context(), func(context.Context) error { return nil }))
+		}
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	before := heapAfter(0, 0)
+	if grown := heapAfter(0, 30_000) - before; grown > 4<<20 {
+		t.Errorf("30,000 names kept %d bytes", grown)
+	}
+	runtime.KeepAlive(telemetry)
 }
