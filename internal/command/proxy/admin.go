@@ -2,27 +2,31 @@ package proxy
 
 import (
 	"net/http"
-	"slices"
 
 	"github.com/rebound-go/rebound"
 )
 
 // inUse returns every policy that a request could meet now.
-func (p *policies) inUse() []*rebound.Policy {
-	if p.profiles == nil {
-		return p.fixed
+func (p *policies) inUse() (all []*rebound.Policy) {
+	if p.profiles != nil {
+		all = p.profiles.InUse()
 	}
-	return slices.Concat(p.profiles.InUse(), p.fixed)
+	if p.unrouted.Load() == p.line {
+		all = append(all, p.line)
+	}
+	if p.guard != nil {
+		all = append(all, p.guard)
+	}
+	return all
 }
 
 // showPolicies adds the policies to the status page.
 func (p *Proxy) showPolicies() {
-	p.admin.Add(p.policies.fixed...)
+	p.admin.AddSource(p.policies.inUse)
 	for _, u := range p.upstreams {
 		p.admin.AddHosts(u.address)
 	}
 	if profiles := p.policies.profiles; profiles != nil {
-		p.admin.AddSource(profiles.InUse)
 		p.admin.AddUnused(profiles.Unused)
 	}
 }

@@ -43,6 +43,25 @@ func TestRoutesGoByWhatTheClientAskedAndSurviveABadReload(t *testing.T) {
 	r.get("/orders/7").expect(t, 200)
 }
 
+func TestADefaultProfileThatAReloadAddsTakesTheUnroutedRequests(t *testing.T) {
+	t.Parallel()
+	file := filepath.Join(t.TempDir(), "rebound.yaml")
+	const routes = "orders: {match: /orders/, pipeline: CB}\n"
+	save(t, file, routes)
+	r := start(t, Config{File: file}, serve(t, answering(200)))
+	save(t, file, routes+"default: CB(shared:all)")
+	r.Refresh()
+	r.awaitMessage("the proxy shares no state")
+	r.get("/").expect(t, 200)
+	save(t, file, routes+"Default: CB(force:open)")
+	r.awaitMessage(`"Default" now takes`)
+	r.get("/").expect(t, 503)
+	r.get("/orders/7").expect(t, 200)
+	if said := r.said.String(); len(r.policies.inUse()) != 2 || strings.Count(said, "shares no state") != 1 {
+		t.Error(r.policies.inUse(), said)
+	}
+}
+
 func TestTheAccessLogTellsOfAttemptsAndHoldsNoSecret(t *testing.T) {
 	healthy := serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok") })
 	r := start(t, Config{}, strings.Replace(serve(t, answering(503)), "//", "//user:secret@", 1)+"?key=secret", healthy)

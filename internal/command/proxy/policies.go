@@ -1,13 +1,17 @@
 package proxy
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/rebound-go/rebound"
 	"github.com/rebound-go/rebound/config"
+	"github.com/rebound-go/rebound/internal/seam"
 )
 
 // The names of the policies that no profile names.
@@ -18,14 +22,19 @@ const (
 
 // policies are those that a proxy runs.
 type policies struct {
-	fallback *rebound.Policy   // for a request that no route matches
-	fixed    []*rebound.Policy // those that are no profile
-	profiles *config.Profiles  // or nil
-	routes   rebound.Routes    // or nil
+	unrouted  atomic.Pointer[rebound.Policy] // for a request that no route matches
+	line      *rebound.Policy                // is that policy until a profile is; or nil
+	guard     *rebound.Policy                // or nil
+	profiles  *config.Profiles               // or nil
+	routes    rebound.Routes                 // or nil
+	observers []rebound.Option
+
+	mu        sync.Mutex // for adoptDefault
+	objection string     // the latest that it has reported
 }
 
 func loadPolicies(c *Config, observers []rebound.Option, reloadFailed func(error)) (_ *policies, err error) {
-	p := &policies{}
+	p := &policies{observers: slices.Clip(observers)}
 	if c.File != "" {
 		if p.profiles, err = config.Load(c.File, config.OnError(reloadFailed)); err != nil {
 			return nil, err
@@ -34,12 +43,14 @@ func loadPolicies(c *Config, observers []rebound.Option, reloadFailed func(error
 			return nil, reword(err)
 		}
 	}
+	var unrouted *rebound.Policy
 	if c.Profile != "" {
-		p.fallback, err = p.profiles.Policy(c.Profile, observers...)
+		unrouted, err = p.profiles.Policy(c.Profile, observers...)
 	} else {
-		p.fallback, err = rebound.Parse(c.Line, append(slices.Clip(observers), rebound.WithName(lineName))...)
-		p.fixed = append(p.fixed, p.fallback)
+		unrouted, err = rebound.Parse(c.Line, append(p.observers, rebound.WithName(lineName))...)
+		p.line = unrouted
 	}
+	p.unrouted.Store(unrouted)
 	return p, reword(err)
 }
 
@@ -50,7 +61,34 @@ func (p *policies) match(req *http.Request) *rebound.Policy {
 			return found
 		}
 	}
-	return p.fallback
+	return p.unrouted.Load()
+}
+
+// adoptDefault gives the unrouted requests to a profile named default, if a reload has added one to a file that had none.
+func (p *policies) adoptDefault(to *messages) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	isDefault := func(name string) bool { return strings.EqualFold(name, lineName) }
+	if p.unrouted.Load() != p.line || !slices.ContainsFunc(p.profiles.Names(), isDefault) {
+		return
+	}
+	adopted, err := p.profiles.Policy(lineName, p.observers...)
+	switch {
+	case err == nil:
+		p.unrouted.Store(adopted)
+		to.say("%q now takes the requests that no route matches", adopted.Name())
+	case err.Error() != p.objection:
+		p.objection = err.Error()
+		to.say("the requests that no route matches keep their policy: %v", reword(err))
+	}
+}
+
+// watch follows the file of profiles until ctx ends.
+func (p *policies) watch(ctx context.Context, to *messages) {
+	go p.profiles.Watch(ctx, watchInterval)
+	for p.unrouted.Load() == p.line && seam.Sleep(ctx, watchInterval/4, nil) == nil {
+		p.adoptDefault(to)
+	}
 }
 
 var libraryAdvice = strings.NewReplacer(
@@ -85,4 +123,5 @@ func (p *Proxy) Refresh() {
 	if err := p.policies.profiles.Reload(); err != nil {
 		p.reloadFailed(err)
 	}
+	p.policies.adoptDefault(p.messages)
 }

@@ -75,7 +75,7 @@ func New(config Config) (*Proxy, error) {
 	if p.admin != nil {
 		p.showPolicies()
 	}
-	transports, err := newTransports(&config, p.upstreams, p.policies.fallback)
+	transports, err := newTransports(&config, p.upstreams, p.policies.unrouted.Load())
 	if err != nil {
 		return nil, err
 	}
@@ -114,7 +114,7 @@ func (p *Proxy) newGuard(observers []rebound.Option) (http.Handler, error) {
 		if policy, err = rebound.Parse(p.config.Guard, append(observers, rebound.WithName(guardName))...); err != nil {
 			return nil, err
 		}
-		p.policies.fixed = append(p.policies.fixed, policy)
+		p.policies.guard = policy
 	}
 	var options []reboundhttp.MiddlewareOption
 	if p.config.TrustedProxies > 0 {

@@ -36,7 +36,7 @@ func (p *Proxy) Serve(ctx, hurry context.Context, listener, admin net.Listener) 
 	requests, cut := context.WithCancelCause(context.Background())
 	defer cut(errDrained)
 	if p.policies.profiles != nil {
-		go p.policies.profiles.Watch(requests, watchInterval)
+		go p.policies.watch(requests, p.messages)
 	}
 	failed := make(chan error, 2)
 	if admin != nil {
