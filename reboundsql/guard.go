@@ -100,11 +100,8 @@ func isMySQL(conn reflect.Value, depth int) bool {
 
 // mayBeConn reports whether a field of this type could hold a driver's connection.
 func mayBeConn(t reflect.Type) bool {
-	switch t.Kind() {
-	case reflect.Struct:
-		return reflect.PointerTo(t).Implements(connType)
-	case reflect.Interface, reflect.Pointer:
-		return t.Implements(connType)
+	if t.Kind() == reflect.Struct {
+		t = reflect.PointerTo(t)
 	}
-	return false
+	return t.Implements(connType)
 }
