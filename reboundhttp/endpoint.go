@@ -64,7 +64,8 @@ func mayAddCredentials(base http.RoundTripper) (why string) {
 	case standard.DialTLSContext != nil || standard.DialTLS != nil: //nolint:staticcheck // net/http still calls it
 		return "has a TLS dialer, which may present a client certificate"
 	}
-	if config := standard.TLSClientConfig; config != nil && (len(config.Certificates) > 0 || config.GetClientCertificate != nil) {
+	// A transport's first request writes this field, and Clone waits for that.
+	if config := standard.Clone().TLSClientConfig; config != nil && (len(config.Certificates) > 0 || config.GetClientCertificate != nil) {
 		return "has a client certificate"
 	}
 	return ""

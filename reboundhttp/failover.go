@@ -76,12 +76,16 @@ type failover struct {
 func (f *failover) start(s *sender) {
 	f.sender, f.group = s, s.engine.Group(len(f.endpoints), s.spread)
 	f.carriers = make([]*carrier, len(f.endpoints))
-	risk := mayAddCredentials(s.base)
 	for i, e := range f.endpoints {
 		if e.transport != nil {
 			f.carriers[i] = new(carrier)
 			f.carriers[i].use(e.transport)
-		} else if e.family != 0 && risk != "" && f.err == nil {
+			continue
+		}
+		if e.family == 0 || f.err != nil {
+			continue
+		}
+		if risk := mayAddCredentials(s.base); risk != "" {
 			// Going round the base would also go round its proxy and its roots, and that would show only during an outage.
 			f.err = fmt.Errorf("reboundhttp: endpoint %d of %d is no replica of the first, and the base transport %s: "+
 				"give the endpoint a Transport of its own, or the base itself if the endpoint may see all that the base adds", i+1, len(f.endpoints), risk)
