@@ -4,6 +4,7 @@ package main
 
 import (
 	"os"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -32,6 +33,40 @@ func TestOutputThatStillFlowsIsNeverCut(t *testing.T) {
 	}
 	for _, c := range cases {
 		c.want(c.status, lines)
+	}
+}
+
+// Each process that is left behind goes on only once the run has exited, and then writes more.
+func TestAProcessLeftBehindLosesNothingWhenTheRunEnds(t *testing.T) {
+	t.Parallel()
+	const (
+		afterRun = `until [ -e exited ]; do sleep 0.1; done; `
+		run      = `{ rebound run -q -p 'RETRY(2, waitDuration:0)' $FLAGS -- bash -c "$0"; touch exited; }`
+	)
+	cases := []struct{ pipeline, script, want string }{
+		{run + ` | cat`, `exec > >(` + afterRun + `sort); echo b; echo a`, "a\nb\n"},
+		{run + ` | cat`, `exec > >(` + afterRun + `sort); echo $REBOUND_ATTEMPT; exit 1`, "2\n"},
+		{`FLAGS='--stream --retry-match x'; ` + run + ` 2>&1 | cat`, `(` + afterRun + `echo late >&2) &`, "late\n"},
+		{run + ` | uniq`, `(until [ -e exited ]; do echo tick; sleep 0.1; done; echo late) &`, "tick\nlate\n"},
+		// It gets all of the input: what has yet to come, what was stuck in the pipe, and what was being replayed.
+		{`(echo c; echo b; ` + afterRun + `echo a) | ` + run + ` | cat`, `read; exec 3<&0; sort <&3 &`, "a\nb\n"},
+		{`seq 500000 | ` + run + ` | cat`, `read; exec 3<&0; (` + afterRun + `cmp - <(seq 2 500000) && echo same) <&3 &`, "same\n"},
+		{`seq 500000 | ` + run + ` | cat`, `[ $REBOUND_ATTEMPT = 1 ] && { wc; exit 1; }; exec 3<&0; (` + afterRun + `cmp - <(seq 500000) && echo same) <&3 &`, "same\n"},
+		// So does one that has yet to read.
+		{`seq 500000 | ` + run + ` | cat`, `exec 3<&0; (` + afterRun + `cmp - <(seq 500000) && echo same) <&3 &`, "same\n"},
+		{`(` + afterRun + `echo a) | ` + run + ` | cat`, `exec 3<&0; cat <&3 &`, "a\n"},
+	}
+	if runtime.GOOS == "linux" { // where one that never reads takes nothing from a loop
+		cases = append(cases, struct{ pipeline, script, want string }{
+			`seq 3 | while read n; do ` + run + `; echo $n; done; touch ended`, `exec 3<&0; until [ -e ended ]; do sleep 0.1; done <&3 >&- 2>&- &`, "1\n2\n3\n",
+		})
+	}
+	var started []*process
+	for _, c := range cases {
+		started = append(started, command(t, "bash", "-c", c.pipeline, c.script).start())
+	}
+	for i, p := range started {
+		p.want(0, cases[i].want)
 	}
 }
 

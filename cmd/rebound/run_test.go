@@ -98,7 +98,7 @@ func TestATimeLimitEndsTheWholeGroupBeforeTheNextAttempt(t *testing.T) {
 
 func TestAProcessLeftBehindDoesNotHoldTheRunOpen(t *testing.T) {
 	t.Parallel()
-	p := runScript(t, thrice, "(sleep 0.2; echo late; exec sleep 60) 2>&- & echo $! >pid; echo early", "--quiet")
+	p := runScript(t, thrice, "(sleep 0.2; echo late; exec sleep 60) 2>&- & echo $! >pid; echo early")
 	p.want(0, "early\nlate\n", "left behind")
 	if pid, err := strconv.Atoi(strings.TrimSpace(p.file("pid"))); err != nil || syscall.Kill(pid, syscall.SIGKILL) != nil {
 		t.Error("the process was not left alone")

@@ -49,7 +49,7 @@ A policy comes from -p LINE, --preset NAME, or -f FILE [--profile NAME].`,
 	root.AddCommand(proxyCommand())
 	root.AddCommand(statusCommand(), forceCommand())
 	root.AddCommand(learnCommand())
-	root.AddCommand(tuneCommand())
+	root.AddCommand(tuneCommand(), forwardCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})

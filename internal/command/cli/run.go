@@ -62,6 +62,17 @@ of Rebound's own, 126 if the command cannot be run and 127 if it is not found.`,
 	return cmd
 }
 
+// forwardCommand is for rebound run alone to start.
+func forwardCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: runner.ForwardCommand, Hidden: true, Args: noArguments}
+	var f runner.Forwarder
+	cmd.Flags().BoolVar(&f.Backlog, "backlog", false, "first copy descriptor 3")
+	cmd.Flags().BoolVar(&f.Preview, "preview", false, "take nothing from stdin until stdout is read")
+	cmd.Flags().IntVar(&f.Shown, "shown", 0, "how many bytes of stdin are already in stdout")
+	cmd.RunE = func(*cobra.Command, []string) error { return f.Run() }
+	return cmd
+}
+
 func parseSize(text string) (int64, error) {
 	digits := strings.TrimRight(text, " KMGiBkmgb")
 	shift, known := map[string]int{"": 0, "b": 0, "kib": 10, "mib": 20, "gib": 30}[strings.ToLower(strings.TrimSpace(text[len(digits):]))]

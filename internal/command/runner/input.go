@@ -1,16 +1,24 @@
 package runner
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"os"
+	"strconv"
+	"sync/atomic"
+	"time"
 )
 
 // An input gives every attempt the same standard input.
 type input interface {
 	// connect sets the command's Stdin. It calls failed if reading breaks off, so
 	// that the command does not take half of its input for all of it.
-	connect(cmd *Command, failed func(error)) (stop func(), err error)
+	connect(cmd *Command, failed func(error)) error
+	// disconnect ends the latest attempt's input.
+	disconnect()
+	// handOver leaves the rest of the input to a forwarder, if a process is still reading it.
+	handOver() error
 	// lost says why another attempt could not have the same input, or is nil.
 	lost() error
 }
@@ -32,24 +40,46 @@ type inherited struct {
 	start int64
 }
 
-func (in inherited) connect(cmd *Command, _ func(error)) (stop func(), err error) {
+func (in inherited) connect(cmd *Command, _ func(error)) (err error) {
 	cmd.Stdin = in.file
 	if in.start >= 0 {
 		_, err = in.file.Seek(in.start, io.SeekStart)
 	}
-	return func() {}, err
+	return err
 }
 
-func (inherited) lost() error { return nil }
+func (inherited) disconnect()     {}
+func (inherited) handOver() error { return nil }
+func (inherited) lost() error     { return nil }
 
 // piped is a pipe, which is read only as fast as the command takes it, and kept.
 type piped struct {
 	source  *os.File
 	kept    spool
 	chunk   []byte
-	pending chan read // a read that is under way, perhaps since an earlier attempt
+	pending chan read   // a read that is under way, perhaps since an earlier attempt
+	claimed atomic.Bool // that read has begun to take from the source, or else may not
 	ended   bool
 	err     error // why kept is not all that was read
+	feed    *feed // nil between attempts
+}
+
+// A feed is the copying of the input to one attempt's pipe.
+type feed struct {
+	r, w       *os.File
+	stop, done chan struct{}
+	shown      int       // how much of the source the preview has put in the pipe
+	unsent     io.Reader // what had been read from the source when a write was cut short, or nil
+}
+
+// halt ends the copying, and closes this process's reading end.
+func (f *feed) halt() {
+	close(f.stop)
+	if f.w.SetWriteDeadline(time.Now()) != nil {
+		_ = f.w.Close()
+	}
+	<-f.done
+	_ = f.r.Close()
 }
 
 type read struct {
@@ -59,41 +89,84 @@ type read struct {
 
 func (in *piped) lost() error { return in.err }
 
-func (in *piped) connect(cmd *Command, failed func(error)) (func(), error) {
+func (in *piped) connect(cmd *Command, failed func(error)) error {
 	r, w, err := os.Pipe()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	cmd.Stdin = r
-	stop, done := make(chan struct{}), make(chan struct{})
+	f := &feed{r: r, w: w, stop: make(chan struct{}), done: make(chan struct{})}
+	cmd.Stdin, in.feed = r, f
 	go func() {
-		defer close(done)
-		if err := in.copyTo(r, w, stop); err != nil {
-			failed(err)
-			return // the pipe stays open until the command is gone
+		defer close(f.done)
+		if err := in.copyTo(f); err != nil {
+			failed(err) // the pipe stays open until the command is gone
+		} else if in.ended && f.unsent == nil {
+			_ = w.Close()
 		}
-		_ = w.Close()
 	}()
-	return func() {
-		close(stop)
-		_ = w.Close()
-		<-done
-		_ = r.Close()
-	}, nil
+	return nil
+}
+
+func (in *piped) disconnect() {
+	if in.feed != nil {
+		in.feed.halt()
+		_ = in.feed.w.Close()
+		in.feed = nil
+	}
+}
+
+func (in *piped) handOver() error {
+	f := in.feed
+	if f == nil {
+		return nil
+	}
+	f.halt()
+	defer func() { _ = f.w.Close() }()
+	if in.ended && f.unsent == nil || !hasReader(f.w) {
+		return nil
+	}
+	if in.untouched() { // a loop around this run may be reading the source
+		return startForwarder(in.source, f.w, nil, "--preview", "--shown", strconv.Itoa(f.shown))
+	}
+	backlog := f.unsent
+	if in.pending != nil && in.claimed.Swap(true) {
+		taken := bytes.NewReader(in.chunk[:(<-in.pending).n])
+		if backlog == nil {
+			backlog = taken
+		} else {
+			backlog = io.MultiReader(backlog, taken)
+		}
+	}
+	return startForwarder(in.source, f.w, backlog)
+}
+
+func (in *piped) untouched() bool {
+	return in.kept.size() == 0 && in.pending == nil && in.err == nil && !in.ended
+}
+
+// read takes the source's next chunk. Until there is one, it can be called off with nothing lost.
+func (in *piped) read(result chan<- read) {
+	awaitReadable(in.source)
+	if !in.claimed.Swap(true) {
+		n, err := in.source.Read(in.chunk)
+		result <- read{n, err}
+	}
 }
 
 // copyTo gives a pipe what earlier attempts were given, and then goes on from the source.
 // A failed write means that the attempt is over, and is no error.
-func (in *piped) copyTo(r, w *os.File, stop <-chan struct{}) error {
-	if err := in.kept.copyTo(w); err != nil {
+func (in *piped) copyTo(f *feed) error {
+	if n, err := io.Copy(f.w, in.kept.from(0)); err != nil {
 		if broken, ok := errors.AsType[*os.PathError](err); ok && broken.Op == "read" {
 			return err
 		}
+		f.unsent = in.kept.from(n)
 		return nil
 	}
-	if in.kept.size() == 0 && in.pending == nil && !in.ended {
-		shown, wanted := preview(in.source, r, w, stop)
+	if in.untouched() {
+		shown, wanted := preview(in.source, f.w, 0, f.stop)
 		if !wanted {
+			f.shown = shown
 			return nil
 		}
 		if _, err := io.ReadFull(in.source, in.chunk[:shown]); err != nil {
@@ -104,16 +177,14 @@ func (in *piped) copyTo(r, w *os.File, stop <-chan struct{}) error {
 	for !in.ended {
 		if in.pending == nil {
 			in.pending = make(chan read, 1)
-			go func(result chan<- read) {
-				n, err := in.source.Read(in.chunk)
-				result <- read{n, err}
-			}(in.pending)
+			in.claimed.Store(false)
+			go in.read(in.pending)
 		}
 		var got read
 		select {
 		case got = <-in.pending:
 			in.pending = nil
-		case <-stop:
+		case <-f.stop:
 			return nil
 		}
 		if in.ended = got.err != nil; in.ended && !errors.Is(got.err, io.EOF) {
@@ -124,7 +195,8 @@ func (in *piped) copyTo(r, w *os.File, stop <-chan struct{}) error {
 				in.kept.empty()
 			}
 		}
-		if n, _ := w.Write(in.chunk[:got.n]); n < got.n {
+		if n, _ := f.w.Write(in.chunk[:got.n]); n < got.n {
+			f.unsent = bytes.NewReader(in.chunk[n:got.n])
 			break
 		}
 	}

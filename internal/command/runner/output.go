@@ -10,11 +10,12 @@ import (
 )
 
 const (
-	// lingerTime is how long a pipe may be silent after the command has exited. A
-	// process that it left behind can hold the pipe open for ever.
-	lingerTime = 2 * time.Second
-	// lingerPolls is that time in polls, which unlike the clock stop with this process.
-	lingerPolls = 40
+	// Waits for a pipe are counted in polls, which unlike the clock stop with this process.
+	pollTime = 50 * time.Millisecond
+	// A process that the command left behind can hold a pipe open for ever. So the pipe is
+	// waited for until it has been silent for lingerPolls, and for mostPolls in all.
+	lingerPolls = int(2 * time.Second / pollTime)
+	mostPolls   = int(10 * time.Second / pollTime)
 	// longHold is how long output is held before that is pointed out.
 	longHold = 10 * time.Second
 )
@@ -120,16 +121,16 @@ func (o *output) writeErr() error {
 	return o.stdout.err
 }
 
-// awaitEnd waits until every pipe has ended, or all that have not have been silent for
-// lingerTime, or enough says so. It reports whether they all ended.
-func awaitEnd(taps []*tap, enough func(polls int) bool) bool {
-	ticker := time.NewTicker(lingerTime / lingerPolls)
+// awaitEnd waits until every pipe has ended, or has been waited for long enough, or enough says so.
+// Time that is spent on a slow reader does not count toward mostPolls.
+func awaitEnd(taps []*tap, enough func(polls int) bool) {
+	ticker := time.NewTicker(pollTime)
 	defer ticker.Stop()
 	open := slices.Clone(taps)
-	for polls := 0; ; {
+	for polls, idle := 0, 0; ; {
 		open = slices.DeleteFunc(open, (*tap).ended)
 		if len(open) == 0 {
-			return true
+			return
 		}
 		select {
 		case <-open[0].done:
@@ -141,8 +142,11 @@ func awaitEnd(taps []*tap, enough func(polls int) bool) bool {
 		for _, t := range open {
 			silence = min(silence, t.poll())
 		}
-		if silence == lingerPolls || enough(polls) {
-			return false
+		if silence > 0 {
+			idle++
+		}
+		if silence == lingerPolls || idle == mostPolls || enough(polls) {
+			return
 		}
 	}
 }

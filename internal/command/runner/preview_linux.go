@@ -11,9 +11,12 @@ import (
 // preview copies the start of the source into the command's pipe without taking it
 // from the source, and waits until the command reads. So a command that never does
 // leaves the source as it was, as in "while read x; do rebound run ...; done". It
-// returns how many bytes it copied, and false if the attempt ended with none read.
-func preview(source, r, w *os.File, stop <-chan struct{}) (shown int, wanted bool) {
-	for pause, stopped := 100*time.Microsecond, false; ; pause = min(2*pause, 10*time.Millisecond) {
+// returns how many bytes have been copied, counting those that an earlier preview had
+// shown, and false if it was stopped or lost its reader with none read.
+func preview(source, w *os.File, shown int, stop <-chan struct{}) (_ int, wanted bool) {
+	began := time.Now()
+	for pause, stopped := 100*time.Microsecond, false; ; {
+		stopped = stopped || !hasReader(w)
 		if shown == 0 && !stopped {
 			var err error
 			withFD(source, func(from int) {
@@ -27,21 +30,15 @@ func preview(source, r, w *os.File, stop <-chan struct{}) (shown int, wanted boo
 			}
 		}
 		unread := shown
-		withFD(r, func(fd int) { unread, _ = unix.IoctlGetInt(fd, unix.TIOCINQ) })
+		withFD(w, func(fd int) { unread, _ = unix.IoctlGetInt(fd, unix.TIOCINQ) })
 		if unread < shown || stopped {
 			return shown, unread < shown
 		}
 		select {
 		case <-stop:
 			stopped = true
-		case <-time.After(pause):
+		case <-time.After(pause): // a daemon may hold the pipe for days, so the pauses grow
+			pause = min(2*pause, 10*time.Millisecond+time.Since(began)/1000, time.Second)
 		}
-	}
-}
-
-// withFD is File.Fd without the switch to blocking mode.
-func withFD(file *os.File, use func(int)) {
-	if conn, err := file.SyscallConn(); err == nil {
-		_ = conn.Control(func(fd uintptr) { use(int(fd)) })
 	}
 }

@@ -52,7 +52,6 @@ type runner struct {
 	input     input
 	extra     []*os.File    // the inherited descriptors from 3 on
 	tracked   descriptors   // those that a retry depends on
-	endInput  func()        // stops feeding the latest attempt, if it succeeded
 	output    *output       // of the latest attempt
 	earlier   []*tap        // of earlier attempts, and still passing output on
 	signalled int           // how many signals had arrived when the latest attempt's command exited
@@ -65,7 +64,7 @@ type runner struct {
 
 // Run returns the status to exit with.
 func Run(cfg Config) int {
-	r := &runner{Config: cfg, say: newReporter(cfg.Quiet), status: ExitOwnError, output: &output{}, endInput: func() {}}
+	r := &runner{Config: cfg, say: newReporter(cfg.Quiet), status: ExitOwnError, output: &output{}}
 	policy, err := engine.New(cfg.Steps, engine.Apply([]rebound.Option{rebound.WithObserver(r.observe)}))
 	if err != nil {
 		r.say.problem("%s", strings.TrimPrefix(err.Error(), "rebound: "))
@@ -104,21 +103,30 @@ func Run(cfg Config) int {
 	return r.signals.exitStatus(r.status)
 }
 
-// finishOutput writes the last attempt's output to its end. No time limit applies, since
-// the command has exited, and a signal has its usual effect.
+// finishOutput writes the last attempt's output, and hands over the pipes that are still in use. No
+// time limit applies, since the command has exited, and a signal has its usual effect.
 func (r *runner) finishOutput() error {
-	defer r.endInput()
 	if err := r.output.release(); err != nil {
 		return err
 	}
-	ended := awaitEnd(append(r.earlier, r.output.taps...), func(polls int) bool {
-		if polls == 2*lingerPolls {
-			r.say.line("the command has exited, but a process that it left behind is still writing; waiting for the end of its output")
+	taps := append(r.earlier, r.output.taps...)
+	awaitEnd(taps, func(int) bool { return r.interrupted() })
+	for _, file := range r.extra { // a forwarder must not keep a lock that a daemon has let go
+		_ = file.Close()
+	}
+	if err := r.input.handOver(); err != nil {
+		return fmt.Errorf("a process that it left behind cannot be given the rest of the input: %w", err)
+	}
+	anyOpen := false
+	for _, t := range taps {
+		open, err := t.handOver()
+		if err != nil {
+			return fmt.Errorf("a process that it left behind cannot be followed: %w", err)
 		}
-		return r.interrupted()
-	})
-	if !ended {
-		r.say.problem("a process that the command left behind still holds its output open, and what it writes from now on is lost; --stream without --retry-match lets it write on")
+		anyOpen = anyOpen || open
+	}
+	if anyOpen {
+		r.say.line("a process that the command left behind still holds its output open; what it writes will be passed on in the background")
 	}
 	return r.output.writeErr()
 }
@@ -231,15 +239,13 @@ func (r *runner) execute(ctx context.Context) (status int, matched bool, err err
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 
-	stopFeeding, err := r.input.connect(cmd, func(err error) { abort(ownError{fmt.Errorf("reading standard input: %w", err)}) })
+	err = r.input.connect(cmd, func(err error) { abort(ownError{fmt.Errorf("reading standard input: %w", err)}) })
 	if err != nil {
 		return ExitOwnError, false, ownError{err}
 	}
 	defer func() {
-		if status == 0 { // what the command left behind may still be reading
-			r.endInput = stopFeeding
-		} else {
-			stopFeeding()
+		if status != 0 { // after a success, what the command left behind may still be reading
+			r.input.disconnect()
 		}
 	}()
 	out, err := r.connectOutput(cmd)

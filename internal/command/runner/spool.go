@@ -44,11 +44,18 @@ func (s *spool) keep(p []byte) (err error) {
 }
 
 func (s *spool) copyTo(w io.Writer) error {
-	_, err := io.Copy(w, bytes.NewReader(s.head))
-	if err == nil && s.file != nil {
-		_, err = io.Copy(w, io.NewSectionReader(s.file, 0, s.inFile))
-	}
+	_, err := io.Copy(w, s.from(0))
 	return err
+}
+
+// from returns what is kept, but for its first bytes.
+func (s *spool) from(offset int64) io.Reader {
+	inHead := min(offset, int64(len(s.head)))
+	head, inFile := bytes.NewReader(s.head[inHead:]), offset-inHead
+	if s.file == nil {
+		return head
+	}
+	return io.MultiReader(head, io.NewSectionReader(s.file, inFile, s.inFile-inFile))
 }
 
 func (s *spool) empty() {

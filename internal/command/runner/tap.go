@@ -1,15 +1,18 @@
 package runner
 
 import (
+	"errors"
 	"io"
 	"os"
 	"sync"
+	"time"
 )
 
 // A tap copies from a pipe, and looks for a match on the way.
 type tap struct {
 	r, w *os.File
 	done chan struct{} // closed when the copying has ended
+	cut  bool          // it ended before the pipe did, for a forwarder to go on; set before done is closed
 
 	mu      sync.Mutex // held while a chunk is passed on, and while the tap is paused
 	to      io.Writer
@@ -20,14 +23,34 @@ type tap struct {
 
 func (t *tap) copy() {
 	defer close(t.done)
-	defer func() { _ = t.r.Close() }() // if writing failed, the command finds out as it would alone
 	chunk := make([]byte, 2*chunkSize)
 	for {
 		n, err := t.r.Read(chunk)
-		if n > 0 && !t.pass(chunk[:n]) || err != nil {
+		failed := n > 0 && !t.pass(chunk[:n])
+		if failed || errors.Is(err, io.EOF) {
+			_ = t.r.Close() // if writing failed, the command finds out as it would alone
+			return
+		}
+		if err != nil {
+			t.cut = true
 			return
 		}
 	}
+}
+
+// handOver leaves the rest of the copying to a forwarder, and reports whether there was any.
+func (t *tap) handOver() (bool, error) {
+	for !t.ended() {
+		interruptRead(t.r)
+		select {
+		case <-t.done:
+		case <-time.After(pollTime):
+		}
+	}
+	if !t.cut {
+		return false, nil
+	}
+	return true, startForwarder(t.r, t.to.(*os.File), nil)
 }
 
 func (t *tap) pass(p []byte) bool {
