@@ -11,9 +11,11 @@ require (
 	github.com/hashicorp/go-retryablehttp v0.7.8
 	github.com/hashicorp/golang-lru/v2 v2.0.7
 	github.com/maypok86/otter/v2 v2.4.0
+	github.com/modelcontextprotocol/go-sdk v1.9.1
 	github.com/platinummonkey/go-concurrency-limits v1.0.2
 	github.com/rebound-go/rebound v0.0.0-20270101111054-8236322ebfa5
 	github.com/rebound-go/rebound/contrib/reboundgrpc v0.0.0-00010101000000-000000000000
+	github.com/rebound-go/rebound/contrib/reboundmcp v0.0.0-00010101000000-000000000000
 	github.com/rebound-go/rebound/contrib/reboundotel v0.0.0-00010101000000-000000000000
 	github.com/rebound-go/rebound/contrib/reboundredis v0.0.0-00010101000000-000000000000
 	github.com/redis/go-redis/v9 v9.24.0
@@ -46,13 +48,18 @@ require (
 	github.com/bits-and-blooms/bitset v1.24.4 // indirect
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
 	github.com/go-chi/httprate v0.16.1
+	github.com/google/jsonschema-go v0.4.3 // indirect
 	github.com/grpc-ecosystem/go-grpc-middleware/v2 v2.3.4
 	github.com/hashicorp/go-cleanhttp v0.5.2 // indirect
 	github.com/influxdata/tdigest v0.0.1 // indirect
+	github.com/segmentio/asm v1.1.3 // indirect
+	github.com/segmentio/encoding v0.5.4 // indirect
+	github.com/yosida95/uritemplate/v3 v3.0.2 // indirect
 	go.opentelemetry.io/otel/sdk/metric v1.48.0
 	go.uber.org/atomic v1.12.0 // indirect
 	go.yaml.in/yaml/v4 v4.0.0 // indirect
 	golang.org/x/net v0.62.0 // indirect
+	golang.org/x/oauth2 v0.36.0 // indirect
 	golang.org/x/sys v0.50.0 // indirect
 	golang.org/x/text v0.43.0 // indirect
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20260817212433-ac3dfec99bb1 // indirect
@@ -65,3 +72,5 @@ replace github.com/rebound-go/rebound/contrib/reboundredis => ../contrib/rebound
 replace github.com/rebound-go/rebound/contrib/reboundgrpc => ../contrib/reboundgrpc
 
 replace github.com/rebound-go/rebound/contrib/reboundotel => ../contrib/reboundotel
+
+replace github.com/rebound-go/rebound/contrib/reboundmcp => ../contrib/reboundmcp

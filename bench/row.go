@@ -38,7 +38,7 @@ const Fastest = "fastest"
 // Rows returns every row.
 func Rows() []Row {
 	return slices.Concat(retryRows(), breakerRows(), composedRows(), hedgeRows(), limitRows(), bulkheadRows(), []Row{pollRow()},
-		observerRows(), httpRows(), middlewareRows(), grpcRows(), cacheRows(), sqlRows(), redisRows())
+		observerRows(), httpRows(), middlewareRows(), grpcRows(), cacheRows(), sqlRows(), redisRows(), commandRows())
 }
 
 var (
