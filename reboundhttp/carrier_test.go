@@ -93,6 +93,18 @@ func TestAPlainBaseKeepsItsRootsAndDialerForEveryEndpoint(t *testing.T) {
 	}
 }
 
+// The race detector is the judge here: a transport's first request sets its TLSClientConfig.
+func TestABaseMayBeInUseWhileItIsCheckedForCredentials(t *testing.T) {
+	first, base := scripted(t), &http.Transport{}
+	var inUse sync.WaitGroup
+	inUse.Go(base.CloseIdleConnections) // which sets it up as a request does
+	c := newClient(t, base, quick, reboundhttp.WithEndpoints(endpoint{URL: first.URL}, endpoint{URL: scripted(t).URL}))
+	inUse.Wait()
+	if got := c.get(first.URL); got.status != 200 {
+		t.Error(got)
+	}
+}
+
 func TestAWrapperThatIsTheDefaultTransportServesEveryEndpoint(t *testing.T) {
 	wrapper, standard := withToken("for-all"), http.DefaultTransport
 	http.DefaultTransport = wrapper
@@ -143,7 +155,7 @@ func TestAClientCertificateIsNotShownToAnotherProvider(t *testing.T) {
 
 func TestAHedgeItsRedirectsAndItsContinuationKeepAwayFromTheBase(t *testing.T) {
 	var pieces atomic.Int32
-	store, secure := start(t, false, func(w http.ResponseWriter, r *http.Request) {
+	store, secure := start(t, false, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("ETag", `"v1"`)
 		if pieces.Add(1) == 1 {
 			w.Header().Set("Content-Length", "5")

@@ -45,9 +45,10 @@ func (d *document) follow(p []byte) {
 	for i := 0; i < len(p) && state != noDocument; i++ {
 		switch c := p[i]; {
 		case state == inString:
-			if c == '"' {
+			switch c {
+			case '"':
 				state = inDocument
-			} else if c == '\\' {
+			case '\\':
 				state = afterBackslash
 			}
 		case state == afterBackslash:

@@ -21,11 +21,12 @@ func printBody(resp *http.Response, err error) {
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
 	}
 	fmt.Println(string(body))
 }
 
+//nolint:gocritic // the server ends with the program
 func Example() {
 	server := reboundtest.NewServer(reboundtest.Statuses(503, 503, 200)...)
 	defer server.Close()
@@ -53,7 +54,7 @@ func ExampleWithEndpoints() {
 		reboundhttp.Endpoint{URL: east.URL},
 		reboundhttp.Endpoint{URL: west.URL, Replica: true},
 	))
-	resp, err := client.Get(east.URL + "/orders/42") //nolint:bodyclose // printBody does
+	resp, err := client.Get(east.URL + "/orders/42")
 	printBody(resp, err)
 	// Output: hello from the west
 }
@@ -70,7 +71,7 @@ func ExampleEndpoint() {
 		reboundhttp.Endpoint{URL: spare.URL, Transport: signedForSpare},
 	))
 
-	resp, err := (&http.Client{Transport: transport}).Get(first.URL) //nolint:bodyclose // printBody does
+	resp, err := (&http.Client{Transport: transport}).Get(first.URL)
 	printBody(resp, err)
 	fmt.Println(first.Requests()[0].Header.Get("Authorization"), spare.Requests()[0].Header.Get("Authorization"))
 	// Output:
@@ -89,7 +90,7 @@ func ExampleWithEventStreams() {
 	policy := rebound.MustParse("TIMEOUT(10m) > RETRY(3, waitDuration:500ms, backoff:2, jitter:full, methods:POST)")
 	client := reboundhttp.NewClient(policy, reboundhttp.WithEventStreams())
 
-	resp, err := client.Post(server.URL, "text/plain", strings.NewReader("Say hello")) //nolint:bodyclose // printBody does
+	resp, err := client.Post(server.URL, "text/plain", strings.NewReader("Say hello"))
 	printBody(resp, err)
 	// Output: data: Hello
 }
@@ -103,7 +104,7 @@ func ExampleWithResume() {
 
 	client := reboundhttp.NewClient(rebound.MustParse("TIMEOUT(30s) > RETRY(4, backoff:2, jitter:full)"), reboundhttp.WithResume())
 
-	resp, err := client.Get(server.URL) //nolint:bodyclose // printBody does
+	resp, err := client.Get(server.URL)
 	printBody(resp, err)
 	fmt.Println(server.Requests()[1].Header.Get("Range"))
 	// Output:
@@ -125,7 +126,7 @@ func ExampleWithRefresh() {
 		return http.Header{"Authorization": {"Bearer " + token}}, err
 	}))
 
-	resp, err := client.Get(server.URL) //nolint:bodyclose // printBody does
+	resp, err := client.Get(server.URL)
 	printBody(resp, err)
 	fmt.Println(server.Requests()[1].Header.Get("Authorization"))
 	// Output:
