@@ -26,7 +26,7 @@ var (
 			"", "/adaptive", "/backoff", "/breaker", "/cache", "/driver", "/ratelimit", "/reboundsql", "/retry", "/internal/attempt", "/internal/builtin", "/internal/builtin/randomline",
 			"/internal/engine", "/internal/event", "/internal/fault", "/internal/seam", "/internal/spec", "/internal/status", "/internal/virtual", "/internal/words",
 		}, notStd: heavy},
-		{packages: []string{"/reboundhttp", "/reboundslog", "/reboundtest", "/toolcall", "/examples/cookbook", "/examples/overload", "/examples/quickstart", "/examples/tutorial/call", "/internal/command/flaky"}},
+		{packages: []string{"/reboundhttp", "/reboundslog", "/reboundtest", "/toolcall", "/internal/lazy", "/examples/cookbook", "/examples/overload", "/examples/quickstart", "/examples/tutorial/call", "/internal/command/flaky"}},
 		{packages: []string{"/reboundadmin", "/internal/command/status"}},
 		// These also run as WebAssembly, where net/http would double the download.
 		{packages: []string{

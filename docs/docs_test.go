@@ -178,7 +178,7 @@ func generated() map[string]string {
 		steps, _ := builtin.Preset(name)
 		parts["presets"] += fmt.Sprintf("| %s | %s |\n", code(name), code(steps.String()))
 	}
-	parts["transient"] = "```text\n" + toolcall.Transient.String() + "\n```\n"
+	parts["transient"] = "```text\n" + toolcall.Transient().String() + "\n```\n"
 	parts["findings"] = "| Code | Severity | Meaning |\n|---|---|---|\n"
 	for _, rule := range check.Rules {
 		parts["findings"] += fmt.Sprintf("| %s | %s | %s |\n", code(rule.Code), rule.Severity, rule.Summary)

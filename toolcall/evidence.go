@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rebound-go/rebound/driver"
+	"github.com/rebound-go/rebound/internal/lazy"
 )
 
 // headLength is how much of an error's text is read. What comes later is mostly
@@ -30,11 +31,12 @@ const (
 		`(?:try again|retry) later|` + statusLabel + `(?:408|502|503|504|529)`
 )
 
-// Transient matches the phrases in which servers and their libraries report passing trouble.
+// Transient returns the pattern of the phrases in which servers and their libraries report passing trouble.
 // A match is not enough for a retry: see [Rules.Do].
-var Transient = phrases(throttled, unreachable, slow, unwell)
+func Transient() *regexp.Regexp { return transient() }
 
 var (
+	transient  = phrases(throttled, unreachable, slow, unwell)
 	throttling = phrases(throttled)
 	// mistake matches a report of the caller's mistake. A phrase of Transient that follows one is only quoted.
 	mistake = phrases(`invalid|validation|validating|unknown (?:tool|field|argument)|not found|no such|does not exist|could not find|` +
@@ -44,13 +46,13 @@ var (
 	lasting = phrases(`insufficient_quota|exceeded your current quota|(?:quota|usage limit) (?:limit )?exceeded|insufficient credits`,
 		statusLabel+`4(?:0[0-24-79]|1\d|2[0-8])`)
 	// location matches a URL or a path, whose words say nothing of the error.
-	location  = regexp.MustCompile(`\w+://[^\s'"]+|(?:^|[\s'"(=])(?:[.~]*/|\w:\\)[^\s'"]+`)
-	askedWait = regexp.MustCompile(`(?i)\b(?:retry[ -]after|(?:try again|retry) in):? (\d{1,7}(?:\.\d+)?) ?(ms|s|secs?|seconds?|minutes?)\b`)
+	location  = lazy.Regexp(`\w+://[^\s'"]+|(?:^|[\s'"(=])(?:[.~]*/|\w:\\)[^\s'"]+`)
+	askedWait = lazy.Regexp(`(?i)\b(?:retry[ -]after|(?:try again|retry) in):? (\d{1,7}(?:\.\d+)?) ?(ms|s|secs?|seconds?|minutes?)\b`)
 )
 
 // phrases matches any of the patterns as whole words, in any case.
-func phrases(patterns ...string) *regexp.Regexp {
-	return regexp.MustCompile(`(?i)\b(?:` + strings.Join(patterns, "|") + `)\b`)
+func phrases(patterns ...string) func() *regexp.Regexp {
+	return lazy.Regexp(`(?i)\b(?:` + strings.Join(patterns, "|") + `)\b`)
 }
 
 // refusalCodes are the JSON-RPC errors for a request that was not run: it could not be parsed, was
@@ -62,7 +64,7 @@ func (r *Reply) refused() bool { return r.Kind == RPCError && slices.Contains(re
 func (r *Reply) head() string { return r.Text[:min(len(r.Text), headLength)] }
 
 // diagnose says whose trouble a failure is. It is Ours, which counts neither way, if there is no telling.
-func (r *Rules) diagnose(reply *Reply, arguments []byte) driver.Trouble {
+func (r *Rules) diagnose(reply *Reply, arguments func() []byte) driver.Trouble {
 	switch {
 	case reply.refused():
 		return driver.Nobody
@@ -71,16 +73,20 @@ func (r *Rules) diagnose(reply *Reply, arguments []byte) driver.Trouble {
 	case r.Match != nil:
 		return driver.Nobody
 	}
-	text := location.ReplaceAllString(reply.head(), " ")
-	if lasting.MatchString(text) {
+	text := location().ReplaceAllString(reply.head(), " ")
+	if lasting().MatchString(text) {
 		return driver.Nobody
 	}
 	lead, otherwise := text, driver.Ours
-	if at := mistake.FindStringIndex(text); at != nil {
+	if at := mistake().FindStringIndex(text); at != nil {
 		lead, otherwise = text[:at[0]], driver.Nobody
 	}
-	given := bytes.ToLower(arguments)
-	for _, phrase := range Transient.FindAllString(lead, -1) {
+	evidence := Transient().FindAllString(lead, -1)
+	var given []byte
+	if evidence != nil && arguments != nil {
+		given = bytes.ToLower(arguments())
+	}
+	for _, phrase := range evidence {
 		if !bytes.Contains(given, []byte(strings.ToLower(phrase))) {
 			return passingTrouble(text)
 		}
@@ -89,7 +95,7 @@ func (r *Rules) diagnose(reply *Reply, arguments []byte) driver.Trouble {
 }
 
 func passingTrouble(text string) driver.Trouble {
-	if throttling.MatchString(text) {
+	if throttling().MatchString(text) {
 		return driver.Throttling
 	}
 	return driver.Failing
@@ -97,7 +103,7 @@ func passingTrouble(text string) driver.Trouble {
 
 // waitIn returns the wait that an error's text asks for, or zero.
 func waitIn(text string) time.Duration {
-	match := askedWait.FindStringSubmatch(strings.ToLower(text))
+	match := askedWait().FindStringSubmatch(strings.ToLower(text))
 	if match == nil {
 		return 0
 	}

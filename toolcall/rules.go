@@ -53,8 +53,9 @@ type Reply struct {
 // A Call is one call of a tool. Only Tool and Send are required.
 type Call struct {
 	Tool string
-	// Arguments are the call's, as JSON. Words that an error merely repeats from them are no evidence.
-	Arguments []byte
+	// Arguments returns the call's arguments, as JSON. It is asked only after a failure, since
+	// words that an error merely repeats from them are no evidence.
+	Arguments func() []byte
 	// Send makes one attempt. It returns when ctx ends, if not before, and never returns nil.
 	Send func(ctx context.Context) *Reply
 	// Repeatable reports whether the tool declares itself read-only or idempotent. It is asked

@@ -37,7 +37,7 @@ type tool struct {
 }
 
 func (t *tool) call(ctx context.Context, rules *toolcall.Rules) (*toolcall.Reply, string) {
-	return rules.Do(ctx, toolcall.Call{Tool: "t", Arguments: t.arguments, Send: t.send, Repeatable: func(context.Context) bool { return t.readOnly }})
+	return rules.Do(ctx, toolcall.Call{Tool: "t", Arguments: func() []byte { return t.arguments }, Send: t.send, Repeatable: func(context.Context) bool { return t.readOnly }})
 }
 
 func (t *tool) send(ctx context.Context) *toolcall.Reply {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"maps"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -111,6 +110,11 @@ func (c *call) unfit() bool {
 	return err != nil
 }
 
+func (c *call) arguments() []byte {
+	arguments, _ := argumentsOf(c.req) // the SDK reports those that are not JSON
+	return arguments
+}
+
 func argumentsOf(req mcp.Request) ([]byte, error) {
 	switch params := req.GetParams().(type) {
 	case *mcp.CallToolParams:
@@ -132,52 +136,4 @@ func (c *call) mark(err error) error {
 		return err
 	}
 	return rebound.Unknown(err)
-}
-
-func (c *call) repeatable(ctx context.Context) bool {
-	repeatable, _ := c.readHint(ctx)
-	return repeatable
-}
-
-// recheck lets an attempt on a closed session go ahead. It cannot leave, and its error tells the caller why.
-func (c *call) recheck(ctx context.Context) (bool, error) {
-	repeatable, err := c.readHint(ctx)
-	if session, ok := c.req.GetSession().(*mcp.ClientSession); ok && errors.Is(err, mcp.ErrConnectionClosed) {
-		c.closed.add(session)
-		return true, nil
-	}
-	return repeatable, err
-}
-
-// readHint reads the tool's hints from the list of tools, since a call does not carry them.
-func (c *call) readHint(ctx context.Context) (repeatable bool, err error) {
-	meta := maps.Clone(c.req.GetParams().GetMeta()) // it says which revision is spoken
-	delete(meta, "progressToken")
-	followed := map[string]bool{"": true} // the SDK cannot tell an empty cursor from none, nor send one
-	for cursor := ""; ctx.Err() == nil; {
-		params := &mcp.ListToolsParams{Meta: meta, Cursor: cursor}
-		var req mcp.Request
-		switch session := c.req.GetSession().(type) {
-		case *mcp.ClientSession:
-			req = &mcp.ClientRequest[*mcp.ListToolsParams]{Session: session, Params: params}
-		case *mcp.ServerSession:
-			req = &mcp.ListToolsRequest{Session: session, Params: params, Extra: c.req.GetExtra()}
-		}
-		result, err := c.next(ctx, "tools/list", req)
-		list, ok := result.(*mcp.ListToolsResult)
-		if err != nil || !ok {
-			return false, err
-		}
-		for _, tool := range list.Tools {
-			if tool.Name == c.tool {
-				return tool.Annotations != nil && (tool.Annotations.ReadOnlyHint || tool.Annotations.IdempotentHint), nil
-			}
-		}
-		if followed[list.NextCursor] {
-			return false, nil
-		}
-		cursor = list.NextCursor
-		followed[cursor] = true
-	}
-	return false, ctx.Err()
 }

@@ -97,8 +97,7 @@ func (g *guard) guardCalls(next mcp.MethodHandler) mcp.MethodHandler {
 			return next(ctx, method, req)
 		}
 		c := &call{guard: g, next: next, method: method, req: req, tool: tool}
-		arguments, _ := argumentsOf(req) // the SDK reports those that are not JSON
-		reply, failure := g.Do(ctx, toolcall.Call{Tool: tool, Arguments: arguments, Send: c.send, Repeatable: c.repeatable, Recheck: c.recheck})
+		reply, failure := g.Do(ctx, toolcall.Call{Tool: tool, Arguments: c.arguments, Send: c.send, Repeatable: c.repeatable, Recheck: c.recheck})
 		switch {
 		case reply != nil:
 			return reply.Value.(returned).result, c.mark(reply.Value.(returned).err)

@@ -3,7 +3,6 @@ package gen
 import (
 	"embed"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/rebound-go/rebound/backoff"
 	"github.com/rebound-go/rebound/internal/builtin"
+	"github.com/rebound-go/rebound/internal/lazy"
 	"github.com/rebound-go/rebound/internal/status"
 )
 
@@ -23,10 +23,10 @@ import (
 var sources embed.FS
 
 var (
-	controlLine = regexp.MustCompile(`(?m)^[ \t]*(\{\{(?:if|else|end|define|template)\b[^}]*\}\})\n`)
-	typeScript  = regexp.MustCompile(`«([^»]*)»`)
-	exported    = regexp.MustCompile(`(?m)^export ((?:async )?(?:const|function) (\w+))`)
-	imported    = regexp.MustCompile(`(?m)^import (\w+) from (".*");`)
+	controlLine = lazy.Regexp(`(?m)^[ \t]*(\{\{(?:if|else|end|define|template)\b[^}]*\}\})\n`)
+	typeScript  = lazy.Regexp(`«([^»]*)»`)
+	exported    = lazy.Regexp(`(?m)^export ((?:async )?(?:const|function) (\w+))`)
+	imported    = lazy.Regexp(`(?m)^import (\w+) from (".*");`)
 )
 
 var templates = sync.OnceValue(func() *template.Template {
@@ -34,7 +34,7 @@ var templates = sync.OnceValue(func() *template.Template {
 	files, _ := sources.ReadDir("templates")
 	for _, file := range files {
 		text, _ := sources.ReadFile("templates/" + file.Name())
-		template.Must(all.New(strings.TrimSuffix(file.Name(), ".tmpl")).Parse(controlLine.ReplaceAllString(string(text), "$1")))
+		template.Must(all.New(strings.TrimSuffix(file.Name(), ".tmpl")).Parse(controlLine().ReplaceAllString(string(text), "$1")))
 	}
 	return all
 })
@@ -74,9 +74,9 @@ func (p *flat) code(target string, opts Options) string {
 	}
 	code := body.String()
 	if opts.TypeScript {
-		code = typeScript.ReplaceAllString(code, "$1")
+		code = typeScript().ReplaceAllString(code, "$1")
 	} else {
-		code = typeScript.ReplaceAllString(code, "")
+		code = typeScript().ReplaceAllString(code, "")
 	}
 	if opts.CommonJS {
 		code = commonJS(code)
@@ -131,7 +131,7 @@ func goDuration(d time.Duration) string {
 }
 
 func commonJS(module string) string {
-	names := each(exported.FindAllStringSubmatch(module, -1), func(match []string) string { return match[2] })
-	module = imported.ReplaceAllString(exported.ReplaceAllString(module, "$1"), "const $1 = require($2).default;")
+	names := each(exported().FindAllStringSubmatch(module, -1), func(match []string) string { return match[2] })
+	module = imported().ReplaceAllString(exported().ReplaceAllString(module, "$1"), "const $1 = require($2).default;")
 	return module + "\nmodule.exports = { " + strings.Join(names, ", ") + " };\n"
 }

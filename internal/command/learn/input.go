@@ -7,10 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/rebound-go/rebound/internal/lazy"
 )
 
 const (
@@ -25,9 +26,9 @@ var (
 	errLongLine  = errors.New("it is longer than the limit of 1 MiB")
 	errLongEntry = errors.New("it is larger than the limit of 64 MiB; save the log without the bodies")
 
-	harStart      = regexp.MustCompile(`^\s*\{(\s*"[^"]*"\s*:\s*"[^"]*"\s*,)*\s*"log"\s*:\s*\{\s*"(version|creator|browser|pages|entries|comment|_\w+)"`)
-	documentStart = regexp.MustCompile(`^\s*(\[\s*\{|\{\s*\n)`)
-	jsonLine      = regexp.MustCompile(`(?m)^([^,;\t"{\n]*[ \t])?\t*\{\s*"[^"\n]+"\s*:`)
+	harStart      = lazy.Regexp(`^\s*\{(\s*"[^"]*"\s*:\s*"[^"]*"\s*,)*\s*"log"\s*:\s*\{\s*"(version|creator|browser|pages|entries|comment|_\w+)"`)
+	documentStart = lazy.Regexp(`^\s*(\[\s*\{|\{\s*\n)`)
+	jsonLine      = lazy.Regexp(`(?m)^([^,;\t"{\n]*[ \t])?\t*\{\s*"[^"\n]+"\s*:`)
 )
 
 // An input is a log's text. It fails once a record has taken more of it than is allowed.
@@ -110,16 +111,16 @@ func (c *collector) read(log io.Reader) error {
 		return errors.New("the log is empty")
 	case bytes.IndexByte(head[:min(len(head), 512)], 0) >= 0:
 		return errors.New("it is neither text nor gzip; unpack it, or save it as CSV in UTF-8")
-	case harStart.Match(head):
+	case harStart().Match(head):
 		return c.readHAR(in)
-	case documentStart.Match(head):
+	case documentStart().Match(head):
 		return c.readObjects(in, bytes.TrimSpace(head)[0] == '[')
 	}
 	header, err := findHeader(head, &c.opts)
 	switch {
 	case err == nil:
 		return c.readTable(in, header)
-	case jsonLine.Match(head):
+	case jsonLine().Match(head):
 		return c.readLines(in)
 	case len(head) == headSize && !bytes.Contains(head, []byte("\n")):
 		return line(1).wrap(errors.New("it is too long for a row of column names, whose limit is 256 KiB"))

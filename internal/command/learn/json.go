@@ -150,7 +150,7 @@ func (c *collector) readLines(in *input) error {
 		if len(text) == 0 {
 			continue
 		}
-		if text[0] != '{' && !jsonLine.Match(text) {
+		if text[0] != '{' && !jsonLine().Match(text) {
 			c.others.add(at)
 			continue
 		}

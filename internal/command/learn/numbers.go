@@ -4,11 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/rebound-go/rebound/internal/lazy"
 )
 
 const (
@@ -35,8 +36,8 @@ var (
 	errDuration     = errors.New("is not a duration, such as 12.5 or 12.5ms")
 	errNoUnit       = fatal{errors.New("has no unit, nor does its name; give --unit s, ms, us or ns")}
 
-	grouped       = regexp.MustCompile(`^[1-9]\d{0,2}(_\d{2,3})*_\d{3}$`)
-	clockDuration = regexp.MustCompile(`^(\d+):(\d\d):(\d\d([.,]\d+)?)$`)
+	grouped       = lazy.Regexp(`^[1-9]\d{0,2}(_\d{2,3})*_\d{3}$`)
+	clockDuration = lazy.Regexp(`^(\d+):(\d\d):(\d\d([.,]\d+)?)$`)
 )
 
 // isNumber reports whether a text starts as a number does.
@@ -58,7 +59,7 @@ func (s *spelling) number(text string) (float64, error) {
 			}
 			return r
 		}, whole)
-		if !grouped.MatchString(whole) {
+		if !grouped().MatchString(whole) {
 			return 0, errNumber
 		}
 		text = strings.ReplaceAll(whole, "_", "") + "." + fraction
@@ -86,7 +87,7 @@ func (s *spelling) duration(text, unit string) (int64, error) {
 	case !strings.ContainsAny(amount, digits):
 		return 0, errDuration
 	case strings.Contains(text, ":"):
-		return goDuration(clockDuration.ReplaceAllString(text, "${1}h${2}m${3}s"))
+		return goDuration(clockDuration().ReplaceAllString(text, "${1}h${2}m${3}s"))
 	case amount != text && (units[unit] == 0 || strings.ContainsAny(amount, "hm")):
 		return goDuration(text)
 	}

@@ -37,7 +37,7 @@ func findHeader(head []byte, opts *Options) (*header, error) {
 		"if it is a table, give the columns' names or numbers with --time, --duration and --status")
 	above, offset := 0, 0
 	for text := range bytes.Lines(head) {
-		if above == maxTitleLines || jsonLine.Match(text) {
+		if above == maxTitleLines || jsonLine().Match(text) {
 			break
 		}
 		for _, delimiter := range "\t;,|" {

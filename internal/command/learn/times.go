@@ -3,12 +3,13 @@ package learn
 import (
 	"errors"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/rebound-go/rebound/internal/lazy"
 )
 
 // Unix times between these, in 2001 and 2100, show their unit by their size.
@@ -21,9 +22,9 @@ var (
 	errZones      = fatal{errors.New("names another time zone than the rows above, with no offset; write the times in UTC, or with offsets such as +01:00")}
 
 	// The groups are what comes before, the hour, the minute, the second, its fraction, AM or PM, and what follows.
-	clockPattern  = regexp.MustCompile(`^(|.*?[\sT_]|.*?\d{4}:)(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,:](\d+))?)?\s*(?:([AaPp])\.?[Mm]\b\.?)?(.*)$`)
-	offsetPattern = regexp.MustCompile(`^\s*(?:GMT|UTC)?([+-])(\d{1,2}):?(\d\d)?\b`)
-	datePart      = regexp.MustCompile(`\d+|\pL+`)
+	clockPattern  = lazy.Regexp(`^(|.*?[\sT_]|.*?\d{4}:)(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,:](\d+))?)?\s*(?:([AaPp])\.?[Mm]\b\.?)?(.*)$`)
+	offsetPattern = lazy.Regexp(`^\s*(?:GMT|UTC)?([+-])(\d{1,2}):?(\d\d)?\b`)
+	datePart      = lazy.Regexp(`\d+|\pL+`)
 
 	commonLayouts = []string{time.RFC3339, time.DateTime, "20060102T150405Z0700", "20060102T150405", "20060102150405"}
 	weekdays      = strings.Fields("mon tue wed thu fri sat sun")
@@ -86,7 +87,7 @@ func (s *spelling) spelledTime(text string) (int64, error) {
 		}
 		return r
 	}, strings.Trim(text, "[]'"))
-	m := clockPattern.FindStringSubmatch(text)
+	m := clockPattern().FindStringSubmatch(text)
 	if m == nil {
 		return 0, errTime
 	}
@@ -112,7 +113,7 @@ func atoi(text string) int64 {
 
 // cutOffset takes the zone's offset from what follows a time of day, and keeps a year if that is there.
 func cutOffset(text string) (offset int64, rest string, found bool) {
-	m := offsetPattern.FindStringSubmatch(text)
+	m := offsetPattern().FindStringSubmatch(text)
 	if m == nil {
 		return 0, text, false
 	}
@@ -129,7 +130,7 @@ func cutOffset(text string) (offset int64, rest string, found bool) {
 func (s *spelling) date(text string, hasOffset bool) (int64, error) {
 	var numbers []string
 	month := 0
-	for _, part := range datePart.FindAllString(text, 12) {
+	for _, part := range datePart().FindAllString(text, 12) {
 		lower := strings.ToLower(part)
 		short := lower[:min(len(lower), 3)]
 		switch {

@@ -42,7 +42,7 @@ func (p *proxy) startCall(m object) {
 		defer cancel()
 		reply, failure := p.rules.Do(ctx, toolcall.Call{
 			Tool:       c.tool,
-			Arguments:  params["arguments"],
+			Arguments:  func() []byte { return params["arguments"] },
 			Send:       func(ctx context.Context) *toolcall.Reply { return p.send(ctx, m, c, queued) },
 			Repeatable: func(ctx context.Context) bool { return p.wasRepeatable(ctx, c) },
 			Recheck:    func(ctx context.Context) (bool, error) { return p.repeatableNow(ctx, c.tool, c.meta) },

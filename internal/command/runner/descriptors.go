@@ -2,9 +2,10 @@ package runner
 
 import (
 	"os"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/rebound-go/rebound/internal/lazy"
 )
 
 // A descriptor is an open file beyond the standard three, as from 3<file, which
@@ -36,19 +37,19 @@ func (all descriptors) rewind() error {
 	return nil
 }
 
-var descriptorPath = regexp.MustCompile(`/(dev|proc/self)/fd/([3-9]|\d\d+)\b`)
+var descriptorPath = lazy.Regexp(`/(dev|proc/self)/fd/([3-9]|\d\d+)\b`)
 
 // pipeIn returns a pipe that the arguments name, or "". The standard streams do not
 // count, since /dev/stdin and the like mean other pipes to the command.
 func pipeIn(args []string) string {
-	paths := descriptorPath.FindAllString(strings.Join(args, " "), -1)
+	paths := descriptorPath().FindAllString(strings.Join(args, " "), -1)
 	for _, arg := range args[1:] {
 		_, value, _ := strings.Cut(arg, "=")
 		paths = append(paths, arg, value, strings.TrimPrefix(arg, "@"))
 	}
 	for _, path := range paths {
 		info, err := os.Stat(path)
-		if err == nil && info.Mode()&os.ModeNamedPipe != 0 && (descriptorPath.MatchString(path) || !sameAsAny(info, os.Stdin, os.Stdout, os.Stderr)) {
+		if err == nil && info.Mode()&os.ModeNamedPipe != 0 && (descriptorPath().MatchString(path) || !sameAsAny(info, os.Stdin, os.Stdout, os.Stderr)) {
 			return path
 		}
 	}

@@ -109,7 +109,7 @@ func (r *runner) finishOutput() error {
 	if err := r.output.release(); err != nil {
 		return err
 	}
-	taps := append(r.earlier, r.output.taps...)
+	taps := slices.Concat(r.earlier, r.output.taps)
 	awaitEnd(taps, func(int) bool { return r.interrupted() })
 	for _, file := range r.extra { // a forwarder must not keep a lock that a daemon has let go
 		_ = file.Close()
