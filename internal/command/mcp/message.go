@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 
 	"github.com/rebound-go/rebound/toolcall"
@@ -20,70 +19,25 @@ var errTooLong = errors.New("a message is longer than the limit of 64 MiB")
 // bufio.Scanner would search a long line from its start again after each read of the pipe.
 func eachLine(r io.Reader, visit func(line []byte)) error {
 	reader := bufio.NewReaderSize(r, 64<<10)
-	for line := []byte(nil); ; {
+	for start := [][]byte(nil); ; { // of a line that has filled the buffer
 		part, err := reader.ReadSlice('\n')
-		if line = append(line, part...); len(line) > maxLine {
+		if len(start)*reader.Size()+len(part) > maxLine {
 			return errTooLong
 		}
 		if errors.Is(err, bufio.ErrBufferFull) {
+			start = append(start, bytes.Clone(part))
 			continue
 		}
-		if line = bytes.TrimSpace(line); len(line) > 0 {
+		if line := bytes.TrimSpace(bytes.Join(append(start, part), nil)); len(line) > 0 {
 			visit(line)
 		}
-		if line = nil; errors.Is(err, io.EOF) {
+		start = nil
+		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
 		}
 	}
-}
-
-// An object is a JSON object whose members are left as they were written. Unlike a
-// struct, it matches names exactly, as the server will.
-type object map[string]json.RawMessage
-
-// objectOf returns nil for what is not an object.
-func objectOf(text []byte) (o object) {
-	if json.Unmarshal(text, &o) != nil {
-		return nil
-	}
-	return o
-}
-
-func (o object) child(name string) object { return objectOf(o[name]) }
-
-func (o object) text(name string) (text string) {
-	_ = json.Unmarshal(o[name], &text)
-	return text
-}
-
-func (o object) is(name string) bool { return string(o[name]) == "true" }
-
-func (o object) list(name string) (items []object) {
-	_ = json.Unmarshal(o[name], &items)
-	return items
-}
-
-// key returns an id or a token in a form that is the same however it was spelt. It
-// is empty if there is none.
-func (o object) key(name string) string {
-	var value any
-	decoder := json.NewDecoder(bytes.NewReader(o[name]))
-	if decoder.UseNumber(); decoder.Decode(&value) != nil || value == nil {
-		return ""
-	}
-	return fmt.Sprintf("%T %[1]v", value)
-}
-
-// with returns the object's text with one member replaced.
-func (o object) with(name string, value any) json.RawMessage {
-	changed := map[string]any{}
-	for n, v := range o {
-		changed[n] = v
-	}
-	changed[name] = value
-	return encode(changed)
 }
 
 type members = map[string]any

@@ -20,9 +20,9 @@ func (s *session) post(m object, c *call, asking func() (answered func())) *requ
 	id, key := s.newID()
 	if c != nil && c.token != nil {
 		params := m.child("params")
-		m["params"] = params.with("_meta", params.child("_meta").with("progressToken", id))
+		m["params"] = params.with("_meta", params.child("_meta").with("progressToken", encode(id)))
 	}
-	r := &request{session: s, id: id, key: key, out: &outgoing{line: m.with("id", id), toolCall: c != nil}, answer: s.expect(key, attempt{call: c, asking: asking})}
+	r := &request{session: s, id: id, key: key, out: &outgoing{line: m.with("id", encode(id)), toolCall: c != nil}, answer: s.expect(key, attempt{call: c, asking: asking})}
 	s.enqueue(r.out)
 	return r
 }

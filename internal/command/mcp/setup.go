@@ -60,7 +60,7 @@ func (u *setup) replay(s *session) (steps []step) {
 	if u.initialize != nil {
 		id, key := s.newID()
 		s.awaited[key] = attempt{answer: make(chan object, 1)}
-		steps = append(steps, step{u.initialize.with("id", id), s.awaited[key].answer})
+		steps = append(steps, step{u.initialize.with("id", encode(id)), s.awaited[key].answer})
 		if u.initialized != nil {
 			steps = append(steps, step{line: encode(u.initialized)})
 		}
@@ -70,7 +70,7 @@ func (u *setup) replay(s *session) (steps []step) {
 			s.passed[m.key("id")], steps = m, append(steps, step{line: encode(m)})
 		} else {
 			id, _ := s.newID()
-			steps = append(steps, step{line: m.with("id", id)})
+			steps = append(steps, step{line: m.with("id", encode(id))})
 		}
 	}
 	return steps

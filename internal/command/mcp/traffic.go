@@ -183,7 +183,7 @@ func (s *session) route(m object, line []byte) []byte {
 		if s.restarted {
 			var id string
 			id, key = s.newID()
-			q.shown, line = encode(id), m.with("id", id)
+			q.shown, line = encode(id), m.with("id", encode(id))
 		}
 		s.closeQuestion(key) // a server may use an id again
 		s.asked[key] = q
