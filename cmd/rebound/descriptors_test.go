@@ -23,6 +23,27 @@ func TestAnInheritedFileIsRewound(t *testing.T) {
 	withRetries(t, `{ read -u 3; try 'read -u 3 l; echo "<$l>"'; cat <&3; } 3<file`).want(0, "<b>\nc\n")
 }
 
+// The loop reads on while the first attempt runs, and once more after the retries.
+func TestARetryInTheBackgroundDoesNotRewindItsLoop(t *testing.T) {
+	const (
+		job  = `try 'touch began; until [ -e next ]; do sleep 0.05; done'`
+		loop = `until [ -e began ]; do sleep 0.05; done; read -u $fd; touch next; wait; cat <&$fd`
+	)
+	withRetries(t, `fd=0; { read; `+job+` <&0 & `+loop+`; } <file`).want(0, "c\n")
+	withRetries(t, `fd=3; { read -u 3; `+job+` & `+loop+`; } 3<file`).want(0, "c\n")
+}
+
+func TestTheInputIsLeftWhereTheLastAttemptLeftIt(t *testing.T) {
+	withRetries(t, `{ try 'read l; [ $REBOUND_ATTEMPT = 3 ] && read l; echo "<$l>"'; cat; } <file`).want(0, "<b>\nc\n")
+}
+
+func TestARetryCanLockAFileThatAnEarlierAttemptLocked(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux comes with flock(1)")
+	}
+	withRetries(t, `try 'flock -n 3 && cat <&3' 3<file`).want(0, "a\nb\nc\n")
+}
+
 func TestEveryDescriptorReachesEveryAttempt(t *testing.T) {
 	withRetries(t, `for n in $(seq 3 20); do eval "echo | try 'cat <&$n >>got' $n<file"; done; grep -c a got`).want(0, "54\n")
 }

@@ -13,8 +13,14 @@ import (
 type descriptor interface {
 	// spent says why another attempt could not find it as the first did, or is nil.
 	spent() error
-	// rewind puts it back as the first attempt found it.
-	rewind() error
+}
+
+// A rewinder is a descriptor that has a position.
+type rewinder interface {
+	// number is the descriptor's, in the command.
+	number() int
+	rewind() (*os.File, error)
+	finish()
 }
 
 type descriptors []descriptor
@@ -28,13 +34,23 @@ func (all descriptors) spent() error {
 	return nil
 }
 
-func (all descriptors) rewind() error {
+// rewind returns the files from descriptor 3 on, as the first attempt found them.
+func (all descriptors) rewind(files []*os.File) (_ []*os.File, err error) {
+	files = slices.Clone(files)
 	for _, d := range all {
-		if err := d.rewind(); err != nil {
-			return err
+		if r, ok := d.(rewinder); ok && err == nil {
+			files[r.number()-3], err = r.rewind()
 		}
 	}
-	return nil
+	return files, err
+}
+
+func (all descriptors) finish() {
+	for _, d := range all {
+		if r, ok := d.(rewinder); ok {
+			r.finish()
+		}
+	}
 }
 
 var descriptorPath = lazy.Regexp(`/(dev|proc/self)/fd/([3-9]|\d\d+)\b`)

@@ -4,7 +4,6 @@ package runner
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -53,8 +52,8 @@ func trackDescriptors(files []*os.File) (tracked descriptors) {
 		case mode&(os.ModeCharDevice|os.ModeDir) != 0:
 		case access == unix.O_WRONLY && flags&unix.O_APPEND != 0: // a log
 		default:
-			if start, err := file.Seek(0, io.SeekCurrent); err == nil {
-				tracked = append(tracked, seekable{file, access, start, info})
+			if b := mark(file); b != nil {
+				tracked = append(tracked, seekable{b, access, info})
 			}
 		}
 	}
@@ -85,31 +84,22 @@ func trackPipe(file *os.File, access int) descriptors {
 
 // A seekable is a file, which can be read again, but not unwritten.
 type seekable struct {
-	file   *os.File
+	*bookmark
 	access int
-	start  int64
 	before os.FileInfo
 }
 
-func (s seekable) moved() bool {
-	at, err := s.file.Seek(0, io.SeekCurrent)
-	return err != nil || at != s.start
-}
+func (s seekable) number() int { return int(s.shared.Fd()) }
 
 func (s seekable) spent() error {
-	if s.access == unix.O_RDONLY || !s.moved() {
+	if _, moved := s.position(s.shared); s.access == unix.O_RDONLY || !moved {
 		return nil
 	}
-	now, err := s.file.Stat()
+	now, err := s.shared.Stat()
 	if err == nil && s.access == unix.O_RDWR && now.Size() == s.before.Size() && now.ModTime().Equal(s.before.ModTime()) {
 		return nil
 	}
-	return fmt.Errorf("%s was written to, and a retry would write it all again; if it is a log, open it with >>", s.file.Name())
-}
-
-func (s seekable) rewind() error {
-	_, err := s.file.Seek(s.start, io.SeekStart)
-	return err
+	return fmt.Errorf("%s was written to, and a retry would write it all again; if it is a log, open it with >>", s.shared.Name())
 }
 
 // An unwatched is a stream of which there is no telling whether an attempt has used it.
@@ -121,5 +111,3 @@ type unwatched struct {
 func (u unwatched) spent() error {
 	return fmt.Errorf("%s is %s, and cannot be rewound; if the command does not need it, close it with %d<&-", u.file.Name(), u.kind, u.file.Fd())
 }
-
-func (unwatched) rewind() error { return nil }

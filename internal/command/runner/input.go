@@ -17,7 +17,7 @@ type input interface {
 	connect(cmd *Command, failed func(error)) error
 	// disconnect ends the latest attempt's input.
 	disconnect()
-	// handOver leaves the rest of the input to a forwarder, if a process is still reading it.
+	// handOver leaves the rest of the input to whoever reads it next, by a forwarder if need be.
 	handOver() error
 	// lost says why another attempt could not have the same input, or is nil.
 	lost() error
@@ -26,31 +26,46 @@ type input interface {
 func newInput(stdin *os.File, limit int64) input {
 	info, err := stdin.Stat()
 	if err != nil || info.Mode()&(os.ModeCharDevice|os.ModeDir) != 0 {
-		return inherited{stdin, -1}
+		return inherited{stdin}
 	}
-	if start, err := stdin.Seek(0, io.SeekCurrent); err == nil && info.Mode()&(os.ModeNamedPipe|os.ModeSocket) == 0 {
-		return inherited{stdin, start}
+	if b := mark(stdin); b != nil && info.Mode()&(os.ModeNamedPipe|os.ModeSocket) == 0 {
+		return &rewound{inherited: inherited{stdin}, mark: b}
 	}
 	return &piped{source: stdin, kept: spool{limit: limit}, chunk: make([]byte, chunkSize)}
 }
 
-// inherited is a file, which is rewound to start, or a terminal, which is not.
-type inherited struct {
-	file  *os.File
-	start int64
-}
+// inherited is an input that is never replayed, such as a terminal.
+type inherited struct{ file *os.File }
 
-func (in inherited) connect(cmd *Command, _ func(error)) (err error) {
+func (in inherited) connect(cmd *Command, _ func(error)) error {
 	cmd.Stdin = in.file
-	if in.start >= 0 {
-		_, err = in.file.Seek(in.start, io.SeekStart)
-	}
-	return err
+	return nil
 }
 
 func (inherited) disconnect()     {}
 func (inherited) handOver() error { return nil }
 func (inherited) lost() error     { return nil }
+
+// rewound is a file, which each retry reads from where the first attempt began.
+type rewound struct {
+	inherited
+	mark *bookmark
+	used bool
+}
+
+func (in *rewound) connect(cmd *Command, _ func(error)) (err error) {
+	cmd.Stdin = in.file
+	if in.used {
+		cmd.Stdin, err = in.mark.rewind()
+	}
+	in.used = true
+	return err
+}
+
+func (in *rewound) handOver() error {
+	in.mark.finish()
+	return nil
+}
 
 // piped is a pipe, which is read only as fast as the command takes it, and kept.
 type piped struct {

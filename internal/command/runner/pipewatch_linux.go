@@ -42,8 +42,6 @@ func (p watchedPipe) spent() error {
 	return fmt.Errorf("%s is a pipe that has been used, and cannot be rewound", p.file.Name())
 }
 
-func (watchedPipe) rewind() error { return nil }
-
 func unreadBytes(fd int) int {
 	n, _ := unix.IoctlGetUint32(fd, unix.TIOCINQ)
 	return int(n)

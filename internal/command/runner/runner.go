@@ -81,7 +81,7 @@ func Run(cfg Config) int {
 		default:
 		}
 	}
-	r.input, r.extra = inherited{os.Stdin, -1}, inheritedFiles()
+	r.input, r.extra = inherited{os.Stdin}, inheritedFiles()
 	if slices.ContainsFunc(cfg.Steps, builtin.Retries) {
 		r.input = newInput(os.Stdin, cfg.SpoolLimit)
 		r.tracked = trackDescriptors(r.extra)
@@ -111,6 +111,7 @@ func (r *runner) finishOutput() error {
 	}
 	taps := slices.Concat(r.earlier, r.output.taps)
 	awaitEnd(taps, func(int) bool { return r.interrupted() })
+	r.tracked.finish()
 	for _, file := range r.extra { // a forwarder must not keep a lock that a daemon has let go
 		_ = file.Close()
 	}
@@ -229,12 +230,12 @@ func (r *runner) obstacleTo(step *driver.Retry, matched bool) string {
 type ownError struct{ error }
 
 func (r *runner) execute(ctx context.Context) (status int, matched bool, err error) {
+	cmd := &Command{Args: r.Args, extra: r.extra}
 	if r.attempts > 0 {
-		if err := r.tracked.rewind(); err != nil {
+		if cmd.extra, err = r.tracked.rewind(r.extra); err != nil {
 			return ExitOwnError, false, ownError{err}
 		}
 	}
-	cmd := &Command{Args: r.Args, extra: r.extra}
 	cmd.Env = append(os.Environ(), "REBOUND_ATTEMPT="+strconv.Itoa(rebound.Attempt(ctx)))
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
