@@ -72,7 +72,9 @@ func composed(waited bool) []Contender {
 	}
 }
 
-// keyed takes turns among a number of keys, and asks for one with each call.
+// keyed takes turns among a number of keys, and asks for one with each call. Inlining it would keep the compiler from inlining For in its closure.
+//
+//go:noinline
 func keyed(count int) func(*testing.B) {
 	return func(b *testing.B) {
 		p, calls, keys := rebound.MustParse("RETRY(3) > CB(50%)"), 0, make([]string, count)

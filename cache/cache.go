@@ -55,7 +55,7 @@ type Cache[K comparable, V any] struct {
 	_       [64]byte // keeps what a miss writes away from the cache lines that a hit reads
 	mu      sync.Mutex
 	order   order[K, V]
-	flights map[K]*flight[V]
+	flights map[K]*flight[K, V]
 }
 
 // New returns a cache whose values come from load, which runs under the policy. A nil policy means rebound.Default.
@@ -82,7 +82,7 @@ func New[K comparable, V any](p *rebound.Policy, load func(ctx context.Context, 
 		load: load, policy: p, staleIf: config.StaleIf,
 		fresh: fresh, maxAge: fresh + min(stale, math.MaxInt64-fresh),
 		epoch: time.Now(), seed: maphash.MakeSeed(),
-		flights: map[K]*flight[V]{},
+		flights: map[K]*flight[K, V]{},
 	}
 	c.order.size = cmp.Or(config.Size, 10_000)
 	c.table.clear()

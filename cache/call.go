@@ -26,8 +26,7 @@ func (r *request[K, V]) Attempt(ctx context.Context, _ any, rules *driver.Rules)
 }
 
 // call loads a value under the policy. isAnswer says that its error is the other side's word, and no failure.
-func (c *Cache[K, V]) call(ctx context.Context, key K) (_ V, isAnswer bool, _ error) {
-	r := &request[K, V]{load: c.load, key: key}
+func (c *Cache[K, V]) call(ctx context.Context, r *request[K, V]) (isAnswer bool, _ error) {
 	_, _, err := c.policy.Engine().Call(ctx, r, nil, driver.Mode{})
 	switch {
 	case err == nil:
@@ -40,7 +39,7 @@ func (c *Cache[K, V]) call(ctx context.Context, key K) (_ V, isAnswer bool, _ er
 	default:
 		isAnswer = rebound.IsPermanent(err)
 	}
-	return r.value, isAnswer, err
+	return isAnswer, err
 }
 
 // gaveUp tells a RETRY that gave up from one that returned an error as it was, as not to be retried.

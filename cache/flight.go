@@ -41,7 +41,7 @@ func (e *PanicError) Unwrap() error {
 //
 // It ends with the error of the last caller to leave, which a context from WithCancel could not.
 // So a breaker counts a call that outlasted its callers' deadlines, as it does under rebound.Do.
-type flight[V any] struct {
+type flight[K comparable, V any] struct {
 	first context.Context // the first caller's, without its end
 	hop   driver.Hop      // notes what each caller's own server must hear
 	done  chan struct{}   // closed when the call has ended or every caller has left
@@ -50,7 +50,7 @@ type flight[V any] struct {
 	// A call that hangs would never end while each caller who left was followed by another. So once one has
 	// left and the patience has run out, newcomers start a successor, which has twice as much.
 	began, patience time.Duration
-	origin          *flight[V] // the first of such a line
+	origin          *flight[K, V] // the first of such a line
 
 	// These need the cache's lock.
 	callers  int
@@ -58,17 +58,17 @@ type flight[V any] struct {
 	landed   bool
 
 	// The result, which callers may read once it has landed.
-	value    V
+	request  request[K, V] // with the value
 	err      error
 	isAnswer bool // no stale value may stand in for err
 	panicked *PanicError
 }
 
-func (f *flight[V]) Deadline() (time.Time, bool) { return time.Time{}, false }
-func (f *flight[V]) Done() <-chan struct{}       { return f.done }
-func (f *flight[V]) String() string              { return "cache.flight" }
+func (f *flight[K, V]) Deadline() (time.Time, bool) { return time.Time{}, false }
+func (f *flight[K, V]) Done() <-chan struct{}       { return f.done }
+func (f *flight[K, V]) String() string              { return "cache.flight" }
 
-func (f *flight[V]) Err() error {
+func (f *flight[K, V]) Err() error {
 	select {
 	case <-f.done:
 		return f.ended
@@ -77,14 +77,14 @@ func (f *flight[V]) Err() error {
 	}
 }
 
-func (f *flight[V]) Value(key any) any {
+func (f *flight[K, V]) Value(key any) any {
 	if key == any(f) {
 		return f
 	}
 	return f.first.Value(key)
 }
 
-func (f *flight[V]) end(err error) {
+func (f *flight[K, V]) end(err error) {
 	f.ended = err
 	close(f.done)
 }
@@ -123,7 +123,7 @@ func (c *Cache[K, V]) miss(ctx context.Context, hash uint64, key K) (Result[V], 
 }
 
 // board puts a caller on its key's flight, or on a new one. It needs the lock.
-func (c *Cache[K, V]) board(ctx context.Context, key K) (_ *flight[V], joined bool) {
+func (c *Cache[K, V]) board(ctx context.Context, key K) (_ *flight[K, V], joined bool) {
 	now, current := c.now(), c.flights[key]
 	if current != nil && (!current.deserted || now-current.began < current.patience) {
 		current.callers++
@@ -132,8 +132,8 @@ func (c *Cache[K, V]) board(ctx context.Context, key K) (_ *flight[V], joined bo
 	if ctx.Done() != nil {
 		ctx = context.WithoutCancel(ctx)
 	}
-	f := &flight[V]{first: ctx, done: make(chan struct{}), began: now, patience: firstPatience, callers: 1}
-	f.hop.Context, f.origin = f, f
+	f := &flight[K, V]{first: ctx, done: make(chan struct{}), began: now, patience: firstPatience, callers: 1}
+	f.hop.Context, f.origin, f.request.load, f.request.key = f, f, c.load, key
 	if current != nil {
 		f.patience, f.origin = 2*current.patience, current.origin
 	}
@@ -141,7 +141,7 @@ func (c *Cache[K, V]) board(ctx context.Context, key K) (_ *flight[V], joined bo
 	return f, false
 }
 
-func (c *Cache[K, V]) await(ctx context.Context, hash uint64, key K, f *flight[V]) (Result[V], error) {
+func (c *Cache[K, V]) await(ctx context.Context, hash uint64, key K, f *flight[K, V]) (Result[V], error) {
 	select {
 	case <-f.done:
 	case <-ctx.Done():
@@ -153,7 +153,7 @@ func (c *Cache[K, V]) await(ctx context.Context, hash uint64, key K, f *flight[V
 	case f.panicked != nil:
 		panic(f.panicked)
 	case f.err == nil:
-		return Result[V]{Value: f.value}, nil
+		return Result[V]{Value: f.request.value}, nil
 	case f.isAnswer:
 		return Result[V]{}, f.err
 	}
@@ -165,7 +165,7 @@ func (c *Cache[K, V]) await(ctx context.Context, hash uint64, key K, f *flight[V
 }
 
 // leave takes a caller off a flight, and ends the flight if that was the last. It reports false if the result is in.
-func (c *Cache[K, V]) leave(key K, f *flight[V], why error) bool {
+func (c *Cache[K, V]) leave(key K, f *flight[K, V], why error) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if f.landed {
@@ -181,7 +181,7 @@ func (c *Cache[K, V]) leave(key K, f *flight[V], why error) bool {
 }
 
 // detach keeps new callers from a flight. It reports false if the key may have changed since the flight began.
-func (c *Cache[K, V]) detach(key K, f *flight[V]) bool {
+func (c *Cache[K, V]) detach(key K, f *flight[K, V]) bool {
 	current := c.flights[key]
 	if current == f {
 		delete(c.flights, key)
@@ -212,7 +212,7 @@ func (c *Cache[K, V]) standIn(hash uint64, key K, failure error) (Result[V], err
 }
 
 // fly makes a flight's call.
-func (c *Cache[K, V]) fly(hash uint64, key K, f *flight[V]) {
+func (c *Cache[K, V]) fly(hash uint64, key K, f *flight[K, V]) {
 	returned := false
 	defer func() {
 		if !returned {
@@ -225,12 +225,12 @@ func (c *Cache[K, V]) fly(hash uint64, key K, f *flight[V]) {
 			log.Print(f.panicked) // nobody is left to recover it, and it must not end the program
 		}
 	}()
-	f.value, f.isAnswer, f.err = c.call(&f.hop, key)
+	f.isAnswer, f.err = c.call(&f.hop, &f.request)
 	returned = true
 }
 
 // land keeps a flight's result and gives it to the callers. It reports false if they have all left.
-func (c *Cache[K, V]) land(hash uint64, key K, f *flight[V]) bool {
+func (c *Cache[K, V]) land(hash uint64, key K, f *flight[K, V]) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if f.callers == 0 {
@@ -239,7 +239,7 @@ func (c *Cache[K, V]) land(hash uint64, key K, f *flight[V]) bool {
 	switch current := c.detach(key, f); {
 	case !current, f.panicked != nil:
 	case f.err == nil:
-		c.store(hash, key, f.value)
+		c.store(hash, key, f.request.value)
 	case f.isAnswer:
 		c.forget(hash, key)
 	}

@@ -10,6 +10,9 @@ import (
 // PeerAddress is a key for [LimitBy]: the address that the request came from. For
 // IPv6 it is the /64, since one client can use every address in that.
 func PeerAddress(req *http.Request) string {
+	if host, port, found := strings.Cut(req.RemoteAddr, ":"); found && !strings.Contains(port, ":") {
+		return host // an IPv4 address, as net/http has spelled it
+	}
 	return cmp.Or(network(req.RemoteAddr), req.RemoteAddr)
 }
 
@@ -23,8 +26,7 @@ func ForwardedFor(proxies int) func(*http.Request) string {
 		if proxies < 1 || proxies > len(entries) {
 			return PeerAddress(req)
 		}
-		entry := network(strings.TrimSpace(entries[len(entries)-proxies]))
-		return cmp.Or(strings.Clone(entry), PeerAddress(req)) // a key that is kept must not keep the whole header
+		return cmp.Or(network(strings.TrimSpace(entries[len(entries)-proxies])), PeerAddress(req))
 	}
 }
 
@@ -37,10 +39,6 @@ func network(text string) string {
 	}
 	if err != nil {
 		return ""
-	}
-	if addr.Is4() { // which has one spelling
-		host, _, _ := strings.Cut(text, ":")
-		return host
 	}
 	addr = addr.Unmap()
 	if addr.Is4() {

@@ -140,17 +140,21 @@ type detachedAttempt struct {
 	err   error
 }
 
+var detachedAttempts spares[detachedAttempt]
+
 func (a *detachedAttempt) work() { a.said, a.err = a.attempt(a.ctx, a.rules) }
 
 // attemptDetached returns the job with its answer, or else the flight that it has left behind.
 func (adapterExtras) attemptDetached(ctx context.Context, j job, p *plan, world *seam.World) (_ job, left *flight, _ *driver.Outcome, _ error) {
-	a, signal := &detachedAttempt{job: j, ctx: ctx, rules: &p.rules}, seam.NewSignal()
+	a, signal := detachedAttempts.take(), seam.NewSignal()
+	a.job, a.ctx, a.rules = j, ctx, &p.rules
 	a.task, a.world, a.signal = a, world, signal
 	a.start()
 	if err := world.Wait(ctx, seam.Forever, signal); err != nil && a.abandon() {
 		return job{}, &a.flight, plainError, err
 	}
 	a.rethrow()
+	defer detachedAttempts.give(a)
 	return a.job, nil, a.said, a.err
 }
 

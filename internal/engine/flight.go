@@ -38,9 +38,10 @@ func (f *flight) fly() {
 		if !f.returned && !f.isAbandoned() {
 			f.panicked = recover()
 		}
+		world := f.world // a flight that has finished may be reused at once
 		if signal, awaited := f.finish(); awaited {
 			if signal != nil {
-				f.world.Notify(signal)
+				world.Notify(signal)
 			}
 			return
 		}

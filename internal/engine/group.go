@@ -38,7 +38,8 @@ func (g *group) Call(ctx context.Context, r driver.Router, request any, mode dri
 	}
 	var c call
 	c.begin(g.policy)
-	c.extras, c.adapter, c.request = newTrip(g, r, acquirerFor(mode)), r, request
+	t := newTrip(g, r, acquirerFor(mode))
+	c.extras, c.adapter, c.request = t, r, request
 	c.server, c.ownTimeout = mode.Server, mode.OwnTimeout
 	c.takeKey(mode)
 	if c.keyed() {
@@ -47,7 +48,11 @@ func (g *group) Call(ctx context.Context, r driver.Router, request any, mode dri
 		c.plan = c.planOf(ctx, state)
 	}
 	c.plan, c.acquire = c.plan.split().shared, nil
-	return c.completeJob(ctx)
+	answer, interrupted, err = c.completeJob(ctx)
+	if c.strays == nil { // no hedge that lost is still on its way
+		trips.give(t)
+	}
+	return answer, interrupted, err
 }
 
 // parts are a plan as a group runs it.

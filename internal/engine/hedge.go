@@ -28,7 +28,7 @@ type race struct {
 	kept    *branch // has the outcome to return if no better one comes
 
 	standIn  *standIn
-	refereed sync.WaitGroup // by the stand-in
+	handOver sync.Once // makes the stand-in
 
 	// Most races need no more room than this.
 	first branch
@@ -81,8 +81,21 @@ func (c *call) hedge(ctx context.Context, n *node) outcome {
 	if !overlap {
 		return c.run(ctx, n.next, nil)
 	}
-	r := &race{call: *c, outer: c.race, ctx: ctx, node: n, request: request}
+	r := races.take()
+	r.call, r.outer, r.ctx, r.node, r.request = *c, c.race, ctx, n, request
+	strays := c.strays
+	out := c.runRace(r)
+	if c.strays == strays && r.standIn == nil { // so nothing that ran in it is left
+		races.give(r)
+	}
+	return out
+}
+
+var races spares[race]
+
+func (c *call) runRace(r *race) outcome {
 	defer c.takeOver(&r.call)
+	n := r.node
 	r.began, r.after, r.running = c.world().Mark(), n.latency.delay(n.hedge), r.room[:0]
 	if c.race != nil {
 		r.attempts = c.race.attempts

@@ -7,6 +7,7 @@ type standIn struct {
 	flight
 	race *race
 	out  outcome
+	done chan struct{}
 }
 
 func (s *standIn) work()  { s.out = s.race.referee() }
@@ -19,7 +20,6 @@ func (r *race) lead() (out outcome) {
 	var timer seam.Timer
 	timed := r.after > 0
 	if timed {
-		r.refereed.Add(1)
 		timer.Set(r.after, r)
 	}
 	defer func() { // even if the branch ends the goroutine
@@ -27,7 +27,8 @@ func (r *race) lead() (out outcome) {
 			out = r.referee()
 			return
 		}
-		r.refereed.Wait()
+		r.handOver.Do(r.makeStandIn)
+		<-r.standIn.done
 		r.standIn.rethrow()
 		out = r.standIn.out
 	}()
@@ -37,10 +38,14 @@ func (r *race) lead() (out outcome) {
 
 // Ring takes over from a leader that is still busy when the first hedge is due.
 func (r *race) Ring() {
-	defer r.refereed.Done()
+	r.handOver.Do(r.makeStandIn)
+	defer close(r.standIn.done)
 	r.signal = seam.NewSignal()
 	r.first.flight.listen(r.signal)
-	s := &standIn{race: r}
+	r.standIn.fly()
+}
+
+func (r *race) makeStandIn() {
+	s := &standIn{race: r, done: make(chan struct{})}
 	s.task, s.world, r.standIn = s, r.call.world(), s
-	s.fly()
 }

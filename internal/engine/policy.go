@@ -140,7 +140,16 @@ func (p *Policy) With(opts Options) (*Policy, error) {
 
 // For returns the policy under a key beneath its own.
 func (p *Policy) For(name string) *Policy {
-	return &Policy{p.holder, event.Child(p.key, name), (*family).acquire}
+	child := new(Policy)
+	child.under(p, name)
+	return child
+}
+
+// under is apart from For so that For is inlined, and its result can stay on its caller's stack.
+//
+//go:noinline
+func (p *Policy) under(parent *Policy, name string) {
+	*p = Policy{parent.holder, event.Child(parent.key, name), (*family).acquire}
 }
 
 // Name returns the name in the policy's options.

@@ -25,8 +25,11 @@ type trip struct {
 	next    course
 }
 
+var trips spares[trip]
+
 func newTrip(g *group, r driver.Router, acquire acquirer) *trip {
-	t := &trip{group: g, router: r, acquire: acquire}
+	t := trips.take()
+	t.group, t.router, t.acquire = g, r, acquire
 	t.stays = t.room[:0]
 	return t
 }
@@ -144,14 +147,14 @@ func (t *trip) visit(ctx context.Context, c *call, at int, began time.Time, isFi
 }
 
 func (t *trip) leave(c *call, at int, began time.Time, isFirst bool, out outcome) {
-	world, e := c.world(), &t.endpoints[at]
-	end := func(failure *driver.Outcome) {
+	world, mu, e := c.world(), &t.mu, &t.endpoints[at]
+	end := func(failure *driver.Outcome) { // which may outlive the trip
 		now := began
 		if failure != nil {
 			now = world.Now()
 		}
-		t.mu.Lock()
-		defer t.mu.Unlock()
+		mu.Lock()
+		defer mu.Unlock()
 		e.end(began, now, failure)
 	}
 	switch {
