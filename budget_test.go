@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rebound-go/rebound"
+	"github.com/rebound-go/rebound/driver"
 )
 
 func TestARetryThatSucceedsIsPaidBack(t *testing.T) {
@@ -64,5 +65,25 @@ func TestAnEmptyBudgetLendsOneRetryForEachSuccessUpToItsReserve(t *testing.T) {
 				t.Errorf("round %d: %d retries after %d successes, want %d", i, got, c.successes, c.retries)
 			}
 		}
+	})
+}
+
+func TestAnAnswerThatIsNobodysTroubleEarnsBudget(t *testing.T) {
+	for trouble, attempts := range map[driver.Trouble]int{driver.Nobody: 2, driver.Failing: 1} {
+		inBubble(t, "RETRY(5, waitDuration:0, budget:50%, reserve:1)", func(t *testing.T, r *rig) {
+			wantGaveUp(t, r.run(fail), 2, rebound.ReasonBudget)
+			final := &driver.Outcome{Err: errBoom, Effect: driver.Repeatable, Trouble: trouble}
+			for range 2 {
+				_, _, _ = r.Engine().Call(t.Context(), adapterFunc(func() *driver.Outcome { return final }), nil, driver.Mode{})
+			}
+			wantGaveUp(t, r.run(fail), attempts, rebound.ReasonBudget)
+		})
+	}
+}
+
+func TestACallThatFindsTheBudgetEmptyWaitsOnlyForTheTurnsThatItHas(t *testing.T) {
+	inBubble(t, "RETRY(4, waitDuration:10ms, budget:1%, reserve:1)", func(t *testing.T, r *rig) {
+		wantGaveUp(t, r.run(fail), 2, rebound.ReasonBudget)
+		r.wantElapsed(30 * ms)
 	})
 }
