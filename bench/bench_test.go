@@ -2,12 +2,13 @@ package bench
 
 import (
 	"flag"
+	"slices"
 	"testing"
 )
 
 func Benchmark(b *testing.B) {
 	for _, row := range Rows() {
-		for _, c := range row.Contenders {
+		for _, c := range slices.Concat(row.Contenders, row.Bare) {
 			b.Run(row.Name+"/"+c.Name, c.Run)
 		}
 	}
@@ -21,7 +22,7 @@ func TestEveryContenderDoesItsRowsWork(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, row := range Rows() {
-		for _, c := range row.Contenders {
+		for _, c := range slices.Concat(row.Contenders, row.Bare) {
 			skipped := false
 			result := testing.Benchmark(func(b *testing.B) {
 				defer func() { skipped = b.Skipped() }()
@@ -40,7 +41,7 @@ func TestEachProgramStaysWithinItsSize(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, p := range Programs {
-		if p.Target > 0 && added[p.Name] > p.Target {
+		if added[p.Name] > p.Target {
 			t.Errorf("%s adds %d KiB, and may add %d", p.About, added[p.Name]>>10, p.Target>>10)
 		}
 	}

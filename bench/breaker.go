@@ -17,7 +17,7 @@ func breakerRows() []Row {
 	return []Row{
 		{Name: "CB, closed", Contenders: breakers(nil), Targets: []Target{{"gobreaker", 8}}},
 		{Name: "CB, open", Contenders: breakers(errFlaky), Targets: []Target{{"gobreaker", 1}}},
-		{Name: "CB, 5% failures, every core", Contenders: busyBreakers(), Targets: []Target{{Peer: "gobreaker"}, {Peer: "failsafe"}}},
+		{Name: "CB, 5% failures, every core", Contenders: busyBreakers()},
 	}
 }
 

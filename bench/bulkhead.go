@@ -13,7 +13,7 @@ func bulkheadRows() []Row {
 		{"rebound", underRebound("BULKHEAD(10)", 1)},
 		{"failsafe", func(b *testing.B) { underFailsafe(b, 1, bulkhead.New[any](10)) }},
 	}}
-	return []Row{fixed, {Name: "BULKHEAD(auto), admitted", Targets: []Target{{"failsafe", 3}, {Peer: "failsafe's permits"}}, Contenders: []Contender{
+	return []Row{fixed, {Name: "BULKHEAD(auto), admitted", Targets: []Target{{"failsafe", 3}}, Contenders: []Contender{
 		{"rebound", underRebound("BULKHEAD(auto)", 1)},
 		{"failsafe", func(b *testing.B) {
 			executor, calls := failsafe.With[any](adaptivelimiter.NewWithDefaults[any]()), 0

@@ -26,12 +26,11 @@ import (
 const toolPolicy = "TIMEOUT(30s) > RETRY(3, jitter:full) > CB(50%)"
 
 func commandRows() []Row {
-	rows := []Row{{Name: "Start-up of rebound run", Targets: []Target{{Peer: "cenkalti"}, {Peer: "timeout"}, {Peer: "bare"}}, Contenders: []Contender{
+	rows := []Row{{Name: "Start-up of rebound run", Contenders: []Contender{
 		{"rebound", starts("rebound", "run", "--", "true")},
 		{"cenkalti", starts("backoff", "true")},
 		{"timeout", starts("timeout", "30", "true")},
-		{"bare", starts("true")},
-	}}}
+	}, Bare: []Contender{{"the command alone", starts("true")}}}}
 	const line = "\tif err := run(\"a line of code\"); err != nil { return fmt.Errorf(\"it failed: %w\", err) } // naïve\n"
 	for _, size := range []struct {
 		name  string
@@ -39,14 +38,12 @@ func commandRows() []Row {
 	}{{"100 B", 100}, {"1 MiB", 1 << 20}} {
 		text := strings.Repeat(line, size.bytes/len(line))
 		rows = append(rows,
-			Row{Name: "Tool call through rebound mcp, " + size.name, Targets: []Target{{Peer: "direct"}}, Contenders: []Contender{
+			Row{Name: "Tool call through rebound mcp, " + size.name, Contenders: []Contender{
 				{"rebound", callsOverStdio(text, "rebound", "mcp", "-p", toolPolicy, "--", "mcpserver")},
-				{"direct", callsOverStdio(text, "mcpserver")},
-			}},
-			Row{Name: "Tool call through reboundmcp, " + size.name, Targets: []Target{{Peer: "direct"}}, Contenders: []Contender{
+			}, Bare: []Contender{{"the call alone", callsOverStdio(text, "mcpserver")}}},
+			Row{Name: "Tool call through reboundmcp, " + size.name, Contenders: []Contender{
 				{"rebound", callsOverStub(text, rebound.MustParse(toolPolicy))},
-				{"direct", callsOverStub(text, nil)},
-			}})
+			}, Bare: []Contender{{"the call alone", callsOverStub(text, nil)}}})
 	}
 	return rows
 }

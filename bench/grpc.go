@@ -24,8 +24,7 @@ func grpcRows() []Row {
 		{Name: "gRPC unary under TIMEOUT > RETRY, added", Floor: invoked(direct), Targets: []Target{{"go-grpc-middleware", 2}}, Contenders: []Contender{
 			{"rebound", invoked(reboundgrpc.UnaryClient(rebound.MustParse("TIMEOUT(3s) > RETRY(3)")))},
 			{"go-grpc-middleware", invoked(grpcretry.UnaryClientInterceptor(grpcretry.WithMax(3), grpcretry.WithPerRetryTimeout(3*time.Second)))},
-			{"context.WithTimeout alone", invoked(timeLimitOnly)},
-		}},
+		}, Bare: []Contender{{"context.WithTimeout alone", invoked(timeLimitOnly)}}},
 		{Name: "gRPC server under BULKHEAD", Targets: []Target{{Fastest, 1}}, Contenders: []Contender{
 			{"rebound", handled(guard.Unary)},
 			{"failsafe", handled(failsafegrpc.NewUnaryServerInterceptor(bulkhead.New[any](10)))},

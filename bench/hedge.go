@@ -15,7 +15,8 @@ import (
 func hedgeRows() []Row {
 	hedge := hedgepolicy.NewWithDelay[int](time.Second)
 	return []Row{
-		{Name: "HEDGE, none needed", Targets: []Target{{"failsafe", 2}}, Contenders: hedgers("HEDGE(1s)", hedge)},
+		{Name: "HEDGE, none needed", Targets: []Target{{"failsafe", 2}}, Contenders: hedgers("HEDGE(1s)", hedge),
+			Bare: []Contender{{"a goroutine under a context", handOver}}},
 		{Name: "TIMEOUT > HEDGE, none needed", Targets: []Target{{"failsafe", 1}}, Contenders: hedgers("TIMEOUT(3s) > HEDGE(1s)", hedge, timeout.New[int](3*time.Second))},
 	}
 }
@@ -38,4 +39,20 @@ func hedgers(line string, policies ...failsafe.Policy[int]) []Contender {
 			expect(b, calls, 1)
 		}},
 	}
+}
+
+// handOver is the least that a hedge does, if it is to be able to cancel its first attempt and leave it behind.
+func handOver(b *testing.B) {
+	calls := 0
+	for range b.N {
+		ctx, cancel := context.WithCancel(background)
+		done := make(chan error, 1)
+		go func() { done <- flaky(&calls, 1) }()
+		select {
+		case <-done:
+		case <-ctx.Done():
+		}
+		cancel()
+	}
+	expect(b, calls, 1)
 }

@@ -82,8 +82,8 @@ func httpRows() []Row {
 	anyPeer := Target{Fastest, 1}
 	return []Row{
 		get.row("HTTP GET under RETRY(3)", retrying, Target{"retryablehttp", 3}),
-		get.row("HTTP GET under TIMEOUT > RETRY > CB", guarded, Target{"failsafe", 3}),
-		post.row("HTTP POST under TIMEOUT > RETRY > CB", guarded, Target{"failsafe", 2}),
+		get.timedRow("HTTP GET under TIMEOUT > RETRY > CB", guarded, Target{"failsafe", 3}),
+		post.timedRow("HTTP POST under TIMEOUT > RETRY > CB", guarded, Target{"failsafe", 2}),
 		exchange{method: http.MethodGet, answer: 2 << 10, cancellable: true}.row("HTTP GET of 2 KiB, from a handler", guarded, anyPeer),
 		exchange{method: http.MethodGet, answer: 1 << 20}.row("HTTP GET of 1 MiB", guarded, anyPeer),
 		exchange{method: http.MethodPost, sent: 1 << 20}.row("HTTP POST of 1 MiB", guarded, anyPeer),
@@ -141,6 +141,21 @@ func (e exchange) row(name string, wrappers []wrapper, targets ...Target) Row {
 		row.Contenders = append(row.Contenders, Contender{w.name, e.through(w.wrap)})
 	}
 	return row
+}
+
+func (e exchange) timedRow(name string, wrappers []wrapper, target Target) Row {
+	row := e.row(name, wrappers, target)
+	row.Bare = []Contender{{"a request that can be cancelled", e.through(func(base http.RoundTripper) http.RoundTripper { return cancelling{base} })}}
+	return row
+}
+
+// cancelling is the least that a transport with a time limit does. It has no timer.
+type cancelling struct{ base http.RoundTripper }
+
+func (c cancelling) RoundTrip(req *http.Request) (*http.Response, error) {
+	ctx, cancel := context.WithCancel(req.Context())
+	defer cancel()
+	return c.base.RoundTrip(req.WithContext(ctx))
 }
 
 func (e exchange) through(wrap func(http.RoundTripper) http.RoundTripper) func(*testing.B) {

@@ -23,7 +23,7 @@ func middlewareRows() []Row {
 			{"rebound", served(clients, reboundMiddleware("LIMIT(1000000000/min)"))},
 			{"httprate", served(clients, httprateByAddress())},
 			{"httprate with no headers", served(clients, httprateByAddress(httprate.WithResponseHeaders(httprate.ResponseHeaders{})))},
-		}}
+		}, Bare: []Contender{{"a copy of the request", served(clients, copying)}}}
 	}
 	return []Row{
 		limited("Middleware, LIMIT by address, added", 1, 4),
@@ -46,6 +46,13 @@ func httprateByAddress(opts ...httprate.Option) func(*testing.B) middleware {
 }
 
 func unguarded(*testing.B) middleware { return func(next http.Handler) http.Handler { return next } }
+
+// copying is the least that a guard does, if its handler's calls are to find it in their context.
+func copying(*testing.B) middleware {
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) { next.ServeHTTP(w, req.WithContext(req.Context())) })
+	}
+}
 
 func reboundMiddleware(line string) func(*testing.B) middleware {
 	return func(b *testing.B) middleware {

@@ -15,6 +15,8 @@ type Row struct {
 	Name string
 	// Rebound is the first contender.
 	Contenders []Contender
+	// Bare do only the part of the work that no library could leave out.
+	Bare []Contender
 	// Floor, if set, is work that every contender shares, and is subtracted.
 	Floor   func(*testing.B)
 	Targets []Target
@@ -28,8 +30,8 @@ type Contender struct {
 
 // A Target is the least that a peer's time, divided by Rebound's, should be.
 type Target struct {
-	Peer  string  // a contender's name, or Fastest
-	Ratio float64 // zero shows the ratio, and sets no target
+	Peer  string // a contender's name, or Fastest
+	Ratio float64
 }
 
 // Fastest stands, in a Target, for whichever peer did best in the run.

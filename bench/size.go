@@ -11,16 +11,18 @@ import (
 // A Program is one of those under size, which does a little with one part of a library.
 type Program struct {
 	Name, About string
-	Target      int64 // the most that it may add, in bytes; zero for a peer
+	Target      int64 // the most that it may add, in bytes
 }
 
 // Programs lists what AddedSizes measures.
 var Programs = []Program{
-	{"retry", "Package `retry`", 50 << 10},
+	{"retry", "package `retry`", 50 << 10},
 	{"typed", "`New` with Timeout, Retry and CircuitBreaker", 268 << 10},
 	{"parsed", "`Parse`, which links every step", 500 << 10},
-	{"failsafe", "failsafe-go with a timeout, a retry policy and a breaker", 0},
 }
+
+// PeerProgram has failsafe-go's timeout, retry policy and breaker.
+const PeerProgram = "failsafe"
 
 // AddedSizes builds the programs, stripped, and returns the bytes that each adds to one that uses no library.
 func AddedSizes(ctx context.Context) (map[string]int64, error) {
@@ -34,7 +36,7 @@ func AddedSizes(ctx context.Context) (map[string]int64, error) {
 		return nil, err
 	}
 	added := map[string]int64{}
-	for _, p := range Programs {
+	for _, p := range append([]Program{{Name: PeerProgram}}, Programs...) {
 		size, err := sizeOf(ctx, dir, p.Name)
 		if err != nil {
 			return nil, err

@@ -43,8 +43,7 @@ func sqlRow(line, short string, policies ...failsafe.Policy[any]) Row {
 		{"failsafe", transactions(func(db *sql.DB) {
 			_ = executor.RunWithExecution(func(e failsafe.Execution[any]) error { return commitNothing(e.Context(), db) })
 		})},
-		{"database/sql alone", transactions(func(db *sql.DB) { _ = commitNothing(background, db) })},
-	}}
+	}, Bare: []Contender{{"database/sql alone", transactions(func(db *sql.DB) { _ = commitNothing(background, db) })}}}
 }
 
 func commitNothing(ctx context.Context, db *sql.DB) error {
