@@ -21,7 +21,7 @@ import (
 func Example_payment() {
 	server := reboundtest.NewServer(reboundtest.Reply{Fault: reboundtest.Reset}, reboundtest.Reply{Status: 201})
 	defer server.Close()
-	ctx, url, paymentID := context.Background(), server.URL, "payment-42"
+	ctx, url, paymentID, state := context.Background(), server.URL, "payment-42", "unpaid"
 
 	client := reboundhttp.NewClient(rebound.MustParse("TIMEOUT(3s) > RETRY(3) > CB(50%)"))
 
@@ -32,21 +32,26 @@ func Example_payment() {
 	}
 	req.Header.Set("Idempotency-Key", paymentID)
 	resp, err := client.Do(req)
-	switch {
-	case err == nil:
+	if err == nil {
 		defer resp.Body.Close()
-		fmt.Println("the provider answered", resp.Status)
-	case reboundhttp.OutcomeUnknown(err):
-		fmt.Println("it may have been paid: look it up, or send it later with the same key")
+	}
+	switch {
+	case err == nil && resp.StatusCode < 300:
+		state = "paid"
+	case err == nil && resp.StatusCode == http.StatusPaymentRequired: // or however your provider declines
+		state = "declined"
+	case err == nil || reboundhttp.OutcomeUnknown(err):
+		state = "pending" // it may have been paid
 	default:
-		fmt.Println("it was not paid:", err)
+		fmt.Println("this request was not carried out, so the state stays as it was:", err)
 	}
 
+	fmt.Println(state)
 	for _, seen := range server.Requests() {
 		fmt.Println(seen.Header.Get("Idempotency-Key"))
 	}
 	// Output:
-	// the provider answered 201 Created
+	// paid
 	// payment-42
 	// payment-42
 }

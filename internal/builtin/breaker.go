@@ -104,7 +104,7 @@ func (b *BreakerSettings) Explain(out *spec.Sentences, step *spec.Step, in spec.
 		out.Say("It is forced closed, and admits every call. What follows holds once force is removed.")
 	default:
 	}
-	window := words.Count(float64(b.Window), "call", "calls") + " in a row"
+	window := "the last " + words.Count(float64(b.Window), "call", "calls")
 	if b.TimeWindow > 0 {
 		window = "the calls in the last " + words.Duration(b.TimeWindow)
 	}
@@ -122,7 +122,7 @@ func (b *BreakerSettings) Explain(out *spec.Sentences, step *spec.Step, in spec.
 	} else if slices.ContainsFunc(in[:at], isRetry) {
 		out.Say("Counts every attempt as a call.")
 		if b.MaxWait > b.Wait {
-			out.Say("If it opens within %v of a success, RETRY waits for it at first, since that may be a blip.", b.Wait)
+			out.Say("If it opens within %v of a success, RETRY uses its turns to wait for the first probes.", b.Wait)
 		}
 	}
 	if step.Shared != "" {

@@ -52,6 +52,8 @@ var Rules = []Rule{
 	{"limit-outside-retry", Warning, "Retries or hedges escape a LIMIT that is outside them.", limitOutsideRetry},
 	{"limit-outside-queue", Warning, "Calls pass a LIMIT, gather in a BULKHEAD's queue, and leave it together.", limitOutsideQueue},
 	{"bulkhead-outside-retry", Warning, "A BULKHEAD slot is held through RETRY's waits.", bulkheadOutsideRetry},
+	{"cannot-guard-server", Error, "With --server: a step such as RETRY or HEDGE cannot guard a server.", cannotGuardServer},
+	{"limit-inside-bulkhead", Warning, "With --server: a client that waits for its LIMIT holds a slot of the BULKHEAD that all clients share.", limitInsideBulkhead},
 	{"slow-call-unreachable", Warning, "Attempts time out before they count as slow.", slowCallUnreachable},
 	{"injects-faults", Warning, "A FAULT fails or slows calls on purpose.", injectsFaults},
 	{"breaker-forced", Warning, "force holds a breaker open or closed.", breakerForced},
@@ -68,12 +70,17 @@ type Finding struct {
 }
 
 // Policy returns the findings for a policy, in the order of their places.
-func Policy(steps spec.Policy) []Finding {
+func Policy(steps spec.Policy) []Finding { return find(steps, false) }
+
+// Guard is Policy for one that is to guard a server.
+func Guard(steps spec.Policy) []Finding { return find(steps, true) }
+
+func find(steps spec.Policy, server bool) []Finding {
 	var findings []Finding
 	for i, step := range steps {
 		for r := range Rules {
 			if rule := &Rules[r]; rule.check != nil {
-				rule.check(&site{step, steps[:i], steps[i+1:], steps, rule, &findings})
+				rule.check(&site{step, steps[:i], steps[i+1:], steps, server, rule, &findings})
 			}
 		}
 	}
@@ -95,6 +102,7 @@ func Unreadable(message, conflict string, at int) Finding {
 type site struct {
 	*spec.Step
 	outer, inner, all spec.Policy
+	server            bool // the policy is to guard one
 
 	rule     *Rule
 	findings *[]Finding

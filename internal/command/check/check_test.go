@@ -52,16 +52,27 @@ func TestFindings(t *testing.T) {
 		"CB(minCalls:20, window:5s) > LIMIT(1/s, ^shadow:true)":                       "shadowed",
 		"CB(minCalls:20, window:5s, ^shadow:true) > LIMIT(1/s)":                       "shadowed",
 		"TIMEOUT(1s) > HEDGE(^2s) > LIMIT(1/s, shadow:true)":                          "hedge-never-starts shadowed",
-		"^RETYR":                                "invalid",
-		"RETRY(jitter:full, ^status:400)":       "retries-client-error",
-		"RETRY(jitter:full, ^status:401|503)":   "retries-client-error",
-		"RETRY(jitter:full, ^status:404)":       "retries-client-error",
-		"RETRY(jitter:full, ^status:4xx)":       "retries-client-error",
-		"RETRY(jitter:full, ^methods:PUT|POST)": "repeats-writes",
-		"TIMEOUT(1s) > CB(^slowCall:2s)":        "slow-call-unreachable",
+		"server: TIMEOUT(1s) > ^RETRY(jitter:full)":                                   "cannot-guard-server",
+		"server: ^HEDGE(1s) > LIMIT(auto)":                                            "cannot-guard-server cannot-guard-server",
+		"server: BULKHEAD(4) > LIMIT(1/s, ^maxWait:5s)":                               "limit-inside-bulkhead",
+		"server: BULKHEAD(4) > LIMIT(1/s)":                                            "",
+		"server: BULKHEAD(4) > LIMIT(1/s, maxWait:0)":                                 "",
+		"server: LIMIT(1/s, maxWait:5s) > BULKHEAD(auto)":                             "",
+		"BULKHEAD(4) > LIMIT(1/s, maxWait:5s)":                                        "",
+		"^RETYR":                                                                      "invalid",
+		"RETRY(jitter:full, ^status:400)":                                             "retries-client-error",
+		"RETRY(jitter:full, ^status:401|503)":                                         "retries-client-error",
+		"RETRY(jitter:full, ^status:404)":                                             "retries-client-error",
+		"RETRY(jitter:full, ^status:4xx)":                                             "retries-client-error",
+		"RETRY(jitter:full, ^methods:PUT|POST)":                                       "repeats-writes",
+		"TIMEOUT(1s) > CB(^slowCall:2s)":                                              "slow-call-unreachable",
 	} {
+		marked, server := strings.CutPrefix(marked, "server: ")
 		steps, invalid := builtin.Parse(strings.Replace(marked, "^", "", 1))
 		findings := check.Policy(steps)
+		if server {
+			findings = check.Guard(steps)
+		}
 		if invalid != nil {
 			findings = append(findings, check.Unreadable(invalid.Message, invalid.Conflict, invalid.At))
 		}

@@ -26,8 +26,9 @@ func limitOutsideRetry(s *site) {
 	}
 }
 
+// limitOutsideQueue is no mistake on a server, where the other order lets one client fill the bulkhead.
 func limitOutsideQueue(s *site) {
-	if enforces(s.Step, builtin.Limit) && slices.ContainsFunc(s.inner, func(s *spec.Step) bool { return s.Kind == builtin.Bulkhead && queues(s) }) {
+	if !s.server && enforces(s.Step, builtin.Limit) && slices.ContainsFunc(s.inner, func(s *spec.Step) bool { return s.Kind == builtin.Bulkhead && queues(s) }) {
 		s.report("", "calls that have had their turn gather in BULKHEAD's queue, and can then start faster than the limit",
 			"move LIMIT to the right of BULKHEAD")
 	}

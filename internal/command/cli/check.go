@@ -25,11 +25,13 @@ func checkCommand() *cobra.Command {
 The exit status is 1 if there are errors, or with --strict warnings, and 2 if a
 policy cannot be read at all.`,
 		Example: `  rebound check -p 'DEADLINE(5s) > RETRY(10, backoff:2)'
-  rebound check -f rebound.yaml --strict --ignore no-jitter`,
+  rebound check -f rebound.yaml --strict --ignore no-jitter
+  rebound check -f guard.yaml --server`,
 		Args: noArguments,
 	}
 	source := addSource(cmd)
 	strict := cmd.Flags().Bool("strict", false, "fail on warnings too")
+	server := cmd.Flags().Bool("server", false, "check policies that are to guard a server")
 	ignore := cmd.Flags().StringSlice("ignore", nil, "pass over the findings with this `code`; may be repeated")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -38,7 +40,10 @@ policy cannot be read at all.`,
 				return fmt.Errorf("--ignore: %w", err)
 			}
 		}
-		report := &checkReport{Findings: []finding{}, ignore: *ignore}
+		report := &checkReport{Findings: []finding{}, ignore: *ignore, find: check.Policy}
+		if *server {
+			report.find = check.Guard
+		}
 		if err := report.gather(source); err != nil {
 			return err
 		}
@@ -74,6 +79,7 @@ type checkReport struct {
 	Notes    int       `json:"notes"`
 	Ignored  int       `json:"ignored"`
 
+	find       func(spec.Policy) []check.Finding
 	ignore     []string // codes
 	line       string   // what was checked, if it was not a file
 	unreadable bool
@@ -101,7 +107,7 @@ func (r *checkReport) addFindings(p *profile.Profile) {
 		}
 		accepted = append(accepted, ignored.Code)
 	}
-	for _, f := range check.Policy(p.Steps) {
+	for _, f := range r.find(p.Steps) {
 		if slices.Contains(accepted, f.Code) {
 			r.Ignored++
 		} else {

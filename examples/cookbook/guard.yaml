@@ -1,0 +1,1 @@
+guard: LIMIT(100/min) > BULKHEAD(auto) > TIMEOUT(10s)
