@@ -36,6 +36,7 @@ func (s *search) whileCalm(m *reading) bool {
 	s.limit = max(float64(s.slots()), 2*m.rate*s.base+2)
 	if m.cost < surprise*s.base {
 		s.usual, s.most = (s.usual+m.rate)/2, 0.98*s.most
+		s.calmBase, s.sureBase = s.base, s.base
 	}
 	return true
 }
@@ -78,7 +79,12 @@ func (s *search) whileDescending(m *reading) bool {
 	case m.pressed && slower && held > 0.72+m.noise && s.slots() > s.lowest():
 		s.descend(m, 0.5*m.inFlight)
 	case m.pressed && slower && (m.turns >= 8*m.spread && held < holds || cut < 0.55 && m.cost > math.Sqrt(cut)*s.last.cost*(1+m.noise)):
-		s.resume(m, s.last.inFlight) // the cut cost its share of the rate, and calls are still slow
+		// The cut cost its share of the rate, and calls are still slow.
+		if s.outbid(m) || s.small() && m.abandoned > s.abandoned+0.2 { // a climb from here could only bring a collapse
+			s.yield(s.last.inFlight, 0)
+		} else {
+			s.resume(m, s.last.inFlight)
+		}
 	case !m.full && (!fell || m.noise > 0.085+0.015*m.spread):
 		return false
 	default:

@@ -51,6 +51,8 @@ type search struct {
 	base      float64 // zero if it is not known
 	baseDoubt float64 // its variance, as a share
 	abandoned float64 // the share of calls that are abandoned even so
+	calmBase  float64 // the base when it was last calm, and so held no other client's queue; zero if it never was
+	sureBase  float64 // that base, or a higher one that a yield has since borne out
 
 	steady  float64 // the rate while it holds, smoothed
 	anchor  float64 // that rate when more or less was last tried
@@ -112,6 +114,9 @@ func (s *search) next(m *reading) bool {
 		return s.whileYielding(m)
 	case s.phase == sharing:
 		return s.whileSharing(m)
+	case s.outbid(m) && (s.phase == holding || s.phase != calm && s.usual*s.calmBase < smallKnee): // a larger client's own steps explain it
+		s.yield(m.inFlight, 0)
+		return true
 	case m.pressed && s.idle == 0 && s.phase != calm && s.phase != stretching && s.probeAt != 0 && m.now >= s.probeAt:
 		s.probeOnTime(m)
 		return true

@@ -26,6 +26,7 @@ const (
 type share struct {
 	_        incomparable
 	from     float64 // the calls in flight before it yielded, or the limit that steering is drawn back to
+	doubted  float64 // the base that it set aside when it yielded, or zero
 	surged   bool    // it yielded to a surge, and not only to calls that were abandoned
 	timedOut bool    // calls have been abandoned since it yielded
 
@@ -77,9 +78,23 @@ func (s *search) alarm(area, inFlight, gap, spread float64) bool {
 	return true
 }
 
-// yield cuts the limit deep, but not under a knee, and leaves it there until the queue has gone.
+// outbid reports whether calls are slow even by a base that has risen under load. A few clients of one service raise their
+// bases in turn, as each takes the others' queue for slower calls and climbs. Only a yield tells the one from the other.
+func (s *search) outbid(m *reading) bool {
+	return m.pressed && s.outgrew(s.sureBase) && m.cost > surprise*s.base
+}
+
+// outgrew reports whether the base is well above an earlier one. A client that usually has under a call in flight has too little to yield to learn why.
+func (s *search) outgrew(base float64) bool {
+	return s.usual*s.calmBase > 0.75 && s.base > surprise*base
+}
+
+// yield cuts the limit deep, but not under a knee, and leaves it there until the queue has gone. It sets aside a base that may hold that queue.
 func (s *search) yield(inFlight, knee float64) {
 	s.enter(yielding)
+	if s.outgrew(s.calmBase) {
+		s.base, s.doubted = s.calmBase, s.base
+	}
 	s.from, s.limit = inFlight, max(inFlight/deepCut, knee, 1)
 	if s.base == 0 {
 		s.limit = 1
@@ -87,14 +102,15 @@ func (s *search) yield(inFlight, knee float64) {
 }
 
 func (s *search) whileYielding(m *reading) bool {
-	stillSlow := s.base > 0 && m.cost > slow*s.base
-	many := s.small() || float64(m.now-s.yieldedAt) < 600*s.base // an outage seldom comes twice so soon
+	stillSlow := s.base > 0 && m.cost > slow*s.base || s.doubted > 0 && m.cost > 0.7*s.doubted
+	many := s.small() || s.doubted > 0 || float64(m.now-s.yieldedAt) < 600*s.base // an outage seldom comes twice so soon
 	s.timedOut = s.timedOut || s.leaving(0.5)
 	switch {
 	case m.turns < 2, many && !stillSlow && m.noise > 0.2, stillSlow && m.turns*m.inFlight*m.stay < patience*s.base:
 		return false
 	case stillSlow && !s.timedOut, !s.answered: // calls are slower, or the service was down from the start
 		m.cost *= 1 + m.noise/2
+		s.sureBase = m.cost
 		s.resume(m, s.from)
 		return true
 	case stillSlow && (s.last.cost == 0 || m.cost < 0.65*s.last.cost): // the queue may yet be draining
@@ -103,7 +119,11 @@ func (s *search) whileYielding(m *reading) bool {
 	case stillSlow, s.base == 0, many && m.cost*(1+2*m.noise) < s.base:
 		s.base, s.baseDoubt, s.abandoned = m.cost, m.noise*m.noise, m.abandoned
 	}
-	s.yieldedAt, s.limit = m.now, max(m.rate, headroom*s.usual)*s.base
+	usual := headroom * s.usual
+	if s.doubted > 0 && stillSlow { // the others have yet to yield, so its usual rate would take far too many calls
+		usual = 2 * m.rate
+	}
+	s.yieldedAt, s.limit = m.now, max(m.rate, usual)*s.base
 	if !many {
 		s.enter(calm)
 		return true

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -11,9 +12,10 @@ import (
 
 var (
 	full    = flag.Bool("overload.full", false, "print the tables of docs/overload.md")
-	only    = flag.String("overload.only", "", "run the scenarios whose name holds this text")
+	only    = flag.String("overload.only", "", "run the scenarios whose name matches this regular expression")
 	alone   = flag.Bool("overload.alone", false, "run Rebound alone")
 	workers = flag.Int("overload.workers", 8, "the workers in the table of other cases; at least 4")
+	seeds   = flag.Int("overload.seeds", small.seeds, "the seeds in the table of other cases")
 )
 
 var small = size{workers: 8, warm: 240, measured: 120, seeds: 3}
@@ -23,6 +25,14 @@ func TestReboundMeetsItsTargetsAtEightWorkers(t *testing.T) {
 		if r := sc.run(t, auto, size{workers: 8, warm: 30, measured: 120, seeds: 1}); sc.misses(r) {
 			t.Errorf("%s: goodput / refused / median / settled = %v", sc.name, r)
 		}
+	}
+}
+
+// Each client sees the others' queue as calls that have grown slower, and must not outbid them until all calls time out.
+func TestAFewClientsDoNotCrowdAServerIntoCollapse(t *testing.T) {
+	sc := scenario{load: step(0.7, 3), server: newCrowd, clients: 3}
+	if r := sc.run(t, auto, size{workers: 8, warm: 240, measured: 120, seeds: 2}); r.goodput < 60 {
+		t.Errorf("goodput / refused / median / settled = %v", r)
 	}
 }
 
@@ -63,9 +73,9 @@ func TestTableOfPeers(t *testing.T) {
 
 func TestTableOfOtherCases(t *testing.T) {
 	contenders, s := beside(unguarded), small
-	s.workers = *workers
+	s.workers, s.seeds = *workers, *seeds
 	heading(t, fmt.Sprintf("%d workers", s.workers), contenders)
-	for _, sc := range chosen(slices.Concat(familiar, unseen)) {
+	for _, sc := range chosen(others) {
 		cells := []string{sc.name}
 		for _, c := range contenders {
 			cells = append(cells, sc.run(t, c, s).String())
@@ -74,16 +84,16 @@ func TestTableOfOtherCases(t *testing.T) {
 	}
 }
 
-// beside returns Rebound, and then the others unless they are not wanted.
-func beside(others ...contender) []contender {
+// beside returns Rebound, and then its rivals unless they are not wanted.
+func beside(rivals ...contender) []contender {
 	if *alone {
 		return []contender{auto}
 	}
-	return append([]contender{auto}, others...)
+	return append([]contender{auto}, rivals...)
 }
 
 func chosen(all []scenario) []scenario {
-	return slices.DeleteFunc(slices.Clone(all), func(sc scenario) bool { return !strings.Contains(sc.name, *only) })
+	return slices.DeleteFunc(slices.Clone(all), func(sc scenario) bool { return !regexp.MustCompile(*only).MatchString(sc.name) })
 }
 
 // heading begins a table, or skips the test if none was asked for.

@@ -77,6 +77,9 @@ func pareto(rng *rand.Rand) float64 { return math.Pow(1-rng.Float64(), -1/1.5) /
 
 func day(beat float64) float64 { return 1.4 - 1.1*math.Cos(2*math.Pi*max(beat, 0)/120) }
 
+// doubling doubles at the end of the warm-up, and twice more at intervals of 30 beats.
+func doubling(beat float64) float64 { return math.Exp2(min(max(math.Floor(beat/30)+1, 0), 3)) }
+
 // compared are the scenarios in which Rebound meets its peers.
 var compared = []scenario{
 	{name: "Cold start at 0.7", cold: true, load: steady(0.7)},
@@ -88,8 +91,8 @@ var compared = []scenario{
 	{name: "3×, crowded", load: step(0.7, 3), server: newCrowd, goodput: 90},
 }
 
-// familiar are kinds of trouble that the algorithm was tried on while it was designed.
-var familiar = []scenario{
+// others are the kinds of trouble in which Rebound is set beside no policy.
+var others = []scenario{
 	{name: "1 ms calls, cold at 3×", mean: time.Millisecond, cold: true, load: steady(3)},
 	{name: "5 s calls, cold at 3×", mean: 5 * time.Second, cold: true, load: steady(3)},
 	{name: "5 s calls, cold at 0.7", mean: 5 * time.Second, cold: true, load: steady(0.7)},
@@ -119,10 +122,12 @@ var familiar = []scenario{
 	{name: "Fifty clients, 3×", load: step(0.7, 3), clients: 50},
 	{name: "Crowded, three clients, 3×", load: step(0.7, 3), server: newCrowd, clients: 3},
 	{name: "Ten clients, capacity halves", load: steady(0.7), workers: step(1, 0.5), clients: 10},
-}
-
-// unseen were chosen after the algorithm was last changed.
-var unseen = []scenario{
+	{name: "Crowded, two clients, 3×", load: step(0.7, 3), server: newCrowd, clients: 2},
+	{name: "Crowded, five clients, 3×", load: step(0.7, 3), server: newCrowd, clients: 5},
+	{name: "Three clients, 3×", load: step(0.7, 3), clients: 3},
+	{name: "Three clients, latency and workers grow fivefold", load: steady(0.7), workers: step(1, 5), cost: step(1, 5), clients: 3},
+	{name: "2×, latency and workers double three times", load: step(0.7, 2), workers: doubling, cost: doubling, patience: 5},
+	{name: "2×, latency triples", load: step(0.7, 2), cost: step(1, 3)},
 	{name: "Twenty clients, log-normal work, 2×", load: step(0.7, 2), draw: logNormal, clients: 20},
 	{name: "Ten clients, 3× for 10 s in 30, else 0.5", load: pulse(0.5, 3, 10, 30), clients: 10},
 	{name: "Ten clients, 5 ms calls, 5×", mean: 5 * time.Millisecond, load: step(0.7, 5), clients: 10},
