@@ -94,6 +94,7 @@ func recommended() []*policy {
 		fromLine("profile", "TIMEOUT(2s) > RETRY(3) > CB(50%)"),
 		fromLine("openai", "TIMEOUT(10m) > "+sdkRetry+"maxWait:2m, status:408|409|429|5xx, methods:POST)"),
 		fromLine("anthropic", "TIMEOUT(10m) > "+sdkRetry+"status:408|409|429|5xx)"),
+		fromLine("stream", "TIMEOUT(10m) > "+sdkRetry+"methods:POST)"),
 		fromLine("stripe", "TIMEOUT(80s) > "+sdkRetry+"status:429|5xx)"),
 		fromLine("ex-backoff", "DEADLINE(15m) > RETRY(forever, waitDuration:500ms, backoff:1.5, maxWait:1m, jitter:equal)"),
 		fromLine("ex-retryablehttp", "RETRY(retries:4, waitDuration:1s, backoff:2, maxWait:30s, status:429|5xx)"),
