@@ -84,3 +84,12 @@ func TestAGroupsRefusalGivesTheTimeOfTheEndpointThatIsBackFirst(t *testing.T) {
 		})
 	}
 }
+
+func TestACallersOwnErrorsDoNotMoveTheLoad(t *testing.T) {
+	inBubble(t, "RETRY(2)", func(t *testing.T, r *rig) {
+		f := newFleet(r, false, failWith(rebound.Permanent(errBoom)), succeed)
+		if lost := offer(50, 10*ms, func(int) error { return f.call(t.Context()) }); lost != 50 {
+			t.Errorf("the calls went to %s", f.visited())
+		}
+	})
+}
