@@ -78,12 +78,14 @@ func FuzzResumedDownload(f *testing.F) {
 	f.Add(`"v1"`, `"v1"`, "", "", "", uint8(1), uint8(3), false)
 	f.Add(`"v1"`, `"v1"`, "", "", "bytes */26", uint8(2), uint8(26), false)
 	f.Add(`"v1"`, `"v1"`, "", "", "bytes 9-9223372036854775807/*", uint8(0), uint8(10), true)
+	f.Add("", `"v1"`, old, old, "bytes 0-10/*", uint8(0), uint8(10), false)
 	numbers := regexp.MustCompile(`\d+`)
 	f.Fuzz(func(t *testing.T, tag, laterTag, modified, laterModified, contentRange string, status, cut uint8, hasLength bool) {
 		// The server's words may be garbled, but it does not lie: it sends the bytes that its numbers name, and names no other size.
 		code := []int{http.StatusPartialContent, http.StatusOK, http.StatusRequestedRangeNotSatisfiable}[status%3]
 		later, named := content, []int{}
-		if tag != laterTag || tag == "" && modified != laterModified || strings.HasPrefix(tag, "W/") {
+		// Nor does it keep a strong validator when the content changes. An ETag that only a later response has proves nothing.
+		if tag != "" && tag != laterTag || tag == "" && modified != laterModified || strings.HasPrefix(tag, "W/") {
 			later = strings.ToUpper(content)
 		}
 		for _, digits := range numbers.FindAllString(contentRange, -1) {
