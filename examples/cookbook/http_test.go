@@ -24,6 +24,7 @@ func Example_payment() {
 	ctx, url, paymentID, state := context.Background(), server.URL, "payment-42", "unpaid"
 
 	client := reboundhttp.NewClient(rebound.MustParse("TIMEOUT(3s) > RETRY(3) > CB(50%)"))
+	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(`{"amount": 10}`))
 	if err != nil {
@@ -36,7 +37,7 @@ func Example_payment() {
 		defer resp.Body.Close()
 	}
 	switch {
-	case err == nil && resp.StatusCode < 300:
+	case err == nil && resp.StatusCode == http.StatusCreated: // or however your provider confirms
 		state = "paid"
 	case err == nil && resp.StatusCode == http.StatusPaymentRequired: // or however your provider declines
 		state = "declined"

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rebound-go/rebound/config"
 	"github.com/rebound-go/rebound/reboundhttp"
+	"github.com/rebound-go/rebound/reboundslog"
 )
 
 // A guard that follows a file lets a client make 100 requests at once, and then refuses it.
@@ -22,7 +23,7 @@ func Example_guardFromAFile() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	policy, err := profiles.Policy("guard")
+	policy, err := profiles.Policy("guard", reboundslog.Option(nil))
 	if err != nil {
 		log.Fatal(err)
 	}

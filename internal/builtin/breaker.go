@@ -122,7 +122,7 @@ func (b *BreakerSettings) Explain(out *spec.Sentences, step *spec.Step, in spec.
 	} else if slices.ContainsFunc(in[:at], isRetry) {
 		out.Say("Counts every attempt as a call.")
 		if b.MaxWait > b.Wait {
-			out.Say("If it opens within %v of a success, RETRY uses its turns to wait for the first probes.", b.Wait)
+			out.Say("If it opens within %v of a success, RETRY waits for it to close instead of failing at once.", b.Wait)
 		}
 	}
 	if step.Shared != "" {
