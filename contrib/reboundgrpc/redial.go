@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -22,8 +23,16 @@ var restartWaits = [...]time.Duration{20 * time.Millisecond, 30 * time.Milliseco
 // probeWait follows the dial that is made for a probe.
 const probeWait = 500 * time.Millisecond
 
-// outages has an entry for each ClientConn that cannot connect: a channel, which is closed once those first dials are over.
+// earlyDialGap is the least time between the dials of early probes, which come too often for each to have one.
+const earlyDialGap = time.Second
+
+// outages has an *outage for each ClientConn that cannot connect.
 var outages sync.Map
+
+type outage struct {
+	restarted chan struct{} // closed once the first dials are over
+	probing   atomic.Bool   // an early probe has dialled within earlyDialGap
+}
 
 // reconnect waits briefly for a connection, if the outage has only begun or the call is a breaker's
 // probe, and reports whether there is one. It leaves the call half of its time.
@@ -35,31 +44,34 @@ func (r *rpc) reconnect(ctx context.Context, rules *driver.Rules) bool {
 	if at, bounded := ctx.Deadline(); bounded {
 		patience = min(patience, time.Until(at)/2)
 	}
-	if r.isProbe() {
+	if r.hasBreakerIn(breaker.HalfOpen) {
+		return redial(ctx, r.conn, patience)
+	}
+	outage := outageOf(r.conn)
+	if r.hasBreakerIn(breaker.Open) && outage.probing.CompareAndSwap(false, true) {
+		time.AfterFunc(earlyDialGap, func() { outage.probing.Store(false) })
 		return redial(ctx, r.conn, patience)
 	}
 	select {
-	case <-restartOf(r.conn):
+	case <-outage.restarted:
 	case <-time.After(patience):
 	case <-ctx.Done():
 	}
 	return r.conn.GetState() == connectivity.Ready
 }
 
-// isProbe reports whether the target has a breaker that admits only probes, and is no shadow.
-func (r *rpc) isProbe() bool {
+// hasBreakerIn reports whether the target has a breaker that is in a state, and is no shadow.
+func (r *rpc) hasBreakerIn(state breaker.State) bool {
 	states := r.policy.For(r.conn.Target()).Snapshot()
-	return len(states) > 0 && slices.ContainsFunc(states[0].Breakers, func(b driver.BreakerSnapshot) bool {
-		return (b.State == breaker.HalfOpen || b.State == breaker.Open) && !b.Shadow
-	})
+	return len(states) > 0 && slices.ContainsFunc(states[0].Breakers, func(b driver.BreakerSnapshot) bool { return b.State == state && !b.Shadow })
 }
 
-// restartOf returns the connection's entry in outages. If it has none, the first dials begin.
-func restartOf(conn *grpc.ClientConn) <-chan struct{} {
-	entry, known := outages.LoadOrStore(conn, make(chan struct{}))
-	over := entry.(chan struct{})
+// outageOf returns the connection's entry in outages. If it has none, the first dials begin.
+func outageOf(conn *grpc.ClientConn) *outage {
+	entry, known := outages.LoadOrStore(conn, &outage{restarted: make(chan struct{})})
+	o := entry.(*outage)
 	if known {
-		return over
+		return o
 	}
 	go func() {
 		defer outages.Delete(conn)
@@ -68,10 +80,10 @@ func restartOf(conn *grpc.ClientConn) <-chan struct{} {
 				break
 			}
 		}
-		close(over)
+		close(o.restarted)
 		outlastOutage(context.Background(), conn)
 	}()
-	return over
+	return o
 }
 
 // redial has grpc-go dial now, and reports whether the outage ended within the wait.
