@@ -124,3 +124,23 @@ func TestUpdateStartsAndStopsTheTimingOfCalls(t *testing.T) {
 		}
 	}
 }
+
+func TestCallsThatCountNeitherWayDoNotMakeUpMinCalls(t *testing.T) {
+	r := newRig(t, breaker.Config{})
+	permits := r.start(10)
+	r.end(breaker.Neither, permits[:6]...)
+	r.end(breaker.Failure, permits[6:]...)
+	r.want(breaker.Closed)
+	r.wantCounts(4, 4)
+}
+
+func TestACallThatCountsNeitherWayStretchesTheWindowByOneCall(t *testing.T) {
+	r := newRig(t, breaker.Config{Window: 10})
+	r.calls(10, breaker.Success)
+	r.calls(4, breaker.Failure)
+	permits := r.start(7)
+	r.end(breaker.Neither, permits[0])
+	r.end(breaker.Success, permits[1:]...)
+	r.calls(1, breaker.Failure)
+	r.want(breaker.Closed)
+}

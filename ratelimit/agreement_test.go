@@ -89,3 +89,35 @@ func TestEachSettingIsHeldToItsOwnBound(t *testing.T) {
 		}
 	}
 }
+
+func TestALimiterIsFullOnlyWhenItHasEarnedEverythingBack(t *testing.T) {
+	l := limiter(ratelimit.TokenBucket, 10, sec)
+	unused := l.Full(start)
+	if l.Take(start, 5); !unused || l.Full(start.Add(499*ms)) || !l.Full(start.Add(500*ms)) {
+		t.Error("it is not full at just those times")
+	}
+}
+
+func TestCancellingGivesBackOnlyATurnThatIsStillToCome(t *testing.T) {
+	for at, want := range map[time.Duration]int{999 * ms: 1, sec: 0} {
+		l := limiter(ratelimit.TokenBucket, 1, sec)
+		l.Take(start, 1)
+		l.Cancel(start.Add(at), l.Reserve(start, 1, time.Hour))
+		if passed := drain(l, sec); passed != want {
+			t.Errorf("after a cancellation at %v, %d calls passed", at, passed)
+		}
+	}
+}
+
+func TestCancellingATurnFromBeforeAnUpdateGivesNothingBack(t *testing.T) {
+	l := limiter(ratelimit.TokenBucket, 1, sec)
+	l.Take(start, 1)
+	old := l.Reserve(start, 1, time.Hour)
+	if err := l.Update(start, ratelimit.Config{Limit: 1, Per: 2 * sec}); err != nil {
+		t.Fatal(err)
+	}
+	last := l.Reserve(start, 1, time.Hour)
+	if l.Cancel(start, old); l.Reserve(start, 1, time.Hour).Delay != last.Delay+2*sec {
+		t.Error("the old turn was used under the new rate")
+	}
+}
