@@ -30,13 +30,14 @@ type stub struct {
 	answer []byte
 	body   rewound
 	calls  int
+	read   int // bytes, of all the requests
 }
 
 func (s *stub) RoundTrip(req *http.Request) (*http.Response, error) {
 	s.calls++
 	_ = req.Context().Done()
 	if req.Body != nil {
-		drain(req.Body)
+		s.read += drain(req.Body)
 	}
 	s.resp.StatusCode, s.resp.Body, s.resp.ContentLength, s.resp.Request = http.StatusOK, http.NoBody, int64(len(s.answer)), req
 	if len(s.answer) > 0 {
@@ -54,12 +55,19 @@ func (*rewound) Close() error { return nil }
 var scratch = make([]byte, 32<<10)
 
 // drain reads a body in the pieces that io.Copy takes, and closes it.
-func drain(body io.ReadCloser) {
-	for err := error(nil); err == nil; {
-		_, err = body.Read(scratch)
+func drain(body io.ReadCloser) (total int) {
+	defer func() { _ = body.Close() }()
+	for {
+		n, err := body.Read(scratch)
+		total += n
+		if err != nil {
+			return total
+		}
 	}
-	_ = body.Close()
 }
+
+// payload is what every body is cut from. Memory that was never written would be quicker to copy.
+var payload = bytes.Repeat([]byte("x"), 1<<20)
 
 // An exchange is a request, and the size of its answer.
 type exchange struct {
@@ -85,8 +93,8 @@ func httpRows() []Row {
 		get.timedRow("HTTP GET under TIMEOUT > RETRY > CB", guarded, Target{"failsafe", 3}),
 		post.timedRow("HTTP POST under TIMEOUT > RETRY > CB", guarded, Target{"failsafe", 2}),
 		exchange{method: http.MethodGet, answer: 2 << 10, cancellable: true}.row("HTTP GET of 2 KiB, from a handler", guarded, anyPeer),
-		exchange{method: http.MethodGet, answer: 1 << 20}.row("HTTP GET of 1 MiB", guarded, anyPeer),
-		exchange{method: http.MethodPost, sent: 1 << 20}.row("HTTP POST of 1 MiB", guarded, anyPeer),
+		exchange{method: http.MethodGet, answer: 1 << 20}.wholeRow("HTTP GET of 1 MiB", guarded, anyPeer),
+		exchange{method: http.MethodPost, sent: 1 << 20}.wholeRow("HTTP POST of 1 MiB", guarded, anyPeer),
 		get.row("HTTP GET under HEDGE, none needed", hedged, anyPeer),
 		// No peer has endpoints, so this is beside what one adds for a single host.
 		get.row("HTTP GET to one of three endpoints", []wrapper{{"rebound", threeReplicas}, failsafeTransport(failsafeHTTPRetry, failsafeHTTPBreaker)}, anyPeer),
@@ -143,6 +151,13 @@ func (e exchange) row(name string, wrappers []wrapper, targets ...Target) Row {
 	return row
 }
 
+// wholeRow subtracts nothing, since copying a large body varies by more than a wrapper adds.
+func (e exchange) wholeRow(name string, wrappers []wrapper, target Target) Row {
+	row := e.row(name, wrappers, target)
+	row.Name, row.Bare, row.Floor = name, []Contender{{"the stub alone", row.Floor}}, nil
+	return row
+}
+
 func (e exchange) timedRow(name string, wrappers []wrapper, target Target) Row {
 	row := e.row(name, wrappers, target)
 	row.Bare = []Contender{{"a request that can be cancelled", e.through(func(base http.RoundTripper) http.RoundTripper { return cancelling{base} })}}
@@ -160,28 +175,34 @@ func (c cancelling) RoundTrip(req *http.Request) (*http.Response, error) {
 
 func (e exchange) through(wrap func(http.RoundTripper) http.RoundTripper) func(*testing.B) {
 	return func(b *testing.B) {
-		base := &stub{answer: make([]byte, e.answer)}
+		base := &stub{answer: payload[:e.answer]}
 		transport, ctx := wrap(base), context.Background()
 		if e.cancellable {
 			ctx = b.Context()
 		}
 		req := (&http.Request{Method: e.method, URL: &url.URL{Scheme: "http", Host: "127.0.0.1:1"}, Header: http.Header{}}).WithContext(ctx)
-		sent, body := make([]byte, e.sent), &bytes.Reader{}
+		sent, body := payload[:e.sent], &bytes.Reader{}
+		var upload io.ReadCloser
 		if e.sent > 0 { // as http.NewRequest has it
-			req.Body = io.NopCloser(body)
+			upload = io.NopCloser(body)
 			req.Header.Set("Content-Type", "application/json")
 			req.ContentLength = int64(e.sent)
 			req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(sent)), nil }
 		}
+		received := 0
 		b.ResetTimer()
 		for range b.N {
 			body.Reset(sent)
+			req.Body = upload // retryablehttp replaces it
 			resp, err := transport.RoundTrip(req) //nolint:bodyclose // drain does
 			if err != nil {
 				b.Fatal(err)
 			}
-			drain(resp.Body)
+			received += drain(resp.Body)
 		}
 		expect(b, base.calls, 1)
+		if base.read != e.sent*b.N || received != e.answer*b.N {
+			b.Fatalf("sent %d bytes and received %d in %d operations, want %d and %d each", base.read, received, b.N, e.sent, e.answer)
+		}
 	}
 }

@@ -111,6 +111,7 @@ func BytesPerKey() (sizes []float64) {
 	heap := func() float64 {
 		var stats runtime.MemStats
 		runtime.GC()
+		runtime.GC() // which frees what earlier rows have left in pools
 		runtime.ReadMemStats(&stats)
 		return float64(stats.HeapAlloc)
 	}
