@@ -158,7 +158,7 @@ func TestARedirectFromAnotherProviderTakesNoCredentialsAlong(t *testing.T) {
 	other := scripted(t, reply{Status: 307, Header: header("Location", "moved", "Set-Cookie", "theirs=1")}, reply{Status: 302, Header: header("Location", storage.URL)})
 	c := newClient(t, refusing(), slowly, reboundhttp.WithEndpoints(endpoint{URL: "http://down.test"}, endpoint{URL: other.URL + "/api", Header: bearer("theirs")}))
 	c.Jar, _ = cookiejar.New(nil)
-	req := request(t, "GET", "http://down.test/files/a?secret", nil)
+	req := request(t, "GET", "http://down.test/files/a?folder=secret", nil)
 	req.Header = header("X-Api-Key", "first-secret", "Authorization", "first-secret")
 	if got := c.do(req); got.body != "file" || len(c.Jar.Cookies(req.URL)) > 0 {
 		t.Fatal(got, c.Jar.Cookies(req.URL))
