@@ -106,3 +106,46 @@ func TestAPauseIsALongSilenceThatACallSatThrough(t *testing.T) {
 		}
 	}
 }
+
+// oneAtATime makes calls that each take a base, and returns the time at which the last one ended.
+func oneAtATime(c *Concurrency, now time.Time, calls int) time.Time {
+	for range calls {
+		p := c.Acquire(now)
+		now = now.Add(time.Duration(base))
+		c.Release(now, p, Served)
+	}
+	return now
+}
+
+func TestTheGapBetweenCallsIsMeasuredAndNotSpoiltByASilence(t *testing.T) {
+	var c Concurrency
+	now := oneAtATime(&c, time.Unix(1, 0), 300)
+	if !near(c.gap, base) {
+		t.Errorf("the gap is %v", time.Duration(c.gap))
+	}
+	if c.Acquire(now.Add(time.Hour)); !near(c.gap, base*(1+3.0/8)) {
+		t.Errorf("after a silence the gap is %v", time.Duration(c.gap))
+	}
+}
+
+func TestAPauseInTheServiceBeginsTheRoundAfresh(t *testing.T) {
+	for took, want := range map[time.Duration]int{50 * time.Millisecond: 10, 300 * time.Millisecond: 1} {
+		var c Concurrency
+		now := oneAtATime(&c, time.Unix(1, 0), 41) // a full round, and nine calls of the next
+		if c.Release(now.Add(took), c.Acquire(now), Served); c.round.ended != want {
+			t.Errorf("after a call of %v the round has %d calls, want %d", took, c.round.ended, want)
+		}
+	}
+}
+
+func TestTheFirstSuccessAfterAnOutageBeginsTheRoundAfresh(t *testing.T) {
+	for _, c := range []struct {
+		phase               phase
+		ended, served, want int
+	}{{yielding, 2, 0, 1}, {yielding, 1, 0, 2}, {yielding, 2, 1, 3}, {calm, 2, 0, 3}} {
+		limit := Concurrency{search: in(c.phase, 10), round: round{ended: c.ended, served: c.served}}
+		if oneAtATime(&limit, time.Unix(1, 0), 1); limit.round.ended != c.want {
+			t.Errorf("%+v: the round has %d calls", c, limit.round.ended)
+		}
+	}
+}

@@ -335,3 +335,58 @@ func TestOnlyASmallClientWhoseCallsPileUpYieldsAtOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestASteadyLimitDoesNotStayUntriedForEver(t *testing.T) {
+	s := in(holding, 125)
+	s.steady, s.anchor = 100/base, 100/base
+	for round := range 33 {
+		if s.next(new(seen(125, 1.25))); (s.phase == stretching) != (round == 32) {
+			t.Fatalf("after round %d the phase is %d", round, s.phase)
+		}
+	}
+}
+
+func TestAStretchThatGainedIsSoonFollowedByAnother(t *testing.T) {
+	for cost, want := range map[float64]phase{1.75: holding, 1.57: stretching} {
+		s := in(stretching, 175)
+		s.last, s.steady = seen(125, 1.25), 100/base
+		s.next(new(seen(175, cost)))
+		if s.next(new(seen(125, 1.25))); s.phase != want {
+			t.Errorf("after a stretch at a cost of %v, the phase is %d, want %d", cost, s.phase, want)
+		}
+	}
+}
+
+func TestAProbeIsCalledOffOnlyByCalmOrAYield(t *testing.T) {
+	for p, want := range map[phase]int64{calm: 0, yielding: 0, climbing: 1, stretching: 1} {
+		s := search{phase: holding, probeAt: 1}
+		if s.enter(p); s.probeAt != want {
+			t.Errorf("in phase %d the probe is at %d, want %d", p, s.probeAt, want)
+		}
+	}
+}
+
+func TestASmallSharingClientKeepsWhatItsUsualRateNeeds(t *testing.T) {
+	for flat, want := range map[float64]float64{1.5: 1.5, 4: 2} {
+		s := in(sharing, 2)
+		s.from, s.usual, s.flat = 2, 1/base, flat*base
+		for range 100 {
+			s.pay(5*base, true, 1)
+		}
+		if !near(s.limit, want) {
+			t.Errorf("after calls that cost %v, the limit comes to %v, want %v", flat, s.limit, want)
+		}
+	}
+}
+
+func TestCallersThatLeftAreRememberedOnlyForAWhile(t *testing.T) {
+	s := in(calm, 20)
+	s.pay(base, false, 1)
+	s.pay(base, false, 1)
+	for served := range 10 {
+		if s.leaving(1.7) != (served < 4) {
+			t.Fatalf("after %d successes, %v calls count as lost", served, s.lost)
+		}
+		s.pay(base, true, 1)
+	}
+}
