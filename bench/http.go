@@ -123,7 +123,6 @@ func retryableTransport(limit time.Duration) wrapper {
 
 type httpPolicy = failsafe.Policy[*http.Response]
 
-//nolint:bodyclose // these are policies, and not responses
 var (
 	failsafeHTTPRetry   = func() httpPolicy { return failsafehttp.NewRetryPolicyBuilder().Build() }
 	failsafeHTTPTimeout = func() httpPolicy { return timeout.New[*http.Response](3 * time.Second) }
@@ -193,7 +192,7 @@ func (e exchange) through(wrap func(http.RoundTripper) http.RoundTripper) func(*
 		b.ResetTimer()
 		for range b.N {
 			body.Reset(sent)
-			req.Body = upload // retryablehttp replaces it
+			req.Body = upload                     // retryablehttp replaces it
 			resp, err := transport.RoundTrip(req) //nolint:bodyclose // drain does
 			if err != nil {
 				b.Fatal(err)

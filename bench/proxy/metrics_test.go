@@ -73,7 +73,7 @@ func TestTheProxysMetricsAreThoseOfOpenTelemetry(t *testing.T) {
 }
 
 func get(t *testing.T, address string) string {
-	resp := must(http.DefaultClient.Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+address, nil))))
+	resp := must(http.DefaultClient.Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+address, nil)))) //nolint:bodyclose // it is closed below, which the linter cannot see through must
 	defer resp.Body.Close()
 	return string(must(io.ReadAll(resp.Body)))
 }

@@ -75,7 +75,7 @@ func (t *Timer) readClock() time.Duration {
 		return time.Since(started)
 	}
 	now := time.Now()
-	t.real = now != now.Round(0) //nolint:staticcheck // this looks for the monotonic reading, which only a bubble's time lacks
+	t.real = now != now.Round(0) // this looks for the monotonic reading, which only a bubble's time lacks
 	return now.Sub(started)
 }
 
