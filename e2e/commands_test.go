@@ -118,4 +118,4 @@ func runDocumentedCommands(t *testing.T, bin string) {
 }
 
 // Each example has its own test, as bench has, and TestItInstallsFromAGitURL has the ways to install.
-var testedElsewhere = regexp.MustCompile(`^(go run \./examples/|go install \./cmd/rebound|go mod edit |make (test|gauntlet|overload|predict)|go -C bench test )`)
+var testedElsewhere = regexp.MustCompile(`^(go run \./examples/|go install \./cmd/rebound|go mod edit |make (test|bench|gauntlet|overload|predict)|go -C bench test )`)

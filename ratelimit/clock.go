@@ -14,7 +14,7 @@ type clock struct {
 }
 
 type origin struct {
-	time.Time
+	at time.Time
 	ns int64
 }
 
@@ -24,21 +24,21 @@ const reach = time.Duration(4 * horizon)
 func (c *clock) at(now time.Time) int64 {
 	o := c.first.Load()
 	// An origin outside our era, such as the zero time, gives way to a real one.
-	if o == nil || o.ns == 0 && now.Sub(o.Time) > reach {
-		next := &origin{Time: now}
+	if o == nil || o.ns == 0 && now.Sub(o.at) > reach {
+		next := &origin{at: now}
 		if seconds := now.Unix(); seconds > 0 && seconds < 1<<32 {
 			next.ns = now.UnixNano()
 		}
 		c.first.CompareAndSwap(o, next)
 		o = c.first.Load()
 	}
-	return o.ns + int64(min(now.Sub(o.Time), reach))
+	return o.ns + int64(min(now.Sub(o.at), reach))
 }
 
 // now is at(time.Now()), for one reading of the clock where that takes two.
 func (c *clock) now() int64 {
 	if o := c.first.Load(); o != nil && o.ns != 0 {
-		return o.ns + int64(min(time.Since(o.Time), reach))
+		return o.ns + int64(min(time.Since(o.at), reach))
 	}
 	return c.at(time.Now())
 }

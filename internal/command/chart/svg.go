@@ -2,6 +2,7 @@ package chart
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"unicode"
 )
@@ -127,11 +128,18 @@ func Sheet(charts []Chart, width int) string {
 	var body strings.Builder
 	var across, down int
 	for _, c := range charts {
-		svg, height := c.SVG(width), 0
-		_, size, _ := strings.Cut(svg, `" width="`)
-		_, _ = fmt.Sscanf(size, `%d" height="%d`, &across, &height)
+		svg := c.SVG(width)
+		across = attribute(svg, "width")
 		fmt.Fprintf(&body, `<g transform="translate(0 %d)">%s</g>`, down, svg)
-		down += height
+		down += attribute(svg, "height")
 	}
 	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d">%s</svg>`+"\n", across, down, &body)
+}
+
+// attribute returns a number from the opening tag of a chart's SVG.
+func attribute(svg, name string) int {
+	_, rest, _ := strings.Cut(svg, " "+name+`="`)
+	value, _, _ := strings.Cut(rest, `"`)
+	n, _ := strconv.Atoi(value)
+	return n
 }
