@@ -116,6 +116,11 @@ func (r *rule) carryOver(a *account, now int64, next *rule) (out account) {
 	if used == 0 {
 		return out
 	}
+	if a.extra != nil {
+		if t, ok := a.tab.(*tab); ok {
+			t.carriedAt = now
+		}
+	}
 	scaled := func(used int64) int64 {
 		within := min(used, r.size())
 		return (within*next.size()+r.size()-1)/r.size() + used - within

@@ -86,13 +86,27 @@ func (r *rule) carried(now int64, p *part, n int64) int64 {
 		return 0
 	}
 	old, _ := p.rate.rule()
+	whole, since := p.n, p.tab.carriedAt
 	if old.Algorithm <= LeakyBucket {
 		n = min(n, old.owed(state{ns: p.until}, now))
 	}
-	if old.Algorithm == LeakyBucket { // whose queue is carried over call for call
-		return n
+	if old.Algorithm != LeakyBucket { // whose queue is carried over call for call
+		n, whole = min(n, old.size())*r.size()/old.size(), min(whole, old.size())*r.size()/old.size()
 	}
-	return min(n, old.size()) * r.size() / old.size()
+	// The new settings may have let it go sooner than the old would have. A refund would then come off other calls.
+	if r.Algorithm <= LeakyBucket {
+		return min(n, max(whole-r.owed(state{ns: now}, since), 0))
+	}
+	if old.Algorithm == SlidingWindow && r.Algorithm == SlidingWindow { // whose calls keep their times
+		since = p.at
+	}
+	if r.Algorithm == FixedWindow {
+		since = r.windowOf(since)
+	}
+	if now >= since+r.per {
+		return 0
+	}
+	return n
 }
 
 func (r *rule) refundBucket(a *account, now int64, p *part, n int64) int64 {

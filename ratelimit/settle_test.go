@@ -258,3 +258,20 @@ func TestAKeyThatWasForgottenGetsNoRefund(t *testing.T) {
 		t.Errorf("%+v, want 20 left", d)
 	}
 }
+
+func TestAfterAnUpdateToAShorterPeriodARefundDoesNotComeOffOtherCalls(t *testing.T) {
+	algorithms := []ratelimit.Algorithm{ratelimit.TokenBucket, ratelimit.FixedWindow, ratelimit.SlidingWindow}
+	for _, before := range algorithms {
+		forEach(t, algorithms, func(t *testing.T, algorithm ratelimit.Algorithm) {
+			l := hundredIn100s(before)
+			c := charged(t, l, 0, 60)
+			if err := l.Update(after(0), ratelimit.Config{Algorithm: algorithm, Limit: 100, Per: 10 * sec}); err != nil {
+				t.Fatal(err)
+			}
+			c.Settle(after(20*sec), 30)
+			charged(t, l, 20*sec, 80)
+			c.Settle(after(20*sec), 0)
+			wantLeft(t, l, 20*sec, 20)
+		})
+	}
+}

@@ -15,6 +15,8 @@ type tab struct {
 	lows  []low  // both fields rise from one to the next
 
 	spare, spareAt int64 // refunds that came too late, and when the last one did
+
+	carriedAt int64 // when an update carried what the account had used over to a new one
 }
 
 // A low is the least that a bucket has lacked, in nanoseconds, since each part up to a number.
