@@ -13,7 +13,7 @@ require (
 	github.com/maypok86/otter/v2 v2.4.0
 	github.com/modelcontextprotocol/go-sdk v1.9.1
 	github.com/platinummonkey/go-concurrency-limits v1.0.2
-	github.com/rebound-go/rebound v0.0.0-20270101235722-384ce10f4663
+	github.com/rebound-go/rebound v0.0.0-20270102001851-b745d51e7a75
 	github.com/rebound-go/rebound/contrib/reboundgrpc v0.0.0-00010101000000-000000000000
 	github.com/rebound-go/rebound/contrib/reboundmcp v0.0.0-00010101000000-000000000000
 	github.com/rebound-go/rebound/contrib/reboundotel v0.0.0-00010101000000-000000000000

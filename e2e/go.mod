@@ -11,7 +11,7 @@ require (
 	github.com/mattn/go-sqlite3 v1.14.53
 	github.com/modelcontextprotocol/go-sdk v1.9.1
 	github.com/openai/openai-go/v3 v3.111.0
-	github.com/rebound-go/rebound v0.0.0-20270101235722-384ce10f4663
+	github.com/rebound-go/rebound v0.0.0-20270102001851-b745d51e7a75
 	github.com/santhosh-tekuri/jsonschema/v6 v6.0.3
 	github.com/stripe/stripe-go/v85 v85.2.0
 	go.yaml.in/yaml/v4 v4.0.0

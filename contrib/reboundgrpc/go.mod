@@ -3,7 +3,7 @@ module github.com/rebound-go/rebound/contrib/reboundgrpc
 go 1.26.0
 
 require (
-	github.com/rebound-go/rebound v0.0.0-20270101235722-384ce10f4663
+	github.com/rebound-go/rebound v0.0.0-20270102001851-b745d51e7a75
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20260817212433-ac3dfec99bb1
 	google.golang.org/grpc v1.85.0
 	google.golang.org/protobuf v1.36.12

@@ -2,7 +2,7 @@ module github.com/rebound-go/rebound/contrib/reboundmcp
 
 go 1.26.0
 
-require github.com/rebound-go/rebound v0.0.0-20270101235722-384ce10f4663
+require github.com/rebound-go/rebound v0.0.0-20270102001851-b745d51e7a75
 
 require (
 	github.com/google/jsonschema-go v0.4.3 // indirect

@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/prometheus/client_golang v1.25.0
-	github.com/rebound-go/rebound v0.0.0-20270101235722-384ce10f4663
+	github.com/rebound-go/rebound v0.0.0-20270102001851-b745d51e7a75
 	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/exporters/prometheus v0.70.0
 	go.opentelemetry.io/otel/metric v1.48.0

@@ -3,7 +3,7 @@ module github.com/rebound-go/rebound/contrib/reboundredis
 go 1.26.0
 
 require (
-	github.com/rebound-go/rebound v0.0.0-20270101235722-384ce10f4663
+	github.com/rebound-go/rebound v0.0.0-20270102001851-b745d51e7a75
 	github.com/redis/go-redis/v9 v9.24.0
 )
 
