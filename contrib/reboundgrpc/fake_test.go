@@ -98,16 +98,7 @@ func TestAServersFaultLeavesItsCallerInNoDoubt(t *testing.T) {
 
 func TestOnlyARealBreakersProbeDialsAgain(t *testing.T) {
 	for _, shadow := range []string{"true", "false"} {
-		var dials atomic.Int32
-		p := rebound.MustParse("CB(minCalls:1, wait:1ms, shadow:" + shadow + ")")
-		conn := must(grpc.NewClient("passthrough:///down", grpc.WithTransportCredentials(insecure.NewCredentials()),
-			grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: time.Hour, MaxDelay: time.Hour}}),
-			grpc.WithUnaryInterceptor(reboundgrpc.UnaryClient(p)),
-			grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) {
-				dials.Add(1)
-				return nil, errors.New("down")
-			})))
-		t.Cleanup(func() { _ = conn.Close() })
+		conn, dials := unreachable(t, "CB(minCalls:1, wait:1ms, shadow:"+shadow+")")
 		_, _ = unary(t.Context(), conn, method)
 		time.Sleep(5 * time.Millisecond)
 		before, began := dials.Load(), time.Now()
@@ -120,16 +111,7 @@ func TestOnlyARealBreakersProbeDialsAgain(t *testing.T) {
 }
 
 func TestAnEarlyProbeDialsAgain(t *testing.T) {
-	var dials atomic.Int32
-	p := rebound.MustParse("CB(minCalls:1)")
-	conn := must(grpc.NewClient("passthrough:///down", grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: time.Hour, MaxDelay: time.Hour}}),
-		grpc.WithUnaryInterceptor(reboundgrpc.UnaryClient(p)),
-		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) {
-			dials.Add(1)
-			return nil, errors.New("down")
-		})))
-	t.Cleanup(func() { _ = conn.Close() })
+	conn, dials := unreachable(t, "CB(minCalls:1)")
 	_, _ = unary(t.Context(), conn, method)
 	eventually(t, "a call is admitted", func() bool {
 		before := dials.Load()
@@ -139,4 +121,18 @@ func TestAnEarlyProbeDialsAgain(t *testing.T) {
 		eventually(t, "it has dialled", func() bool { return dials.Load() > before })
 		return true
 	})
+}
+
+// unreachable returns a connection under a policy, and counts its dials. They all fail, and grpc-go would wait an hour to make another.
+func unreachable(t *testing.T, line string) (*grpc.ClientConn, *atomic.Int32) {
+	dials := new(atomic.Int32)
+	conn := must(grpc.NewClient("passthrough:///down", grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: time.Hour, MaxDelay: time.Hour}}),
+		grpc.WithUnaryInterceptor(reboundgrpc.UnaryClient(rebound.MustParse(line))),
+		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) {
+			dials.Add(1)
+			return nil, errors.New("down")
+		})))
+	t.Cleanup(func() { _ = conn.Close() })
+	return conn, dials
 }

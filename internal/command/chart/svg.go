@@ -138,7 +138,7 @@ func Sheet(charts []Chart, width int) string {
 
 // attribute returns a number from the opening tag of a chart's SVG.
 func attribute(svg, name string) int {
-	_, rest, _ := strings.Cut(svg, " "+name+`="`)
+	_, rest, _ := strings.Cut(svg, `" `+name+`="`)
 	value, _, _ := strings.Cut(rest, `"`)
 	n, _ := strconv.Atoi(value)
 	return n

@@ -183,7 +183,8 @@ func (s *session) route(m object, line []byte) []byte {
 		if s.restarted {
 			var id string
 			id, key = s.newID()
-			q.shown, line = encode(id), m.with("id", encode(id))
+			q.shown = encode(id)
+			line = m.with("id", q.shown)
 		}
 		s.closeQuestion(key) // a server may use an id again
 		s.asked[key] = q
